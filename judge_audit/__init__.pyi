@@ -1,0 +1,13 @@
+from .errors import ConvergenceError as ConvergenceError
+from .errors import IncompleteError as IncompleteError
+from .errors import InputError as InputError
+from .errors import JudgeAuditError as JudgeAuditError
+from .errors import MissingExtraError as MissingExtraError
+from .tables import Table as Table
+from .tables import read_battles as read_battles
+from .tables import read_items as read_items
+from .tables import read_pairs as read_pairs
+from .tables import read_ratings as read_ratings
+from .tables import read_responses as read_responses
+from .tables import read_verdicts as read_verdicts
+from .tables import write_table as write_table

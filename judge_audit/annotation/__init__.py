@@ -1,0 +1,1 @@
+"""Selection, campaigns and estimates from human labels."""

@@ -1,0 +1,1 @@
+"""Audits of rating panels and of pairwise judges."""

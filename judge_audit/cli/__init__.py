@@ -1,0 +1,33 @@
+"""The `judge-audit` command. Each subcommand parses, calls one library function, and prints.
+
+Commands reach the library through the lazy `judge_audit` namespace, so that `--help` imports nothing heavy.
+"""
+
+import sys
+
+import typer
+
+from judge_audit.cli import annotate, audit, bench, imports, judges, pairs, predict, route, serve
+from judge_audit.errors import JudgeAuditError
+
+app = typer.Typer(
+    help="Tell how far to trust LLM judges, and spend judge calls and human labels where they count.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # those tracebacks can show local variables, such as keys
+)
+for commands in (audit, predict, pairs, judges, imports):
+    app.add_typer(commands.app)
+route.app.add_typer(serve.app)
+app.add_typer(route.app, name="route")
+app.add_typer(annotate.app, name="annotate")
+app.add_typer(bench.app, name="bench")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command, turning the library's errors into a message and an exit status."""
+    try:
+        app(arguments, prog_name="judge-audit")
+    except (JudgeAuditError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status if isinstance(error, JudgeAuditError) else 2)

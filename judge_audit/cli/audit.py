@@ -1,0 +1,5 @@
+"""`demo` and `audit`."""
+
+import typer
+
+app = typer.Typer()

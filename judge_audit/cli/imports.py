@@ -1,0 +1,5 @@
+"""`import`."""
+
+import typer
+
+app = typer.Typer()

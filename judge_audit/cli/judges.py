@@ -1,0 +1,5 @@
+"""`rate` and `compare`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,88 @@
+"""Options that commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+import judge_audit as ja
+from judge_audit.errors import InputError
+
+OutFolder = Annotated[
+    Path, typer.Option("--out", metavar="DIR", help="Folder for the report and its tables.")
+]
+OutFile = Annotated[
+    Path, typer.Option("--out", metavar="FILE", help="File to write. Its name gives the format.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of every random draw.")]
+Reference = Annotated[
+    str | None, typer.Option(metavar="GROUP", help="The human rater_group to trust. Default: every human.")
+]
+Scale = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[DIMENSION=]LOW-HIGH", help="The rating scale, such as 1-5. Repeatable."),
+]
+
+_PANEL = "Your own table shapes"
+_SHAPE = {
+    "column": Annotated[
+        list[str] | None,
+        typer.Option(metavar="OURS=YOURS", help="Name a column, as in item=id.", rich_help_panel=_PANEL),
+    ],
+    "human": Annotated[
+        list[str] | None, typer.Option(metavar="RATER", help="A human rater.", rich_help_panel=_PANEL)
+    ],
+}
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def reads_tables(*names: str) -> Callable[[Command], Command]:
+    """Give a command the table-shape options, and apply them to the parameters with these names.
+
+    Those parameters are declared as paths, and arrive as `Table`s. `--out` may be none of the other paths.
+    """
+
+    def decorate(command: Any) -> Any:
+        @functools.wraps(command)
+        def run(column: list[str] | None, human: list[str] | None, **given: Any) -> None:
+            from judge_audit.tables import refuse_overwrite
+
+            if out := given.get("out"):
+                values = [value for name, value in given.items() if name != "out"]
+                flat = [part for value in values for part in (value if isinstance(value, list) else [value])]
+                refuse_overwrite([out], [part for part in flat if isinstance(part, Path)])
+            for name in names:
+                if given[name]:
+                    given[name] = ja.Table(given[name], columns=mapping(column), humans=human or ())
+            command(**given)
+
+        signature = inspect.signature(command)
+        extra = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in _SHAPE.items()
+        ]
+        run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *extra])  # type: ignore[attr-defined]
+        run.__annotations__ = {**command.__annotations__, **_SHAPE}
+        return run
+
+    return decorate
+
+
+def mapping(settings: list[str] | None) -> dict[str, str]:
+    """Read repeated NAME=VALUE options."""
+    if bad := [setting for setting in settings or () if "=" not in setting]:
+        raise InputError(f"Expected NAME=VALUE, but got {bad[0]!r}.")
+    return dict(setting.split("=", 1) for setting in settings or ())
+
+
+def numbers(settings: list[str] | None) -> dict[str, float]:
+    """Read repeated NAME=NUMBER options."""
+    texts = mapping(settings)
+    try:
+        return {name: float(text) for name, text in texts.items()}
+    except ValueError as error:
+        raise InputError(f"Expected NAME=NUMBER: {error}.") from error

@@ -1,0 +1,5 @@
+"""`audit-pairs`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`predict`."""
+
+import typer
+
+app = typer.Typer()

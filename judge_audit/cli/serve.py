@@ -1,0 +1,5 @@
+"""`route serve`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,61 @@
+"""Results in the terminal. Users' text is never read as markup or as control codes."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from judge_audit.report import Analysis, Finding, Grid
+
+_STYLES = {"good": "green", "bad": "red", "warning": "yellow", "note": "", None: ""}
+_MARKS = {"good": "+", "bad": "x", "warning": "!", "note": "-"}
+_MOST_ROWS = 30
+
+
+def say(text: str, style: str = "") -> None:
+    """Print one line of plain text."""
+    Console().print(_text(text, style), soft_wrap=True)
+
+
+def show_findings(findings: Iterable[Finding]) -> None:
+    console = Console()
+    for finding in findings:
+        console.print(_text(f"{_MARKS[finding.tone]} {finding.headline}", f"bold {_STYLES[finding.tone]}"))
+        if finding.detail:
+            console.print(Padding(_text(finding.detail), (0, 0, 0, 2), expand=False))
+
+
+def show_grid(grid: Grid) -> None:
+    grid = dataclasses.replace(grid, most_rows=_MOST_ROWS)
+    table = Table(box=box.SIMPLE_HEAD)
+    for name, numeric in zip(grid.header, grid.numeric, strict=True):
+        table.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
+    for row in grid.rows:
+        table.add_row(*(_text(cell, _STYLES[grid.tone(cell)]) for cell in row))
+    Console().print(table)
+    say(grid.caption + (f" {grid.hidden_rows:,} more rows are not shown." if grid.hidden_rows else ""), "dim")
+
+
+def save_and_show(analysis: Analysis, out: Path) -> None:
+    """Save an analysis, then print its findings, its headline table and where the report is."""
+    analysis.save(out)
+    say(analysis.title(), "bold")
+    say(analysis.subtitle() + "\n", "dim")
+    show_findings(analysis.findings())
+    if grid := analysis.headline():
+        show_grid(grid)
+    say(f"\nReport: {out / 'report.html'}")
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), style)

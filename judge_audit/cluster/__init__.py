@@ -1,0 +1,1 @@
+"""Judging and routing on Ray Data."""

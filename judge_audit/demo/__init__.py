@@ -1,0 +1,1 @@
+"""A simulated panel, and the loop run on it."""

@@ -1,0 +1,56 @@
+"""The errors that the library raises on purpose, each with the command's exit status."""
+
+from collections.abc import Iterable
+from importlib.util import find_spec
+from itertools import islice
+
+
+class JudgeAuditError(Exception):
+    """Base of every error whose message is meant for the user."""
+
+    exit_status = 2
+
+
+class InputError(JudgeAuditError, ValueError):
+    """A file, table or option cannot be used. The message says where, and what to do."""
+
+
+class ConvergenceError(JudgeAuditError):
+    """A fit did not reach its tolerance, so it has no estimates to give."""
+
+
+class IncompleteError(JudgeAuditError):
+    """Work stopped part of the way. What was done is stored, and a rerun resumes it."""
+
+    exit_status = 3
+
+
+class MissingExtraError(JudgeAuditError, ImportError):
+    """A feature needs packages that the base install leaves out."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Raise, with the command that installs `extra`, unless all of `modules` can be imported."""
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise MissingExtraError(
+            f"This needs {listing(missing)}. In your clone of judge-audit, run: pip install '.[{extra}]'"
+        )
+
+
+def require_choice(what: str, value: object, choices: Iterable[object]) -> None:
+    """Raise an error that lists the valid choices, unless `value` is one of them."""
+    valid = list(choices)
+    if value not in valid:
+        raise InputError(f"Unknown {what} {value!r}. Choose from: {listing(valid, 30)}.")
+
+
+def listing(values: Iterable[object], most: int = 5) -> str:
+    """Name the first few values for a message.
+
+    >>> listing(range(9), most=3)
+    '0, 1, 2 and 6 more'
+    """
+    rest = iter(values)
+    shown = ", ".join(str(value) for value in islice(rest, most))
+    hidden = sum(1 for _ in rest)
+    return f"{shown} and {hidden:,} more" if hidden else shown

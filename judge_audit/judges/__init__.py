@@ -1,0 +1,1 @@
+"""Protocols, reply parsing, engines and the runner."""

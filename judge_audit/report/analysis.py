@@ -1,0 +1,97 @@
+"""What every analysis can do: save itself, and show itself in a notebook."""
+
+import dataclasses
+import html
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import pydantic_core
+
+from judge_audit.report.page import Finding, Grid, Page, Section
+from judge_audit.tables import write_files
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Analysis(ABC):
+    """Base of the results that have a report. Declare subclasses with the same dataclass options."""
+
+    KIND: ClassVar[str]
+    """The `kind` in `summary.json`."""
+    TITLE: ClassVar[str]
+    VERSION: ClassVar[int] = 1
+    """The `version` in `summary.json`."""
+
+    inputs: tuple[Path, ...] = field(default=())
+    """The files that were read, which `save` refuses to replace."""
+    simulated: bool = False
+    """Marks the report and the summary as made from simulated data."""
+
+    @abstractmethod
+    def subtitle(self) -> str:
+        """One line on what was analysed."""
+
+    @abstractmethod
+    def findings(self) -> Sequence[Finding]:
+        """The conclusions in plain words, most important first."""
+
+    @abstractmethod
+    def headline(self) -> Grid | None:
+        """The one table that follows the findings, in the report and in the terminal."""
+
+    @abstractmethod
+    def sections(self) -> Sequence[Section]:
+        """The evidence. Plots are drawn here, so only when a report is wanted."""
+
+    @abstractmethod
+    def figures(self) -> Mapping[str, Any]:
+        """The body of `summary.json`. It may hold DataFrames, arrays and dataclasses."""
+
+    @abstractmethod
+    def files(self) -> Mapping[str, pd.DataFrame | str]:
+        """The other files that `save` writes, by name."""
+
+    def title(self) -> str:
+        return f"{self.TITLE} (simulated data)" if self.simulated else self.TITLE
+
+    def html(self) -> str:
+        """The report."""
+        return Page(self.title(), self.subtitle(), self.findings(), self.headline(), self.sections()).html()
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write `report.html`, `summary.json` and the tables into a folder."""
+        summary = {
+            "kind": self.KIND,
+            "version": self.VERSION,
+            "simulated": self.simulated,
+            "findings": [dataclasses.asdict(finding) for finding in self.findings()],
+            **self.figures(),
+        }
+        text = pydantic_core.to_json(summary, indent=2, inf_nan_mode="null", fallback=_plain).decode()
+        write_files(folder, {**self.files(), "summary.json": text, "report.html": self.html()}, self.inputs)
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            [f"{self.title()}: {self.subtitle()}", *(f"- {f.headline}" for f in self.findings())]
+        )
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:720px;border:0"
+        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, pd.DataFrame):
+        return value.to_dict("records")
+    if isinstance(value, pd.Series):
+        return value.to_dict()
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if value is pd.NA:
+        return None
+    raise TypeError(f"{type(value).__name__} has no JSON form")

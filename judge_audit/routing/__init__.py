@@ -1,0 +1,1 @@
+"""Symmetric heads, the cascade and its error certificate."""

@@ -1,0 +1,1 @@
+"""A frozen router behind HTTP."""

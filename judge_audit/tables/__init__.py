@@ -1,0 +1,30 @@
+"""The six tables: their schemas, the one reader, and writing."""
+
+from judge_audit.tables.read import (
+    read_battles,
+    read_items,
+    read_pairs,
+    read_ratings,
+    read_responses,
+    read_table,
+    read_verdicts,
+)
+from judge_audit.tables.source import Source, Table, paths_of
+from judge_audit.tables.write import refuse_overwrite, replacing, write_files, write_table
+
+__all__ = [
+    "Source",
+    "Table",
+    "paths_of",
+    "read_battles",
+    "read_items",
+    "read_pairs",
+    "read_ratings",
+    "read_responses",
+    "read_table",
+    "read_verdicts",
+    "refuse_overwrite",
+    "replacing",
+    "write_files",
+    "write_table",
+]

@@ -1,0 +1,129 @@
+"""The columns of the six tables."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column. A `default` fills blank cells, and the whole column where it is absent."""
+
+    name: str
+    kind: Literal["id", "text", "number", "nested"] = "id"
+    required: bool = False
+    default: str | float | None = None
+    choices: tuple[str, ...] = ()
+    bounds: tuple[float, float] = (float("-inf"), float("inf"))
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A table's columns, and those that tell one row from another."""
+
+    name: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+
+
+SIDES = ("a", "b", "tie")
+_DIMENSION = Column("dimension", default="overall")
+_PROTOCOL = Column("protocol", default="default")
+_DOMAIN = Column("domain", default="all")
+_RUN = Column("run", default="0")
+_WEIGHT = Column("weight", "number", default=1.0, bounds=(1e-12, 1e12))
+_CALL = (
+    Column("failure", "text"),
+    Column("revision"),
+    Column("template"),
+    Column("in_tokens", "number"),
+    Column("out_tokens", "number"),
+    Column("cost", "number"),
+)
+
+RATINGS = Schema(
+    "ratings",
+    ("item", "dimension", "rater", "protocol", "run"),
+    (
+        Column("item", required=True),
+        _DIMENSION,
+        Column("rater", required=True),
+        Column("score", "number", required=True),
+        Column("panel", default="llm", choices=("human", "llm")),
+        Column("rater_group"),
+        _PROTOCOL,
+        _RUN,
+        _WEIGHT,
+        *_CALL,
+    ),
+)
+ITEMS = Schema(
+    "items",
+    ("item",),
+    (
+        Column("item", required=True),
+        Column("source_id"),
+        Column("system"),
+        Column("source", "text"),
+        Column("output", "text"),
+        Column("reference", "text"),
+    ),
+)
+PAIRS = Schema(
+    "pairs",
+    ("pair",),
+    (
+        Column("pair", required=True),
+        Column("prompt", "text", required=True),
+        Column("response_a", "text", required=True),
+        Column("response_b", "text", required=True),
+        Column("label", choices=SIDES),
+        Column("human_votes", "nested"),
+        Column("source_id"),
+        Column("reference", "text"),
+        Column("history", "nested"),
+        Column("model_a"),
+        Column("model_b"),
+        Column("subset"),
+        _WEIGHT,
+    ),
+)
+VERDICTS = Schema(
+    "verdicts",
+    ("pair", "backbone", "protocol", "order", "run"),
+    (
+        Column("pair", required=True),
+        Column("backbone", required=True),
+        _PROTOCOL,
+        Column("order", default="ab", choices=("ab", "ba", "both")),
+        _RUN,
+        Column("verdict", required=True, choices=SIDES),
+        Column("p_a", "number", bounds=(0, 1)),
+        Column("score_a", "number"),
+        Column("score_b", "number"),
+        *_CALL,
+    ),
+)
+RESPONSES = Schema(
+    "responses",
+    ("model", "item", "domain", "condition", "run"),
+    (
+        Column("model", required=True),
+        Column("item", required=True),
+        Column("score", "number", required=True),
+        _DOMAIN,
+        Column("condition", default="default"),
+        _RUN,
+    ),
+)
+BATTLES = Schema(
+    "battles",
+    (),
+    (
+        Column("item", required=True),
+        Column("model_a", required=True),
+        Column("model_b", required=True),
+        Column("probability", "number", required=True, bounds=(0, 1)),
+        Column("both_bad", "number", default=0.0, bounds=(0, 1)),
+        _DOMAIN,
+    ),
+)

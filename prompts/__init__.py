@@ -1,0 +1,1 @@
+"""Protocol templates and rubrics. Installed as `judge_audit_prompts`."""

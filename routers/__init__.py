@@ -1,0 +1,1 @@
+"""Router recipes. Installed as `judge_audit_routers`."""
