@@ -9,10 +9,12 @@ from judge_audit.tables.read import (
     read_table,
     read_verdicts,
 )
+from judge_audit.tables.scales import Scale, scales_of
 from judge_audit.tables.source import Source, Table, paths_of
 from judge_audit.tables.write import refuse_overwrite, replacing, write_files, write_table
 
 __all__ = [
+    "Scale",
     "Source",
     "Table",
     "paths_of",
@@ -25,6 +27,7 @@ __all__ = [
     "read_verdicts",
     "refuse_overwrite",
     "replacing",
+    "scales_of",
     "write_files",
     "write_table",
 ]

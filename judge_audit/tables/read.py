@@ -16,13 +16,21 @@ import pandas as pd
 from judge_audit.errors import InputError, listing
 from judge_audit.tables import schemas
 from judge_audit.tables.files import load
+from judge_audit.tables.scales import Scale, Tally, misfits
 from judge_audit.tables.schemas import Column, Schema
 from judge_audit.tables.source import Source, Table, paths_of
 
 
-def read_ratings(source: Source) -> pd.DataFrame:
+def read_ratings(source: Source, scale: Scale = None) -> pd.DataFrame:
     """Read a ratings table. A failed judgment has a NaN score. `rater_group` defaults to the panel."""
     ratings = read_table(source, schemas.RATINGS)
+    tallies = {
+        str(name): Tally(*np.unique(scores.dropna().to_numpy(), return_counts=True))
+        for name, scores in ratings.groupby("dimension", sort=False)["score"]
+    }
+    for name, stray, advice in misfits(tallies, scale):
+        rows = np.flatnonzero((ratings["dimension"] == name) & ratings["score"].isin(stray)) + 2
+        raise InputError(f"{listing(paths_of(source))} rows {listing(rows)}: score {stray[0]:g} {advice}")
     return _fill(ratings, "rater_group", ratings["panel"])
 
 
