@@ -50,11 +50,12 @@ def scales_of(ratings: pd.DataFrame, scale: Scale = None) -> dict[str, Ends]:
     observed = {str(name): (low, high) for name, low, high in seen.itertuples()}
     declared = declared_scales(scale, observed)
     own = {name: _own_scale(*ends) for name, ends in observed.items() if not math.isnan(ends[0])}
-    known = {declared.get(name, ends) for name, ends in own.items()} | set(declared.values())
+    known = {ends for name, ends in own.items() if name not in declared} | set(declared.values())
     widest_first = sorted(known, key=lambda ends: (ends[0] - ends[1], ends))
-    unscored = widest_first[0] if widest_first else (0, 1)
+    whole = [ends for ends in widest_first if ends == _shared(ends, ends[0], widest_first)]
+    unscored = whole[0] if whole else (0, 1)
     return {
-        name: declared.get(name) or (_shared(own[name], ends[0], widest_first) if name in own else unscored)
+        name: declared.get(name) or (_shared(own[name], ends[0], whole) if name in own else unscored)
         for name, ends in observed.items()
     }
 
@@ -129,11 +130,9 @@ def _own_scale(least: float, most: float) -> Ends:
 def _shared(own: Ends, least: float, widest_first: Sequence[Ends]) -> Ends:
     """Another dimension's scale, where this one only lacks its ends. Pass/fail is never widened."""
     low, high = own
+    slack = high + 1 if least > 1 else max(1, high // 4)  # no whole scale starts above 1
+    reach = high if high in _USUAL_TOPS else high + slack
     for other_low, other_high in widest_first:
-        if high in _USUAL_TOPS:
-            reach = high
-        else:  # scores that start above 1 cannot be a whole shorter scale
-            reach = 2 * high + 1 if least > 1 else high + max(1, high // 4)
         if own != (0, 1) and low - 1 <= other_low <= low and high <= other_high <= reach:
             return other_low, other_high
     return own
