@@ -1,0 +1,70 @@
+"""Tests and intervals that stay valid however often they are looked at.
+
+Each rests on Ville's inequality: a non-negative supermartingale that starts at 1 ever reaches 1/α with
+probability at most α.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import optimize, special
+
+from judge_audit.measure.arrays import Floats
+
+_ODDS_RATIOS = np.array([1.3, 1.7, 2.2, 3.0, 5.0, 10.0])
+_MEDIAN_START = 30
+
+
+def excess_evidence(errors: ArrayLike, bound: float) -> Floats:
+    """The e-value, after each 0/1 outcome in time order, against "the error rate is at most `bound`".
+
+    Raise the alarm once any value reaches 1/α. While each outcome's chance of being an error is within
+    the bound, that ever happens with probability at most α. The likelihood ratio is mixed over the size of
+    the excess and over the time at which it began, so a long good record does not hide a later drift.
+
+    >>> bool(excess_evidence([0] * 500 + [1] * 8, 0.1).max() >= 20)
+    True
+    >>> bool(excess_evidence([0] * 9 + [1], 0.1).max() >= 20)
+    False
+    """
+    wrong = np.asarray(errors, float)
+    time = np.arange(1, len(wrong) + 1)
+    steps = wrong * np.log(_ODDS_RATIOS)[:, None] - np.log1p(bound * (_ODDS_RATIOS - 1))[:, None]
+    since_first = np.cumsum(steps, axis=1)
+    not_begun = _MEDIAN_START / (time + _MEDIAN_START)
+    begins = not_begun / (time + _MEDIAN_START - 1)
+    begun = since_first + np.logaddexp.accumulate(np.log(begins) - (since_first - steps), axis=1)
+    evidence: Floats = np.exp(np.minimum(begun, 700)).mean(axis=0) + not_begun
+    return evidence
+
+
+def rate_sequence(errors: int, checks: int, level: float = 0.95) -> tuple[float, float]:
+    """Bounds on a steady rate that hold at all times at once: Robbins' (1970) beta-binomial mixture.
+
+    >>> [round(bound, 2) for bound in rate_sequence(10, 100)]
+    [0.03, 0.23]
+    """
+    least = special.betaln(errors + 0.5, checks - errors + 0.5) - np.log(np.pi) + np.log(1 - level)
+
+    def margin(rate: float) -> float:
+        return float(special.xlogy(errors, rate) + special.xlog1py(checks - errors, -rate) - least)
+
+    def edge(end: float) -> float:
+        return round(end) if margin(end) >= 0 else optimize.brentq(margin, end, errors / checks)
+
+    return float(edge(1e-15)), float(edge(1 - 1e-15))
+
+
+def anytime_quantile(information: ArrayLike, tuned_for: ArrayLike, alpha: ArrayLike) -> Floats:
+    """How many standard errors wide a normal-mixture confidence sequence is, on each side.
+
+    `information` is anything in proportion to 1/variance, such as the sample size. The sequence is tightest
+    where it equals `tuned_for`, which must be fixed before the data are seen. For estimates that are only
+    asymptotically normal, so is the guarantee (Waudby-Smith et al. 2024).
+
+    >>> anytime_quantile([100, 1000], 100, 0.05).round(2)
+    array([3.04, 3.24])
+    """
+    surprise = -2 * np.log(alpha)
+    scaled = (surprise + np.log1p(surprise)) * np.asarray(information, float) / np.asarray(tuned_for, float)
+    width: Floats = np.sqrt((1 + 1 / scaled) * (np.log1p(scaled) + surprise))
+    return width
