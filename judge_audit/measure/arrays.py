@@ -21,3 +21,27 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     top, bottom = np.broadcast_arrays(np.asarray(top, float), np.asarray(bottom, float))
     quotient: Floats = np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
     return quotient
+
+
+def combine(*codes: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct combinations of codes in sorted order, and give one row that has each.
+
+    >>> combine(np.array([1, 0, 1]), np.array([5, 2, 5]))
+    (array([1, 0, 1]), array([1, 2]))
+    """
+    combined: Ints = codes[0]
+    for more in codes[1:] or [np.zeros(1, int)]:
+        combined = pd.factorize(combined * (int(more.max(initial=0)) + 1) + more, sort=True)[0]
+    example = np.empty(int(combined.max(initial=-1)) + 1, int)
+    example[combined] = np.arange(len(combined))
+    return combined, example
+
+
+def sums_by(group: Ints, values: ArrayLike, size: int = 0) -> Floats:
+    """Sum values within groups numbered 0, 1, …"""
+    return np.bincount(group, np.asarray(values, float), size).astype(float, copy=False)
+
+
+def means_by(group: Ints, values: ArrayLike, size: int = 0) -> Floats:
+    """Average values within groups numbered 0, 1, … An empty group has NaN."""
+    return ratio(sums_by(group, values, size), np.bincount(group, minlength=size))

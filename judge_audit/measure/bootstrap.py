@@ -4,14 +4,13 @@ A resample only changes how often each cluster counts. So rows are summed within
 and all resamples are one matrix product.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse, special
 
-from judge_audit.measure.arrays import Floats, codes_of, ratio
+from judge_audit.measure.arrays import Floats, Ints, codes_of, ratio
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,11 @@ class Interval:
     low: Floats
     high: Floats
     se: Floats
+
+    def columns(self, name: str) -> dict[str, Floats]:
+        """Flat columns for a table: `name`, `name_low` and `name_high`."""
+        parts = {name: self.estimate, f"{name}_low": self.low, f"{name}_high": self.high}
+        return {column: np.ravel(values) for column, values in parts.items()}
 
 
 class ClusterBootstrap:
@@ -42,25 +46,29 @@ class ClusterBootstrap:
         count = int(cluster.max(initial=0)) + 1
         if count > self.MOST_CLUSTERS:
             cluster, count = rng.permutation(count)[cluster] % self.MOST_CLUSTERS, self.MOST_CLUSTERS
-        rows = np.arange(len(cluster))
         self.cluster = cluster
         self.clusters = count
-        self._members = sparse.csr_array((np.ones(len(rows)), (cluster, rows)), shape=(count, len(rows)))
         drawn = rng.integers(count, size=(resamples, count)) + count * np.arange(resamples)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
         self.counts: Floats = np.vstack([np.ones(count), counts])
 
-    def sums(self, values: ArrayLike) -> Floats:
-        """Sum over rows (the first axis). Row 0 of the result is the sample, and the rest are resamples."""
-        table = np.asarray(values, float)
-        totals: Floats = self.counts @ (self._members @ table.reshape(len(table), -1))
-        return totals.reshape(len(totals), *table.shape[1:])
+    def sums(self, values: ArrayLike, by: Ints | None = None) -> Floats:
+        """Sum over rows (the first axis). Row 0 of the result is the sample, and the rest are resamples.
 
-    def means(self, values: ArrayLike, weights: ArrayLike = 1.0) -> Floats:
+        With `by`, which numbers each row's level, the result has a second axis of levels.
+        """
+        table = np.asarray(values, float)
+        rows, levels = len(table), 1 if by is None else int(by.max()) + 1
+        cell = self.cluster if by is None else self.cluster * levels + by
+        members = sparse.csc_array((np.ones(rows), cell, np.arange(rows + 1)), (self.clusters * levels, rows))
+        totals: Floats = self.counts @ (members @ table.reshape(rows, -1)).reshape(self.clusters, -1)
+        return totals.reshape(len(totals), *([] if by is None else [levels]), *table.shape[1:])
+
+    def means(self, values: ArrayLike, weights: ArrayLike = 1.0, by: Ints | None = None) -> Floats:
         """Weighted means over rows, laid out like `sums`. NaN values are left out."""
         table = np.asarray(values, float)
         weight = (~np.isnan(table).T * np.asarray(weights, float)).T
-        return ratio(self.sums(np.nan_to_num(table) * weight), self.sums(weight))
+        return ratio(self.sums(np.nan_to_num(table) * weight, by), self.sums(weight, by))
 
     def interval(self, draws: Floats, level: float = 0.95) -> Interval:
         """The percentile interval, expanded for the number of clusters (Hesterberg 2015)."""
@@ -69,6 +77,9 @@ class ClusterBootstrap:
             unknown = np.full_like(draws[0], np.nan)
             return Interval(draws[0], unknown, unknown, unknown)
         tail = float(special.ndtr(np.sqrt(n / (n - 1)) * special.stdtrit(n - 1, (1 - level) / 2)))
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all-NaN statistics
-            low, high = np.nanquantile(draws[1:], [tail, 1 - tail], axis=0)
-            return Interval(draws[0], low, high, np.nanstd(draws[1:], axis=0))
+        ordered = np.sort(np.moveaxis(draws[1:], 0, -1))  # NaN sorts last
+        known = (~np.isnan(ordered)).sum(-1, keepdims=True)
+        outside = (tail * known).astype(int)
+        low, high = (np.take_along_axis(ordered, at, -1)[..., 0] for at in (outside, known - 1 - outside))
+        centred = ordered - ratio(np.nansum(ordered, -1, keepdims=True), known)
+        return Interval(draws[0], low, high, np.sqrt(ratio(np.nansum(centred**2, -1), known[..., 0])))

@@ -1,0 +1,88 @@
+"""Whether humans and judges find the same units hard."""
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.audit.hardness.residual import LEAST_UNITS, PANELS, Hardness, PanelHardness
+from judge_audit.measure.agreement import Moments, rank_correlation
+from judge_audit.measure.arrays import Floats, Ints, codes_of, means_by
+from judge_audit.measure.bootstrap import ClusterBootstrap
+
+Paired = tuple[Floats, Floats, Floats, Ints]
+"""The humans' values, the judges' values, weights and clusters."""
+
+
+def comparable(human: PanelHardness, llm: PanelHardness) -> bool:
+    return bool(np.isfinite(human.by_unit + llm.by_unit).sum() >= LEAST_UNITS)
+
+
+def paired_measures(human: PanelHardness, llm: PanelHardness) -> dict[str, Paired]:
+    """Quality and hardness in both panels, wherever enough items have both."""
+    study = human.study
+    item, size = study.units["item_row"].to_numpy(), len(study.items)
+    cluster = study.units["cluster"].to_numpy()
+    item_cluster = np.empty(size, int)
+    item_cluster[item] = cluster
+    rated, both = human.weight > 0, np.isfinite(human.by_unit + llm.by_unit)
+    item_weight = means_by(item[rated], human.weight[rated], size)
+    by_item = [means_by(item[both], panel.by_unit[both], size) for panel in (human, llm)]
+    measures = {
+        "quality": (human.quality, llm.quality, item_weight, item_cluster),
+        "item hardness": (by_item[0], by_item[1], item_weight, item_cluster),
+        "unit hardness": (human.by_unit, llm.by_unit, human.weight, cluster),
+    }
+    return {
+        name: (x[known], y[known], weight[known], group[known])
+        for name, (x, y, weight, group) in measures.items()
+        if (known := np.isfinite(x + y)).sum() >= 5
+    }
+
+
+def alignment(hardness: Hardness) -> pd.DataFrame:
+    """The correlations between the panels, in quality and in hardness."""
+    tables = [pd.DataFrame(columns=["measure", "n"])]
+    if len(hardness.fitted) == 2:
+        measures = paired_measures(hardness.fitted["human"], hardness.fitted["llm"])
+        for name, (human, llm, weight, cluster) in measures.items():
+            if name == "quality" or not hardness.not_checked:
+                boot = ClusterBootstrap(cluster)
+                pearson = boot.interval(Moments.of(boot, human, llm, weight).correlation)
+                spearman = boot.interval(rank_correlation(boot, human, llm, weight))
+                figures = pearson.columns("pearson") | spearman.columns("spearman")
+                tables.append(pd.DataFrame({"measure": name, "n": len(human), **figures}))
+    return pd.concat(tables[1:] or tables, ignore_index=True)
+
+
+def gaps(hardness: Hardness) -> pd.DataFrame:
+    """Hard rates overall, by dimension and by slice. `gap` is the judges' rate less the humans'.
+
+    Where both panels are measured, all rates are over the units that both have.
+    """
+    study, measured = hardness.study, hardness.measured
+    if len(measured) == 2 and not comparable(*measured.values()):
+        del measured["human"]
+    if not measured:
+        return pd.DataFrame(columns=["slice", "level", "units", "human_hard", "llm_hard", "gap"])
+    unit = np.flatnonzero(np.isfinite(sum(panel.by_unit for panel in measured.values())))
+    human, llm = (measured[p].hard()[unit] if p in measured else np.full(len(unit), np.nan) for p in PANELS)
+    weight = next(iter(measured.values())).weight[unit]
+    rates = {
+        "human_hard": human,
+        "llm_hard": llm,
+        "gap": llm - human,
+        "human_easy_llm_hard": llm * (1 - human),
+    }
+    boot = ClusterBootstrap(study.units["cluster"].to_numpy()[unit])
+    dimension = study.units["dimension"].iloc[unit]
+    cuts = [
+        ("all", ["all"], np.zeros(len(unit), int)),
+        ("dimension", sorted(dimension.unique()), codes_of(dimension)),
+        *study.unit_slices(unit),
+    ]
+    tables = []
+    for name, levels, level in cuts:
+        table = pd.DataFrame({"slice": name, "level": levels, "units": np.bincount(level)})
+        for rate, values in rates.items():
+            table = table.assign(**boot.interval(boot.means(values, weight, level)).columns(rate))
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,130 @@
+"""Fit each panel, and take each unit's mean absolute residual (Cong et al. 2026)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.audit.rasch import RaschFit, fit_scored
+from judge_audit.audit.study import Study
+from judge_audit.errors import JudgeAuditError
+from judge_audit.measure.arrays import Floats, means_by
+from judge_audit.measure.rasch import Method, choose_method
+
+PANELS = ("human", "llm")
+NAMES = {"human": "human", "llm": "LLM"}
+LEAST_UNITS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class PanelHardness:
+    """One panel's ratings under a fit. Arrays by unit have NaN where the unit has under two raters."""
+
+    study: Study
+    ratings: pd.DataFrame
+    fit: RaschFit
+    residual: Floats
+    """For each rating: its absolute residual, in points of the study's longest scale."""
+
+    @classmethod
+    def of(
+        cls, study: Study, ratings: pd.DataFrame, method: Method, interactions: bool = False
+    ) -> "PanelHardness":
+        fit = fit_scored(ratings, study.scales, method=method, interactions=interactions)
+        arrays = fit.coded.ratings
+        steps = fit.coded.steps[arrays.scale][arrays.context]
+        return cls(
+            study, ratings, fit, np.abs(arrays.score - fit.estimates.expected) / steps * study.span.max()
+        )
+
+    @cached_property
+    def by_unit(self) -> Floats:
+        unit, size = self.ratings["unit"].to_numpy(), len(self.study.units)
+        hardness = means_by(unit, self.residual, size).round(9)
+        return np.where(np.bincount(unit, minlength=size) > 1, hardness, np.nan)
+
+    @cached_property
+    def weight(self) -> Floats:
+        """Each unit's sampling weight, and 0 where it has no rating."""
+        return np.nan_to_num(
+            means_by(self.ratings["unit"].to_numpy(), self.ratings["weight"], len(self.study.units))
+        )
+
+    @property
+    def measurable(self) -> bool:
+        return bool(np.isfinite(self.by_unit).sum() >= LEAST_UNITS)
+
+    @property
+    def quality(self) -> Floats:
+        """Each item's measure."""
+        quality = np.full(len(self.study.items), np.nan)
+        quality[self.ratings["item"].cat.codes] = self.fit.estimates.measure["item"][
+            self.fit.coded.ratings.item
+        ]
+        return quality
+
+    def cut(self, quantile: float = 0.5) -> float:
+        known = np.isfinite(self.by_unit)
+        return float(
+            np.quantile(self.by_unit[known], quantile, weights=self.weight[known], method="inverted_cdf")
+        )
+
+    def hard(self, quantile: float = 0.5) -> Floats:
+        """1 above the panel's median (or another quantile), else 0."""
+        return np.where(np.isnan(self.by_unit), np.nan, self.by_unit > self.cut(quantile))
+
+
+@dataclass(frozen=True, eq=False)
+class Hardness:
+    """Both panels, fitted by one method. Each mapping is keyed by `human` and `llm`."""
+
+    study: Study
+    method: Method
+    fitted: Mapping[str, PanelHardness]
+    not_checked: Mapping[str, str]
+    """Why a panel has no hardness."""
+
+    @property
+    def measured(self) -> dict[str, PanelHardness]:
+        return {name: panel for name, panel in self.fitted.items() if name not in self.not_checked}
+
+    @cached_property
+    def units(self) -> pd.DataFrame:
+        """item, dimension, human_hardness, llm_hardness, human_hard, llm_hard. Blank means not checked."""
+        units = self.study.units[["item", "dimension"]].astype("str")
+        unknown, measured = np.full(len(units), np.nan), self.measured
+        for name in PANELS:
+            units[f"{name}_hardness"] = measured[name].by_unit if name in measured else unknown
+        for name in PANELS:
+            units[f"{name}_hard"] = pd.array(
+                measured[name].hard() if name in measured else unknown, "boolean"
+            )
+        return units
+
+
+def residual_hardness(study: Study, method: Method | Literal["auto"] = "auto") -> Hardness:
+    """Measure the hardness of every unit for the trusted humans and for the judges, as far as the data allows."""
+    panels = {"human": study.humans, "llm": study.llm}
+    if method == "auto":
+        per_item = [np.bincount(rows["item"].cat.codes) for rows in panels.values() if len(rows)]
+        method = "joint" if all(choose_method(n[n > 0]) == "joint" for n in per_item) else "marginal"
+    fitted, not_checked = {}, {}
+    for name, ratings in panels.items():
+        if ratings.empty:
+            not_checked[name] = f"There are no {NAMES[name]} scores."
+            continue
+        try:
+            fitted[name] = PanelHardness.of(study, ratings, method)
+        except JudgeAuditError as error:
+            not_checked[name] = str(error)
+            continue
+        if not fitted[name].measurable:
+            ask = "Have a second person label some of the same items" if name == "human" else "Add a judge"
+            have = int(np.isfinite(fitted[name].by_unit).sum())
+            not_checked[name] = (
+                f"It takes two raters on each of {LEAST_UNITS} units, and {have} have that. {ask}."
+            )
+    return Hardness(study, method, fitted, not_checked)

@@ -1,0 +1,75 @@
+"""An earlier fit's scale, kept as JSON, on which a later fit can place new raters."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
+
+from judge_audit.audit.rasch.coding import Coded, Thresholds
+from judge_audit.errors import InputError
+from judge_audit.measure.arrays import sums_by
+from judge_audit.measure.rasch import Anchors, Estimates, Method
+
+
+class Anchor(BaseModel):
+    """The stored format."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    kind: Literal["rasch-fit"] = "rasch-fit"
+    version: Literal[1] = 1
+    method: Method
+    model: Thresholds
+    scales: dict[str, tuple[float, float]]
+    spread: float
+    facets: dict[str, dict[str, float]]
+    thresholds: list[tuple[str, int, int, float]]
+    items: dict[str, tuple[float, PositiveFloat]]
+
+    @classmethod
+    def of(
+        cls, coded: Coded, fit: Estimates, model: Thresholds, scales: dict[str, tuple[float, float]]
+    ) -> "Anchor":
+        steps = zip(fit.steps, fit.threshold, strict=True)
+        items = zip(coded.names["item"], fit.measure["item"], fit.se["item"], strict=True)
+        return cls(
+            method=fit.method,
+            model=model,
+            scales=scales,
+            spread=fit.spread,
+            facets={
+                facet: pd.Series(fit.measure[facet], coded.names[facet]).dropna().to_dict()  # type: ignore[misc]
+                for facet in coded.ratings.levels
+            },
+            thresholds=[(coded.threshold_sets[s], lower, upper, tau) for (s, lower, upper), tau in steps],
+            items={name: (measure, se) for name, measure, se in items},
+        )
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Anchor":
+        try:
+            return cls.model_validate_json(Path(path).read_bytes())
+        except (OSError, ValidationError) as error:
+            raise InputError(f"{path} is not a file that RaschFit.save wrote: {error}") from error
+
+    def applied_to(self, coded: Coded) -> Anchors:
+        """Hold every shared level and threshold, and each shared item that no earlier rater rates again."""
+        levels = {
+            facet: coded.names[facet].map(self.facets.get(facet, {})).to_numpy(float)
+            for facet in coded.ratings.levels
+        }
+        items = np.array([self.items.get(name, (np.nan, np.nan)) for name in coded.names["item"]])
+        by_known_rater = ~np.isnan(levels["rater"])[coded.level_of_rating("rater")]
+        if not by_known_rater.any() and np.isnan(items).all():
+            raise InputError(
+                "These ratings share no rater and no item with the anchor, so nothing links them."
+            )
+        items[sums_by(coded.ratings.item, by_known_rater) > 0] = np.nan
+        index = {name: at for at, name in enumerate(coded.threshold_sets)}
+        thresholds = {
+            (index[name], low, high): tau for name, low, high, tau in self.thresholds if name in index
+        }
+        return Anchors(levels, items[:, 0], items[:, 1], thresholds, max(self.spread, 0.1))

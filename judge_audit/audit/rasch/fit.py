@@ -1,0 +1,108 @@
+"""`fit_rasch`."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.audit.rasch.coding import Scales, Thresholds, code
+from judge_audit.audit.rasch.result import RaschFit, describe
+from judge_audit.errors import InputError, require_choice
+from judge_audit.measure.rasch import Method, choose_method, estimate
+from judge_audit.tables import Scale, Source, read_ratings, scales_of
+
+if TYPE_CHECKING:
+    from judge_audit.audit.rasch.anchor import Anchor
+
+
+def fit_rasch(
+    ratings: Source,
+    *,
+    panel: Literal["human", "llm"] | None = None,
+    scale: Scale = None,
+    method: Method | Literal["auto"] = "auto",
+    thresholds: Thresholds = "rating-scale",
+    facets: Sequence[str] = (),
+    interactions: bool = False,
+    ordered: bool = False,
+    anchor: RaschFit | str | os.PathLike[str] | None = None,
+    max_iterations: int = 200,
+) -> RaschFit:
+    """Fit the many-facet Rasch model: log P(k)/P(k−1) = item − rater − dimension − threshold_k.
+
+    Args:
+        panel: Fit only the humans, or only the judges.
+        method: `auto` takes marginal likelihood wherever the bias of joint likelihood would show.
+        thresholds: One set per scale, per dimension (`partial-credit`), or per rater.
+        facets: Further columns that shift severity, such as `protocol`.
+        interactions: Give each rater a severity of its own on each dimension.
+        ordered: Keep the thresholds in order. By default they are free, and disorder is reported.
+        anchor: An earlier fit, or the file that it saved. Its measures are held, and so are its scales,
+            thresholds and method, so that new raters land on its scale.
+
+    Raises `ConvergenceError` rather than return estimates that have not converged.
+
+    >>> ratings = pd.DataFrame({"item": [*"aabbccdd"], "rater": ["kind", "harsh"] * 4,
+    ...                         "score": [3, 2, 2, 1, 3, 1, 2, 2]})
+    >>> severity = fit_rasch(ratings).raters.set_index("rater")["measure"]
+    >>> bool(severity["harsh"] > severity["kind"])
+    True
+    """
+    require_choice("method", method, ["auto", *get_args(Method)])
+    require_choice("thresholds", thresholds, get_args(Thresholds))
+    earlier = None
+    if anchor is not None:
+        from judge_audit.audit.rasch.anchor import Anchor
+
+        earlier = anchor.as_anchor() if isinstance(anchor, RaschFit) else Anchor.load(anchor)
+        scale, thresholds, method = scale or earlier.scales, earlier.model, earlier.method
+    frame = read_ratings(ratings, scale)
+    scales = scales_of(frame, scale)
+    if panel is not None:
+        require_choice("panel", panel, ["human", "llm"])
+        frame = frame[frame["panel"] == panel]
+    if (failed := frame["score"].isna()).any():
+        frame = frame[~failed]
+    return fit_scored(
+        frame,
+        scales,
+        method=method,
+        thresholds=thresholds,
+        facets=[facets] if isinstance(facets, str) else facets,
+        interactions=interactions,
+        ordered=ordered,
+        anchor=earlier,
+        max_iterations=max_iterations,
+    )
+
+
+def fit_scored(
+    scored: pd.DataFrame,
+    scales: Scales,
+    *,
+    method: Method | Literal["auto"] = "auto",
+    thresholds: Thresholds = "rating-scale",
+    facets: Sequence[str] = (),
+    interactions: bool = False,
+    ordered: bool = False,
+    anchor: "Anchor | None" = None,
+    max_iterations: int = 200,
+) -> RaschFit:
+    """`fit_rasch` for rows that are already checked, and all have a score."""
+    if scored.empty:
+        raise InputError("There are no scores to fit.")
+    coded = code(scored, scales, thresholds, facets, interactions)
+    arrays = coded.ratings
+    anchors = anchor.applied_to(coded) if anchor else None
+    if not (anchors and anchors.thresholds):
+        scale = arrays.scale[arrays.context]
+        example = np.empty(len(coded.threshold_sets))
+        example[scale] = arrays.score
+        if (arrays.score == example[scale]).all():
+            raise InputError("Every score on a scale is the same, so there is nothing to measure.")
+    if method == "auto":
+        method = choose_method(np.bincount(arrays.item))
+    estimates = estimate(arrays, method, ordered=ordered, anchors=anchors, most_steps=max_iterations)
+    return describe(coded, estimates, thresholds, dict(scales))

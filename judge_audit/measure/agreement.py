@@ -1,0 +1,128 @@
+"""Agreement and correlation from weighted moments, for a sample and all of its resamples at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from judge_audit.measure.arrays import Bools, Floats, Ints, ratio, sums_by
+from judge_audit.measure.bootstrap import ClusterBootstrap
+
+_NO_VARIANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Means, variances and the covariance of x and y, each laid out like `ClusterBootstrap.sums`."""
+
+    rows: Floats
+    mean_x: Floats
+    mean_y: Floats
+    var_x: Floats
+    var_y: Floats
+    cov: Floats
+
+    @classmethod
+    def of(
+        cls,
+        boot: ClusterBootstrap,
+        x: Floats,
+        y: Floats,
+        weight: Floats,
+        *,
+        y_scatter: Floats | float = 0.0,
+        by: Ints | None = None,
+    ) -> "Moments":
+        """Pair each column of x with y, over the rows where both are known.
+
+        Where y is a mean of several raters, `y_scatter` is their variance around it. The moments are then
+        those of x against *one* of those raters, so they do not depend on how many there are.
+        """
+        x_t, y_t = np.broadcast_arrays(x.T, y.T)
+        known = ~np.isnan(x_t + y_t)
+        origin = y_t[known].mean() if known.any() else 0.0
+        x_t, y_t = np.where(known, x_t - origin, 0), np.where(known, y_t - origin, 0)
+        weight = known * weight
+        total = boot.sums(weight.T, by)
+        terms = x_t, y_t, x_t**2, y_t**2 + y_scatter, x_t * y_t
+        mx, my, xx, yy, xy = (ratio(boot.sums((term * weight).T, by), total) for term in terms)
+        var_x, var_y = (np.where(v < _NO_VARIANCE, 0, v) for v in (xx - mx**2, yy - my**2))
+        cov = np.where(var_x * var_y == 0, 0, xy - mx * my)
+        return cls(boot.sums(known.T, by), mx + origin, my + origin, var_x, var_y, cov)
+
+    @property
+    def offset(self) -> Floats:
+        return self.mean_x - self.mean_y
+
+    @property
+    def correlation(self) -> Floats:
+        return ratio(self.cov, np.sqrt(self.var_x * self.var_y))
+
+    @property
+    def slope(self) -> Floats:
+        """Of x on y."""
+        return ratio(self.cov, self.var_y)
+
+    @property
+    def weighted_kappa(self) -> Floats:
+        """Cohen's kappa with quadratic weights."""
+        return ratio(2 * self.cov, self.var_x + self.var_y + self.offset**2)
+
+    @property
+    def ordering(self) -> Floats:
+        """Weighted kappa once the offset is removed. With no variance it is 0: nothing beat chance."""
+        return 2 * self.cov / np.maximum(self.var_x + self.var_y, _NO_VARIANCE)
+
+    def alpha(self, values_per_row: int = 2) -> Floats:
+        """Krippendorff's interval alpha. A row holds two values, or one where each rating has its own row."""
+        observed = self.var_x + self.var_y - 2 * self.cov + self.offset**2
+        expected = self.var_x + self.var_y + self.offset**2 / 2
+        return 1 - ratio(observed, expected) * (1 - ratio(1, values_per_row * self.rows))
+
+
+def correlation(x: Floats, y: Floats, weight: Floats) -> float:
+    """Pearson's correlation with no interval, over the rows where both are known."""
+    return float(
+        Moments.of(ClusterBootstrap(np.zeros(len(x), int), resamples=0), x, y, weight).correlation[0]
+    )
+
+
+def rank_correlation(boot: ClusterBootstrap, x: Floats, y: Floats, weight: Floats) -> Floats:
+    """Spearman's correlation of each column of x with y. Ranks are taken once, not in each resample."""
+    columns = x.reshape(len(x), -1).T
+    ranked = np.array(
+        [[ranks(np.where(np.isnan(c + y), np.nan, v), weight) for v in (c, y)] for c in columns]
+    )
+    x_ranks, y_ranks = (ranked[:, side].T.reshape(x.shape) for side in (0, 1))
+    return Moments.of(boot, x_ranks, y_ranks, weight).correlation
+
+
+def ranks(values: Floats, weight: Floats) -> Floats:
+    """Weighted mid-ranks between 0 and 1. NaN stays NaN.
+
+    >>> ranks(np.array([5.0, 1.0, 5.0, np.nan]), np.array([1.0, 2.0, 1.0, 1.0]))
+    array([0.75, 0.25, 0.75,  nan])
+    """
+    known = ~np.isnan(values)
+    level = np.unique(values[known], return_inverse=True)[1]
+    mass = sums_by(level, weight[known])
+    result = np.full(len(values), np.nan)
+    result[known] = ratio(mass.cumsum() - mass / 2, mass.sum())[level]
+    return result
+
+
+def others(unit: Ints, score: Floats) -> tuple[Floats, Floats]:
+    """For each rating, the mean and the variance of the other ratings of its unit. NaN where it is alone."""
+    count = np.bincount(unit)[unit] - 1
+    mean = ratio(sums_by(unit, score)[unit] - score, count)
+    return mean, np.nan_to_num(ratio(sums_by(unit, score**2)[unit] - score**2, count) - mean**2)
+
+
+def tied_for_best(draws: Floats, level: float = 0.95) -> Bools:
+    """The columns that no other column beats, allowing for all of its comparisons (Hsu 1996)."""
+    tied = ~np.isnan(draws[0])
+    rivals = np.where(np.isnan(draws), draws[0], draws)[:, tied]
+    for column, own in zip(np.flatnonzero(tied), rivals.T, strict=True):
+        lead = rivals - own[:, None]
+        se = np.maximum(lead[1:].std(0), 1e-12)
+        tied[column] = (lead[0] / se).max() <= np.quantile(((lead[1:] - lead[0]) / se).max(1), level) + 1e-9
+    return tied

@@ -1,0 +1,104 @@
+"""Items with the same contexts and the same total share one θ, so they are fitted once, as a pattern.
+
+That collapses a crossed design to a few hundred rows. Patterns are then cut into batches that fit in cache.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from judge_audit.measure.arrays import Floats, Ints, combine, means_by, sums_by
+from judge_audit.measure.rasch.parameters import Parameters
+from judge_audit.measure.rasch.ratings import Anchors, Ratings, split
+
+CELLS_PER_BATCH = 16_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some patterns. A *cell* is a pattern in one context, and a *run* is a pattern's cells on one scale."""
+
+    rows: slice
+    cells: sparse.csr_array
+    """Patterns × contexts: how many ratings, by weight."""
+    row: Ints
+    """Each cell's pattern, counted within the batch."""
+    runs: sparse.csr_array
+    """`cells`, with a row per run."""
+    run_row: Ints
+    run_scale: Ints
+
+    def to_parameters(self, by_cell: Floats, by_run: Floats, parameters: Parameters) -> sparse.csr_array:
+        """Patterns × parameters, from slopes in each cell's location and each run's categories."""
+        patterns, width = self.cells.shape[0], by_run.shape[1]
+        located = sparse.csr_array((by_cell, self.cells.indices, self.cells.indptr), self.cells.shape)
+        columns = (self.run_scale[:, None] * width + np.arange(width)).ravel()
+        starts = np.searchsorted(self.run_row, np.arange(patterns + 1)) * width
+        stepped = sparse.csr_array((by_run.ravel(), columns, starts), (patterns, parameters.used.size))
+        return sparse.csr_array(located @ parameters.location + stepped @ parameters.cumulative)
+
+
+class Patterns:
+    """The sufficient statistics of a fit.
+
+    Sampling weights act on whole items, and only their ratios act within an item (Pfeffermann et al. 1998),
+    so a large weight never makes an item look more precisely measured.
+    """
+
+    def __init__(
+        self, ratings: Ratings, score: Floats, parameters: Parameters, anchors: Anchors | None
+    ) -> None:
+        item, context = ratings.item, ratings.context
+        self.weighted = bool(np.ptp(ratings.weight) > 0)
+        self.item_weight = means_by(item, ratings.weight)
+        self.within: Floats = ratings.weight / self.item_weight[item]
+        self.item_weight /= self.item_weight.mean()
+        self.score = score
+        total = sums_by(item, self.within * score)
+
+        cell = combine(context, pd.factorize(self.within.round(12))[0])[0] if self.weighted else context
+        tags = np.random.default_rng(0).integers(2**63, size=cell.max() + 1)
+        signature = np.zeros(len(total), np.int64)
+        np.add.at(signature, item, tags[cell])
+        known = np.full((2, len(total)), np.nan) if anchors is None else [anchors.item, anchors.item_se]
+        keys = [signature, total.round(9), *(known if anchors else [])]
+        self.of_item, example = combine(*(pd.factorize(key, use_na_sentinel=False)[0] for key in keys))
+
+        self.total = total[example]
+        self.mass = sums_by(self.of_item, self.item_weight)
+        self.known_mean = np.nan_to_num(known[0][example])
+        self.known_precision = np.nan_to_num(known[1][example] ** -2.0)
+        kept = np.flatnonzero((example[self.of_item] == np.arange(len(total)))[item])
+        shape = len(example), len(ratings.scale)
+        cells = sparse.csr_array((self.within[kept], (self.of_item[item[kept]], context[kept])), shape)
+        cells.sum_duplicates()
+        self.lengths = cells.sum(1)
+        cuts = np.unique(np.searchsorted(cells.indptr, np.arange(0, cells.nnz, CELLS_PER_BATCH)))
+        spans = pairwise([*cuts[cuts < shape[0]], shape[0]])
+        self.batches = [_batch(cells, slice(*span), ratings.scale) for span in spans]
+        self.counts = self._counts(ratings, parameters)
+        """Contexts × categories: the weight of ratings, with fractional scores split."""
+
+    def _counts(self, ratings: Ratings, parameters: Parameters) -> Floats:
+        width = parameters.used.shape[1]
+        below, above, share = split(self.score, ratings.scale[ratings.context], parameters.used)
+        weight = self.within * self.item_weight[ratings.item]
+        size, start = len(ratings.scale) * width, ratings.context * width
+        counts = sums_by(start + below, weight * (1 - share), size) + sums_by(
+            start + above, weight * share, size
+        )
+        return counts.reshape(-1, width)
+
+
+def _batch(every: sparse.csr_array, rows: slice, scale: Ints) -> Batch:
+    cells = every[rows]
+    row = np.repeat(np.arange(cells.shape[0]), np.diff(cells.indptr))
+    cell_scale = scale[cells.indices]
+    first = np.flatnonzero(np.diff(row, prepend=-1) | np.diff(cell_scale, prepend=-1))
+    runs = sparse.csr_array(
+        (cells.data, cells.indices, np.append(first, cells.nnz)), (len(first), len(scale))
+    )
+    return Batch(rows, cells, row, runs, row[first], cell_scale[first])
