@@ -1,5 +1,113 @@
-"""`rate` and `compare`."""
+"""`rate`, `compare` and `prompts`."""
+
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+import judge_audit as ja
+from judge_audit.cli import terminal
+from judge_audit.cli.judge_options import Judging, calls_judges
+from judge_audit.cli.options import reads_tables
+from judge_audit.errors import IncompleteError, InputError
+
 app = typer.Typer()
+
+Models = Annotated[
+    list[str],
+    typer.Option(
+        "--model", metavar="MODEL", help="A hub name, a folder, or a server's name for it. Repeatable."
+    ),
+]
+Protocols = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--protocols",
+        "--protocol",
+        metavar="NAME,...",
+        help="direct (the default), stepwise, reference, or your own TOML files.",
+    ),
+]
+Out = Annotated[
+    Path | None, typer.Option("--out", metavar="FILE", help="File to write. Its name gives the format.")
+]
+Repeats = Annotated[int, typer.Option(min=1, help="Ask each question this many times.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Count calls, tokens and cost, and call nothing.")]
+
+
+@app.command()
+@reads_tables("items")
+@calls_judges(decoding=True)
+def rate(
+    items: Annotated[Path, typer.Argument(help="Items, with an output and usually a source.")],
+    model: Models,
+    rubric: Annotated[
+        list[str],
+        typer.Option(
+            metavar="NAME,...", help="summary, helpfulness, correctness, groundedness, or your files."
+        ),
+    ],
+    judging: Judging,
+    out: Out = None,
+    protocols: Protocols = None,
+    repeats: Repeats = 1,
+    dry_run: DryRun = False,
+) -> None:
+    """Have judges rate each item, and write a ratings table. A rerun calls only what is missing."""
+    _finish(ja.rate(items, model, _split(rubric), **_shared(judging, out, protocols, repeats, dry_run)), out)
+
+
+@app.command()
+@reads_tables("pairs")
+@calls_judges(decoding=True)
+def compare(
+    pairs: Annotated[Path, typer.Argument(help="Pairs of responses to a prompt.")],
+    model: Models,
+    judging: Judging,
+    out: Out = None,
+    protocols: Protocols = None,
+    repeats: Repeats = 1,
+    dry_run: DryRun = False,
+) -> None:
+    """Have judges compare each pair in both orders, and write a verdicts table."""
+    _finish(ja.compare(pairs, model, **_shared(judging, out, protocols, repeats, dry_run)), out)
+
+
+@app.command()
+def prompts(
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder to copy them into.")],
+) -> None:
+    """Copy the protocols and rubrics into a folder, to edit."""
+    from judge_audit.judges import copy_prompts
+
+    for path in copy_prompts(out):
+        terminal.say(str(path))
+
+
+def _shared(
+    judging: Judging, out: Path | None, protocols: list[str] | None, repeats: int, dry_run: bool
+) -> dict[str, Any]:
+    from judge_audit.tables.files import format_of
+
+    if out:
+        format_of(out)  # a name that cannot be written is refused before any call is paid for
+    elif not dry_run:
+        raise InputError("Give --out FILE, or --dry-run.")
+    run = {"protocols": _split(protocols or ["direct"]), "repeats": repeats, "dry_run": dry_run}
+    return {**run, "store": judging.store, "limits": judging.limits, **judging.settings}
+
+
+def _split(values: list[str]) -> list[str]:
+    return [
+        part.strip() for value in values for part in ([value] if Path(value).exists() else value.split(","))
+    ]
+
+
+def _finish(judged: Any, out: Path | None) -> None:
+    for line in judged.summary():
+        terminal.say(line)
+    if not judged.dry_run:
+        judged.save(out)
+        terminal.say(f"Table: {out}")
+    if not judged.complete:
+        raise IncompleteError("Some rows are missing. Run the same command again to fill them.")

@@ -1,1 +1,5 @@
-"""Durable state."""
+"""Durable state in SQLite or PostgreSQL. Each kind of state has its own module and its own migration."""
+
+from judge_audit.store.database import Database, StoreError, metadata
+
+__all__ = ["Database", "StoreError", "metadata"]

@@ -1,0 +1,70 @@
+"""Limits on a run, and the account of what it has spent."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+from pydantic import Field
+
+from judge_audit.judges.calls import CAPPED, NotAnswered, Reply
+from judge_audit.judges.settings import Settings
+
+
+class Limits(Settings):
+    """Bounds on calls. None of them changes a reply, and stored replies count toward neither cap."""
+
+    concurrency: int | None = Field(default=None, ge=1, description="calls in flight for each judge")
+    timeout: float = Field(default=300.0, gt=0, description="seconds for one request to a server or function")
+    retries: int = Field(default=5, ge=0, description="after a rate limit, a time-out or a server's fault")
+    max_calls: int | None = Field(default=None, ge=0)
+    max_cost: float | None = Field(default=None, ge=0)
+
+
+@dataclass(frozen=True)
+class Spent:
+    """New calls with their tokens and cost, and how many replies came from the store instead."""
+
+    calls: int = 0
+    in_tokens: int = 0
+    out_tokens: int = 0
+    cost: float = 0.0
+    stored: int = 0
+
+
+class Budget:
+    """Holds each call's greatest possible cost while it is in flight, so that no cap is ever passed."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.spent = Spent()
+        self._limits = limits
+        self._held: list[float] = []
+        self._released = asyncio.Event()
+
+    @asynccontextmanager
+    async def holding(self, most: float) -> AsyncIterator[None]:
+        while not self._fits(len(self._held) + 1, sum(self._held) + most):
+            if not self._fits(1, most):
+                raise NotAnswered(f"{CAPPED}: the limit on calls or cost was reached")
+            self._released.clear()
+            await self._released.wait()
+        self._held.append(most)
+        try:
+            yield
+        finally:
+            self._held.remove(most)
+            self._released.set()
+
+    def charge(self, reply: Reply, cost: float) -> None:
+        was = self.spent
+        tokens = was.in_tokens + reply.in_tokens, was.out_tokens + reply.out_tokens
+        self.spent = Spent(was.calls + 1, *tokens, was.cost + cost, was.stored)
+
+    def count_stored(self) -> None:
+        self.spent = replace(self.spent, stored=self.spent.stored + 1)
+
+    def _fits(self, calls: int, cost: float) -> bool:
+        most_calls, most_cost = self._limits.max_calls, self._limits.max_cost
+        return (most_calls is None or self.spent.calls + calls <= most_calls) and (
+            most_cost is None or self.spent.cost + cost <= most_cost + 1e-12
+        )

@@ -1,0 +1,109 @@
+"""One judge's calls: from the store where they are there, and else once from its engine."""
+
+import asyncio
+import json
+from collections import Counter
+from dataclasses import replace
+
+from judge_audit.errors import InputError
+from judge_audit.judges.batching import Batcher
+from judge_audit.judges.budget import Budget, Limits
+from judge_audit.judges.calls import UNAVAILABLE, Call, NotAnswered, Reply
+from judge_audit.judges.engines import make_engine
+from judge_audit.judges.judge import Judge
+from judge_audit.judges.settings import digest
+from judge_audit.store import Database
+from judge_audit.store.calls import add_replies, find_replies
+
+_CHAT_TOKENS = 100  # more than a chat template adds to a prompt
+
+
+class Caller:
+    """Answers calls for one resolved judge. Identical calls in flight share one reply."""
+
+    def __init__(self, judge: Judge, database: Database, budget: Budget, limits: Limits) -> None:
+        if limits.max_cost is not None and judge.engine == "openai" and not judge.cost(1, 1):
+            raise InputError(
+                f"A cap on cost needs prices for {judge.label}: give --price-in and --price-out."
+            )
+        self.judge = judge
+        self.engine = make_engine(judge, limits)
+        self.concurrency = limits.concurrency or self.engine.concurrency
+        self._budget = budget
+        self._database = database
+        # One name can mean different models on two servers, unless the user vouches for a revision.
+        self._identity = digest(judge.identity(), None if judge.revision else judge.base_url)
+        self._find = Batcher[str, str | None](lambda keys: find_replies(database, keys))
+        self._add = Batcher(self._commit)
+        self._slots = asyncio.Semaphore(self.concurrency)
+        self._flying: dict[str, asyncio.Task[Reply]] = {}
+        self._askers: Counter[str] = Counter()
+
+    async def ask(self, call: Call) -> Reply:
+        """The reply, which is in the store by the time it is returned.
+
+        If every asker gives up, a call that is still queued is dropped, and one that has begun is kept.
+        """
+        key = digest(self._identity, vars(call))
+        if key not in self._flying:
+            self._flying[key] = asyncio.create_task(self._answer(key, call))
+            self._flying[key].add_done_callback(lambda task: task.cancelled() or task.exception())
+        self._askers[key] += 1
+        try:
+            return await asyncio.shield(self._flying[key])
+        finally:
+            self._askers[key] -= 1
+            if not self._askers[key]:
+                del self._askers[key]
+
+    async def close(self, patience: float) -> None:
+        """Give the calls that have begun some seconds to reach the store, then free the engine."""
+        if self._flying:
+            _, late = await asyncio.wait(self._flying.values(), timeout=patience)
+            for task in late:
+                task.cancel()
+        await self.engine.close()
+
+    async def _answer(self, key: str, call: Call) -> Reply:
+        try:
+            if stored := await self._find(key):
+                self._budget.count_stored()
+                return Reply(**json.loads(stored))
+            return await self._call(key, call)
+        except NotAnswered as reason:
+            return Reply(failure=str(reason), answered=False)
+        finally:
+            del self._flying[key]
+
+    async def _call(self, key: str, call: Call) -> Reply:
+        most = self.judge.cost(len(call.prompt.encode()) + _CHAT_TOKENS, self.engine.room(call))
+        async with self._slots, self._budget.holding(most):
+            if key not in self._askers:
+                raise NotAnswered(f"{UNAVAILABLE}: nobody was waiting any more")
+            reply = await self.engine.reply(call)
+            try:
+                await self._add({"key": key, "model": self.judge.model, "reply": json.dumps(vars(reply))})
+            finally:
+                self._budget.charge(reply, self.judge.cost(reply.in_tokens, reply.out_tokens))
+        return reply
+
+    def _commit(self, rows: list[dict[str, str]]) -> list[None]:
+        add_replies(self._database, rows)
+        return [None] * len(rows)
+
+
+class DryCaller(Caller):
+    """Counts the calls that the store lacks, with replies as long as they may be, and makes none."""
+
+    def __init__(self, judge: Judge, database: Database, budget: Budget, limits: Limits) -> None:
+        super().__init__(judge, database, budget, limits)
+        self._counted: set[str] = set()
+
+    async def _call(self, key: str, call: Call) -> Reply:
+        room = self.engine.room(call)
+        filler = Reply(key[:8] + " the" * room, next(iter(call.labels), None))
+        if key not in self._counted:
+            self._counted.add(key)
+            reply = replace(filler, in_tokens=await self.engine.count(call), out_tokens=room)
+            self._budget.charge(reply, self.judge.cost(reply.in_tokens, reply.out_tokens))
+        return filler

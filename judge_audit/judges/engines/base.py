@@ -1,0 +1,36 @@
+"""The interface that every engine implements."""
+
+from abc import ABC, abstractmethod
+
+from judge_audit.judges.budget import Limits
+from judge_audit.judges.calls import Call, Reply, rough_tokens
+from judge_audit.judges.judge import Judge
+
+
+class Engine(ABC):
+    """Answers one call at a time, many at once. Making an engine is cheap: it loads on first use."""
+
+    concurrency = 16  # calls in flight, unless the user says otherwise
+    brief = 16  # tokens that a bare verdict may take
+
+    def __init__(self, judge: Judge, limits: Limits) -> None:
+        self.judge = judge
+        self.limits = limits
+
+    @abstractmethod
+    async def reply(self, call: Call) -> Reply:
+        """Raises `NotAnswered` if this call gets no reply, and `InputError` if no call ever can."""
+
+    def room(self, call: Call) -> int:
+        """The most tokens that the reply may take."""
+        return self.judge.room if call.writes or self.judge.thinking else self.brief
+
+    async def count(self, call: Call) -> int:
+        """The tokens that the call would read, without making it."""
+        return rough_tokens(call.prompt)
+
+    async def load(self) -> None:  # noqa: B027
+        """Get ready to answer."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Free whatever was loaded."""

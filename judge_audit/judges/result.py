@@ -1,0 +1,76 @@
+"""What `rate` and `compare` return."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from judge_audit.judges.budget import Spent
+from judge_audit.judges.calls import CAPPED, UNAVAILABLE
+from judge_audit.judges.judge import Judge
+from judge_audit.tables import refuse_overwrite, write_table
+
+_BANDS = ("shortest quarter", "second quarter", "third quarter", "longest quarter")
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """A ratings or verdicts table, and what it took. After a dry run the table is empty."""
+
+    table: pd.DataFrame = field(repr=False)
+    judges: tuple[Judge, ...] = field(repr=False)
+    spent: Spent
+    dry_run: bool = False
+    inputs: tuple[Path, ...] = field(default=(), repr=False)
+
+    @property
+    def complete(self) -> bool:
+        """False where a cap or an outage left rows that a rerun would fill."""
+        return not self._kinds().isin([CAPPED, UNAVAILABLE]).any()
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """How many rows are missing, by model, protocol and kind of failure, with an example of each."""
+        groups = self.table.assign(kind=self._kinds()).groupby(["model", "protocol", "kind"])
+        return groups["failure"].agg(rows="size", example="first").reset_index()
+
+    @property
+    def failures_by_length(self) -> pd.DataFrame:
+        """Missing rows by the length of the judged text. An uneven share biases whatever is measured."""
+        quarter = (self.table["characters"].rank(method="min") - 1) * 4 // max(len(self.table), 1)
+        groups = self.table.groupby(quarter.map(lambda band: _BANDS[int(band)]).rename("length"))
+        counts = groups.agg(
+            most_characters=("characters", "max"), rows=("failure", "size"), missing=("failure", "count")
+        )
+        return counts.sort_values("most_characters").reset_index()
+
+    def summary(self) -> list[str]:
+        """The run in a few sentences."""
+        spent = self.spent
+        cost = f", costing {spent.cost:,.4g}" if spent.cost else ""
+        stored = f"{spent.stored:,} replies came from the store."
+        if self.dry_run:
+            tokens = f"about {spent.in_tokens:,} tokens in and at most {spent.out_tokens:,} out"
+            return [f"A real run would make {spent.calls:,} calls, before retries: {tokens}{cost}. {stored}"]
+        total, missing = len(self.table), self.table["failure"].count()
+        lines = [
+            f"Judged {total - missing:,} of {total:,} rows with {spent.calls:,} new calls: "
+            f"{spent.in_tokens:,} tokens in and {spent.out_tokens:,} out{cost}. {stored}"
+        ]
+        for model, protocol, _, rows, example in self.failures.itertuples(index=False):
+            lines.append(f"{rows:,} missing for {model} ({protocol}), such as: {example}")
+        if missing:
+            bands = self.failures_by_length.itertuples()
+            shares = (f"{b.missing:,} of {b.rows:,} up to {b.most_characters:,} characters" for b in bands)
+            lines.append(f"Missing by length: {'; '.join(shares)}.")
+        notes = self.table["note"].dropna().str.split("; ").explode().value_counts()
+        return lines + [f'{rows:,} rows have the note "{note}".' for note, rows in notes.items()]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the table, in the format that the file's name gives."""
+        refuse_overwrite([Path(path)], self.inputs)
+        write_table(self.table, path)
+
+    def _kinds(self) -> pd.Series:
+        return self.table["failure"].str.replace(r"(?s):.*", "", regex=True)

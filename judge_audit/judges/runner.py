@@ -1,0 +1,230 @@
+"""The long-lived object that keeps engines loaded and turns items and pairs into rows."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
+from itertools import product
+from typing import Any, Self, TypeAlias, TypeVar
+
+import pandas as pd
+
+from judge_audit.errors import InputError, require_choice
+from judge_audit.judges.budget import Budget, Limits, Spent
+from judge_audit.judges.caller import Caller, DryCaller
+from judge_audit.judges.conversation import text_of
+from judge_audit.judges.judge import Judge
+from judge_audit.judges.protocols import Protocol
+from judge_audit.judges.rows import Judgment, Row
+from judge_audit.judges.rubrics import Rubrics, load_rubrics
+from judge_audit.store import Database
+
+Records: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
+ProtocolLike: TypeAlias = Protocol | str | os.PathLike[str]
+StoreLike: TypeAlias = Database | str | os.PathLike[str] | None
+Advance: TypeAlias = Callable[[int], None]
+T = TypeVar("T")
+
+# Sorting by these columns puts calls that start alike side by side.
+ITEM_PREFIX = ("source", "reference", "output")
+PAIR_PREFIX = ("prompt", "reference", "response_a")
+_PATIENCE = 30.0
+
+
+class Runner:
+    """Runs judges for any number of threads and event loops at once, on an event loop of its own.
+
+    Engines load on the first call that the store cannot answer. Concurrent requests share engine batches
+    and identical calls. A judge's failure is a row with a `failure`. Bad settings and a broken store raise.
+    """
+
+    def __init__(
+        self, store: StoreLike = None, limits: Limits | None = None, *, dry_run: bool = False
+    ) -> None:
+        self.limits = limits or Limits()
+        self.database = store if isinstance(store, Database) else Database(store)
+        self._owns_database = self.database is not store
+        self._dry_run = dry_run
+        self._budget = Budget(self.limits)
+        self._callers: dict[Judge, Caller] = {}
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="judges", daemon=True)
+        self._thread.start()
+
+    @property
+    def spent(self) -> Spent:
+        """What has been spent so far."""
+        return self._budget.spent
+
+    def compare(
+        self,
+        pairs: Records,
+        judge: Judge,
+        protocol: ProtocolLike = "direct",
+        *,
+        orders: Sequence[str] = ("ab", "ba"),
+        run: int = 0,
+        advance: Advance | None = None,
+    ) -> list[Row]:
+        """Verdict rows, by pair and then by order. A blind protocol gives one row a pair, of order `both`."""
+        return self._wait(self._compare(pairs, judge, protocol, orders, run, advance))
+
+    async def acompare(
+        self,
+        pairs: Records,
+        judge: Judge,
+        protocol: ProtocolLike = "direct",
+        *,
+        orders: Sequence[str] = ("ab", "ba"),
+        run: int = 0,
+    ) -> list[Row]:
+        """`compare`, awaited. Cancelling it, as a deadline does, drops the calls that have not begun."""
+        return await asyncio.wrap_future(
+            self._submit(self._compare(pairs, judge, protocol, orders, run, None))
+        )
+
+    def rate(
+        self,
+        items: Records,
+        judge: Judge,
+        rubrics: Rubrics,
+        protocol: ProtocolLike = "direct",
+        *,
+        run: int = 0,
+        advance: Advance | None = None,
+    ) -> list[Row]:
+        """Rating rows, by item and then by rubric."""
+        return self._wait(self._rate(items, judge, rubrics, protocol, run, advance))
+
+    def load(self, judge: Judge) -> Judge:
+        """Load a judge's engine now, and return the judge with its engine and revision resolved."""
+        return self._wait(self._load(judge))
+
+    def release(self, judge: Judge) -> None:
+        """Free a judge's engine, to make room for the next."""
+        self._wait(self._release(judge))
+
+    def close(self) -> None:
+        """Let the calls in flight reach the store, then free everything."""
+        if self._loop.is_closed():
+            return
+        try:
+            for judge in list(self._callers):
+                self.release(judge)
+            self._wait(_wind_down())
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+            if self._owns_database:
+                self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def _compare(
+        self,
+        pairs: Records,
+        judge: Judge,
+        given: ProtocolLike,
+        orders: Sequence[str],
+        run: int,
+        advance: Advance | None,
+    ) -> list[Row]:
+        protocol, caller = Protocol.load(given), self._caller(judge)
+        for order in () if protocol.blind else orders:
+            require_choice("order", order, ("ab", "ba"))
+        version = protocol.version()
+
+        async def row(pair: Mapping[str, Any], order: str) -> Row:
+            return await Judgment(caller, protocol, run).compare(pair, order) | {"template": version}
+
+        return await _fill(pairs, PAIR_PREFIX, ["both"] if protocol.blind else orders, row, caller, advance)
+
+    async def _rate(
+        self,
+        items: Records,
+        judge: Judge,
+        named: Rubrics,
+        given: ProtocolLike,
+        run: int,
+        advance: Advance | None,
+    ) -> list[Row]:
+        protocol, caller, rubrics = Protocol.load(given), self._caller(judge), load_rubrics(named)
+        versions = [protocol.version(rubric) for rubric in rubrics]
+
+        async def row(item: Mapping[str, Any], which: int) -> Row:
+            return await Judgment(caller, protocol, run).rate(item, rubrics[which]) | {
+                "template": versions[which]
+            }
+
+        return await _fill(items, ITEM_PREFIX, range(len(rubrics)), row, caller, advance)
+
+    async def _load(self, judge: Judge) -> Judge:
+        caller = self._caller(judge)
+        await caller.engine.load()
+        return caller.judge
+
+    async def _release(self, judge: Judge) -> None:
+        if caller := self._callers.pop(judge, None):
+            await caller.close(_PATIENCE)
+
+    def _caller(self, judge: Judge) -> Caller:
+        if (caller := self._callers.get(judge)) is None:
+            kind = DryCaller if self._dry_run else Caller
+            caller = self._callers[judge] = kind(judge.resolved(), self.database, self._budget, self.limits)
+        return caller
+
+    def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        if self._loop.is_closed():
+            work.close()
+            raise InputError("This runner is closed. Make a new one.")
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        future = self._submit(work)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C, start no more calls
+
+
+async def _fill(
+    table: Records,
+    prefix: Sequence[str],
+    variants: Sequence[T],
+    row: Callable[[Mapping[str, Any], T], Coroutine[Any, Any, Row]],
+    caller: Caller,
+    advance: Advance | None,
+) -> list[Row]:
+    """A row for each record and variant. Only a bounded number of prompts exists at any time."""
+    records: Sequence[Any] = table.to_dict("records") if isinstance(table, pd.DataFrame) else table
+    siblings = sorted(range(len(records)), key=lambda i: [text_of(records[i].get(name)) for name in prefix])
+    places = product(siblings, range(len(variants)))
+    rows: list[Row] = [{}] * (len(records) * len(variants))
+
+    async def work() -> None:
+        for record, variant in places:
+            rows[record * len(variants) + variant] = await row(records[record], variants[variant])
+            if advance:
+                advance(1)
+
+    workers = [asyncio.create_task(work()) for _ in range(min(len(rows), max(2 * caller.concurrency, 256)))]
+    try:
+        await asyncio.gather(*workers)
+    finally:
+        for worker in workers:
+            worker.cancel()
+    return rows
+
+
+async def _wind_down() -> None:
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    await asyncio.gather(*others, return_exceptions=True)
+    await asyncio.get_running_loop().shutdown_default_executor()
