@@ -26,15 +26,21 @@ Scale = Annotated[
     typer.Option(metavar="[DIMENSION=]LOW-HIGH", help="The rating scale, such as 1-5. Repeatable."),
 ]
 
-_PANEL = "Your own table shapes"
+
+def _shape(kind: Any, metavar: str, text: str) -> Any:
+    return Annotated[
+        kind | None, typer.Option(metavar=metavar, help=text, rich_help_panel="Your own table shapes")
+    ]
+
+
 _SHAPE = {
-    "column": Annotated[
-        list[str] | None,
-        typer.Option(metavar="OURS=YOURS", help="Name a column, as in item=id.", rich_help_panel=_PANEL),
-    ],
-    "human": Annotated[
-        list[str] | None, typer.Option(metavar="RATER", help="A human rater.", rich_help_panel=_PANEL)
-    ],
+    "column": _shape(list[str], "OURS=YOURS", "Name a column, as in item=id. Repeatable."),
+    "human": _shape(list[str], "RATER", "A human rater, a pattern such as 'expert*', or a file. Repeatable."),
+    "wide": _shape(str, "NAME", "What a wide table's headers name: rater, item, or '{rater}_{dimension}'."),
+    "ignore": _shape(list[str], "COLUMN", "A column to leave out, or a pattern. Repeatable."),
+    "fill": _shape(list[str], "OURS=VALUE", "A column that a file lacks, as in rater=ana or 'rater={file}'."),
+    "sheet": _shape(str, "TITLE", "The sheet to read from a workbook."),
+    "encoding": _shape(str, "NAME", "The encoding of files that are not Unicode. Default: detected."),
 }
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -48,16 +54,17 @@ def reads_tables(*names: str) -> Callable[[Command], Command]:
 
     def decorate(command: Any) -> Any:
         @functools.wraps(command)
-        def run(column: list[str] | None, human: list[str] | None, **given: Any) -> None:
+        def run(**given: Any) -> None:
             from judge_audit.tables import refuse_overwrite
 
+            shape = _table_settings(**{name: given.pop(name) for name in _SHAPE})
             if out := given.get("out"):
                 values = [value for name, value in given.items() if name != "out"]
                 flat = [part for value in values for part in (value if isinstance(value, list) else [value])]
                 refuse_overwrite([out], [part for part in flat if isinstance(part, Path)])
             for name in names:
                 if given[name]:
-                    given[name] = ja.Table(given[name], columns=mapping(column), humans=human or ())
+                    given[name] = ja.Table(given[name], **shape)
             command(**given)
 
         signature = inspect.signature(command)
@@ -70,6 +77,20 @@ def reads_tables(*names: str) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+def _table_settings(
+    column: list[str] | None,
+    human: list[str] | None,
+    ignore: list[str] | None,
+    fill: list[str] | None,
+    **rest: Any,
+) -> dict[str, Any]:
+    columns: dict[str, list[str]] = {}
+    for setting in column or ():
+        [(ours, theirs)] = mapping([setting]).items()
+        columns.setdefault(ours.strip().lower(), []).append(theirs)
+    return {"columns": columns, "humans": human or (), "ignore": ignore or (), "fill": mapping(fill), **rest}
 
 
 def mapping(settings: list[str] | None) -> dict[str, str]:

@@ -1,34 +1,111 @@
-"""From a file to a frame of raw cells."""
+"""From a file's name to its bytes, and from its bytes to UTF-8."""
 
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import pandas as pd
+import pyarrow as pa
 
 from judge_audit.errors import InputError
+from judge_audit.tables import limits
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx")
+_OTHER_NAMES = {"txt": "tsv", "tab": "tsv", "ndjson": "jsonl", "xlsm": "xlsx"}
+_CODE_PAGES = [*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)), "gb18030", "big5hkscs"]
+_KEPT_BYTES = 256_000_000
 
 
 def format_of(path: Path) -> str:
     """The format that a file's name gives, with any `.gz` set aside."""
-    kind = Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
-    if kind not in FORMATS:
-        raise InputError(f"{path}: the name must end in one of {', '.join(FORMATS)}, with or without .gz.")
+    ending = Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
+    if (kind := _OTHER_NAMES.get(ending, ending)) not in FORMATS:
+        raise InputError(f"{path}: the name must end in one of .{', .'.join(FORMATS)}, with or without .gz.")
     return kind
 
 
-def load(path: Path) -> pd.DataFrame:
-    """Read a file's cells as they were typed."""
-    kind = format_of(path)
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Turn the ways in which a file can be unreadable into our own error."""
     try:
-        if kind == "parquet":
-            return pd.read_parquet(path)
-        if kind == "xlsx":
-            return pd.read_excel(path, dtype=str, keep_default_na=False)
-        if kind in ("json", "jsonl"):
-            return pd.read_json(
-                path, lines=kind == "jsonl", dtype=False, convert_dates=False, precise_float=True
-            )
-        return pd.read_csv(path, sep="," if kind == "csv" else "\t", dtype=str, keep_default_na=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {error}") from error
+        yield
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in memory. Split it up.") from error
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist. Check the path.") from error
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, UnicodeError) as error:
+        reason = getattr(error, "strerror", None) or str(error)[:200]
+        raise InputError(
+            f"{path} cannot be read: {reason!r}. Check that it is whole, or save it again."
+        ) from error
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, unpacked if it is gzipped."""
+    if path.is_char_device():
+        raise InputError(f"{path} is a device. Give a file.")
+    limits.check_size(path, path.stat().st_size)
+    data = path.read_bytes()
+    return _gunzip(path, data) if data.startswith(b"\x1f\x8b") else data
+
+
+def read_utf8(path: Path, encoding: str | None = None) -> bytes:
+    """A text file's content as UTF-8, without a byte-order mark."""
+    data = read_bytes(path)
+    if data.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")):
+        raise InputError(
+            f"{path} is a workbook, archive or Parquet file, not text. Correct its name's ending."
+        )
+    if b"\0" in data[:4] or not (data.isascii() or _is_utf8(data)):
+        try:
+            data = data.decode(_encoding_of(path, data, encoding)).encode()
+        except (LookupError, UnicodeError) as error:
+            raise InputError(
+                f"{path} cannot be decoded: {error}. Save it as UTF-8, or pass --encoding."
+            ) from error
+    return data.removeprefix(b"\xef\xbb\xbf")
+
+
+def _gunzip(path: Path, data: bytes) -> bytes:
+    """Past a point the content is only counted, so that a bomb is refused before it fills memory."""
+    packed, chunks, size = io.BytesIO(data), [], 0
+    with gzip.GzipFile(fileobj=packed) as stream:
+        while chunk := stream.read(1 << 22):
+            size += len(chunk)
+            limits.check_size(path, size, packed.tell())
+            if size <= _KEPT_BYTES:
+                chunks.append(chunk)
+    return b"".join(chunks) if size <= _KEPT_BYTES else gzip.decompress(data)
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        pa.scalar(data, pa.large_binary()).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _encoding_of(path: Path, data: bytes, given: str | None) -> str:
+    import chardet
+
+    if b"\0" in data[:4] or data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return chardet.detect(data[:4096])["encoding"] or "utf-16"
+    if given:
+        return given
+    text = data[:_KEPT_BYTES].decode(errors="replace")
+    if (broken := text.count("\ufffd")) <= len(text) - len(text.encode("ascii", "ignore")) - broken:
+        line = text.count("\n", 0, max(text.find("\ufffd"), 0)) + 1
+        raise InputError(
+            f"{path}, line {line}: only part of the file is UTF-8. Save it again, or pass --encoding."
+        )
+    # Ids and numbers say nothing of the language, and would drown the few words that do.
+    start = max(len(text[: text.find("\ufffd")].encode()) - 100, 0)
+    words = [word for word in re.split(rb'[\s,;"]', data[start : start + 4_000_000]) if not word.isascii()]
+    return (
+        chardet.detect(b" ".join(dict.fromkeys(words)), include_encodings=_CODE_PAGES)["encoding"] or "cp1252"
+    )

@@ -5,7 +5,7 @@ from judge_audit.errors import InputError
 MOST_BYTES = 4_000_000_000
 """Of one file, after decompression."""
 MOST_EXPANSION = 200
-FREE_BYTES = 64_000_000
+FREE_BYTES = 16_000_000
 """A file may unpack to this size, whatever its expansion."""
 MOST_FIELD_BYTES = 8_000_000
 MOST_ID_BYTES = 100_000

@@ -1,52 +1,52 @@
 """The one reader. It returns a checked copy with a fresh index, and reading that again changes nothing.
 
-Ids, texts and choices come back as `str` columns, numbers as floats, and blanks as NaN. Columns with a
-default are always there. Other optional columns, and the user's own, are there where the source has them.
+Ids, texts and choices come back as `str` columns, numbers as floats, and blanks as NaN (but a blank in a
+required text, such as a response, is empty text). Columns with a default are always there. Other optional
+columns, and the user's own, are there where the source has them.
 """
 
 import hashlib
-import json
-import os
-from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from judge_audit.errors import InputError, listing
-from judge_audit.tables import schemas
-from judge_audit.tables.files import load
+from judge_audit.tables import limits, schemas
+from judge_audit.tables.cells import Coded
+from judge_audit.tables.checked import Checked, read_checked
 from judge_audit.tables.scales import Scale, Tally, misfits
-from judge_audit.tables.schemas import Column, Schema
-from judge_audit.tables.source import Source, Table, paths_of
+from judge_audit.tables.schemas import Schema
+from judge_audit.tables.source import Source
+from judge_audit.tables.text import TEXT, as_series, as_text, text_of
 
 
 def read_ratings(source: Source, scale: Scale = None) -> pd.DataFrame:
-    """Read a ratings table. A failed judgment has a NaN score. `rater_group` defaults to the panel."""
-    ratings = read_table(source, schemas.RATINGS)
-    tallies = {
-        str(name): Tally(*np.unique(scores.dropna().to_numpy(), return_counts=True))
-        for name, scores in ratings.groupby("dimension", sort=False)["score"]
-    }
-    for name, stray, advice in misfits(tallies, scale):
-        rows = np.flatnonzero((ratings["dimension"] == name) & ratings["score"].isin(stray)) + 2
-        raise InputError(f"{listing(paths_of(source))} rows {listing(rows)}: score {stray[0]:g} {advice}")
-    return _fill(ratings, "rater_group", ratings["panel"])
+    """Read a ratings table. A failed judgment has a NaN score. `rater_group` defaults to the panel.
+
+    Scores outside `scale` are an error. Without one, so are stray codes, such as −1 or 99 among 1 to 5.
+    """
+    checked = read_checked(source, schemas.RATINGS)
+    _check_raters(checked)
+    _check_scores(checked, scale)
+    return _fill(checked.frame, "rater_group", checked.frame["panel"])
 
 
 def read_items(source: Source) -> pd.DataFrame:
-    """Read an items table. `source_id` defaults to the item."""
-    items = read_table(source, schemas.ITEMS)
+    """Read an items table. `source_id` defaults to the item, and the user's own columns are slices."""
+    items = read_checked(source, schemas.ITEMS, slices=True).frame
     return _fill(items, "source_id", items["item"])
 
 
 def read_pairs(source: Source) -> pd.DataFrame:
     """Read a pairs table. `source_id` defaults to a digest of the conversation's first prompt."""
     pairs = read_table(source, schemas.PAIRS)
-    histories = pairs.get("history", [None] * len(pairs))
-    first = [_first_prompt(*row) for row in zip(pairs["prompt"].fillna(""), histories, strict=True)]
-    digests = [hashlib.sha256(prompt.encode()).hexdigest()[:16] for prompt in first]
-    return _fill(pairs, "source_id", pd.Series(digests, dtype="str"))
+    if "source_id" in pairs and not pairs["source_id"].hasnans:
+        return pairs
+    prompts = as_text(pairs["prompt"])
+    if "history" in pairs:
+        prompts = pa.chunked_array([list(map(_first_prompt, prompts.to_pylist(), pairs["history"]))], TEXT)
+    return _fill(pairs, "source_id", as_series(_digests(prompts), pairs.index))
 
 
 def read_verdicts(source: Source) -> pd.DataFrame:
@@ -66,68 +66,71 @@ def read_battles(source: Source) -> pd.DataFrame:
 
 def read_table(source: Source, schema: Schema) -> pd.DataFrame:
     """Read any table that a schema describes."""
-    where = listing(paths_of(source)) or f"The {schema.name} table"
-    frame = _gather(source)
-    if missing := [c.name for c in schema.columns if c.required and c.name not in frame]:
-        raise InputError(f"{where}: no column {listing(missing)}. Found: {listing(frame.columns, 30)}.")
-    key = [name for name in schema.key if name in frame]
-    for column in schema.columns:
-        if column.name in frame:
-            frame[column.name] = _clean(frame[column.name], column, where)
-        elif column.default is not None:
-            frame[column.name] = column.default
-    if key and (repeated := frame.duplicated(key, keep=False)).any():
-        raise InputError(
-            f"{where}: rows {listing(np.flatnonzero(repeated) + 2)} have the same {', '.join(key)}. "
-            "Remove the copies or, if they are repeats, number them in a `run` column."
-        )
-    return frame
+    return read_checked(source, schema).frame
 
 
-def _gather(source: Source) -> pd.DataFrame:
-    if isinstance(source, pd.DataFrame):
-        return source.reset_index(drop=True)
-    if isinstance(source, str | os.PathLike):
-        return load(Path(source))
-    if isinstance(source, Table):
-        frame = _gather(source.source).rename(columns={v: k for k, v in source.columns.items()})
-        if source.humans and "rater" in frame:
-            frame["panel"] = np.where(frame["rater"].isin(source.humans), "human", "llm")
-        return frame
-    return pd.concat([_gather(part) for part in source], ignore_index=True)
+def _check_raters(checked: Checked) -> None:
+    raters, names = checked.coded["rater"]
+    limits.check_count(checked.name, len(names), limits.MOST_RATERS, "raters", "Is that the right column?")
+    if "panel" in checked.coded:
+        panels = checked.coded["panel"].codes
+        panel_of = np.zeros(len(names), panels.dtype)
+        panel_of[raters] = panels
+        if (differs := panel_of[raters] != panels).any():
+            rater = raters == raters[np.argmax(differs)]
+            fewer = min(rater & differs, rater & ~differs, key=np.count_nonzero)
+            problem = "is human in some rows and an LLM in others. Correct its panel, or pass --human."
+            raise checked.error(fewer, "rater", problem)
 
 
-def _clean(cells: pd.Series, column: Column, where: str) -> pd.Series:
-    if column.kind == "nested":
-        return cells.map(lambda cell: json.loads(cell or "null") if isinstance(cell, str) else cell)
-    if column.kind == "text":
-        return cells.astype("str")
-    values: pd.Series
-    if column.kind == "number":
-        values = pd.to_numeric(cells, errors="coerce").astype(float)
-        bad = cells.notna() & (cells != "") & ~(values.between(*column.bounds) & np.isfinite(values))
-    else:
-        values = cells.astype("str")
-        values = values.mask(values == "")
-        bad = (
-            values.notna() & ~values.isin(column.choices)
-            if column.choices
-            else values.isna() & column.required
-        )
-    if bad.any():
-        rows = listing(np.flatnonzero(bad) + 2)
-        raise InputError(f"{where}: column {column.name} cannot hold {cells[bad].iloc[0]!r} (rows {rows}).")
-    return values if column.default is None else values.fillna(column.default)
+def _check_scores(checked: Checked, scale: Scale) -> None:
+    scores = checked.frame["score"].to_numpy()
+    only = Coded(np.zeros(len(scores), np.int8), pa.array(checked.frame["dimension"].iloc[:1]))
+    dimensions, labels = checked.coded.get("dimension", only)
+    values = np.unique(scores)  # NaN, if there is one, is last
+    limits.check_count(
+        checked.name, len(labels), limits.MOST_DIMENSIONS, "dimensions", "Is that the right column?"
+    )
+    limits.check_count(
+        checked.name,
+        len(values),
+        limits.MOST_SCORES,
+        "distinct scores",
+        "Round them to the steps of their scale.",
+    )
+    cells, counts = np.unique(
+        dimensions * np.int64(len(values)) + values.searchsorted(scores), return_counts=True
+    )
+    scored = ~np.isnan(values[cells % max(len(values), 1)])
+    owners, places = np.divmod(cells[scored], max(len(values), 1))
+    ends = owners.searchsorted(np.arange(1, len(labels)))
+    names = labels.to_pylist()
+    tallies = map(Tally, np.split(values[places], ends), np.split(counts[scored], ends))
+    for name, stray, problem in misfits(dict(zip(names, tallies, strict=False)), scale):
+        raise checked.error((dimensions == names.index(name)) & np.isin(scores, stray), "score", problem)
 
 
 def _fill(frame: pd.DataFrame, name: str, default: pd.Series) -> pd.DataFrame:
-    frame[name] = frame[name].fillna(default) if name in frame else default
+    if name not in frame:
+        frame[name] = default
+    elif frame[name].hasnans:
+        frame[name] = frame[name].fillna(default)
     return frame
 
 
-def _first_prompt(prompt: str, history: object) -> str:
-    if isinstance(history, dict):
-        return str(history.get("prompt", prompt))
-    if isinstance(history, Sequence) and history:
-        return str(history[0].get("prompt", history[0].get("content", prompt)))
+def _first_prompt(prompt: str, history: Any) -> str:
+    """A history is one earlier turn or a list of them: objects with a `prompt`, chat messages, or texts."""
+    for turn in history if isinstance(history, list) else [history]:
+        if isinstance(turn, dict) and turn.get("role") not in ("system", "developer"):
+            return text_of(turn.get("prompt", turn.get("content"))) or prompt
+        if isinstance(turn, str):
+            return turn
     return prompt
+
+
+def _digests(texts: pa.ChunkedArray) -> pa.Array:
+    """The first 16 hex digits of each text's SHA-256."""
+    distinct = texts.combine_chunks().dictionary_encode()
+    prompts = distinct.dictionary.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+    digests = pa.array([hashlib.sha256(prompt).hexdigest()[:16] for prompt in prompts], TEXT)
+    return digests.take(distinct.indices)

@@ -24,6 +24,16 @@ class Schema:
     key: tuple[str, ...]
     columns: tuple[Column, ...]
 
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def value(self) -> str | None:
+        """The column that the cells of a wide table hold."""
+        held = [c.name for c in self.columns if c.required and (c.kind == "number" or c.choices)]
+        return held[-1] if held else None
+
 
 SIDES = ("a", "b", "tie")
 _DIMENSION = Column("dimension", default="overall")
@@ -77,7 +87,7 @@ PAIRS = Schema(
         Column("response_a", "text", required=True),
         Column("response_b", "text", required=True),
         Column("label", choices=SIDES),
-        Column("human_votes", "nested"),
+        Column("human_votes", "nested", choices=SIDES),
         Column("source_id"),
         Column("reference", "text"),
         Column("history", "nested"),
@@ -127,3 +137,4 @@ BATTLES = Schema(
         _DOMAIN,
     ),
 )
+TABLES = {schema.name: schema for schema in (RATINGS, ITEMS, PAIRS, VERDICTS, RESPONSES, BATTLES)}

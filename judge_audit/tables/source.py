@@ -1,12 +1,14 @@
 """What a user may hand over wherever a table is expected."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
+
+from judge_audit.errors import InputError
 
 Source: TypeAlias = "pd.DataFrame | str | os.PathLike[str] | Table | Sequence[Source]"
 
@@ -15,22 +17,63 @@ Source: TypeAlias = "pd.DataFrame | str | os.PathLike[str] | Table | Sequence[So
 class Table:
     """A source in the user's own shape.
 
-    `columns` maps our column names to the user's. `humans` names the human raters.
+    >>> from judge_audit import read_ratings
+    >>> sheet = pd.DataFrame({"ID": ["007"], "gpt-4o": [4], "Ana": [5]})
+    >>> ratings = read_ratings(Table(sheet, columns={"item": "ID"}, wide="rater", humans=["Ana"]))
+    >>> ratings[["item", "rater", "panel", "score"]]
+      item   rater  panel  score
+    0  007  gpt-4o    llm    4.0
+    1  007     Ana  human    5.0
     """
 
     source: Source
-    columns: Mapping[str, str] = field(default_factory=dict)
-    humans: Sequence[str] = ()
+    columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    """Our column names, each with the user's name for it (or names, where the files differ)."""
+    humans: str | Sequence[str] = ()
+    """The human raters: names, patterns such as `expert_*`, or files that hold human ratings only."""
+    wide: str | None = None
+    """What a wide table's headers name: `rater`, `item`, or a template such as `{rater}_{dimension}`."""
+    ignore: str | Sequence[str] = ()
+    """Columns to leave out, by name or pattern."""
+    fill: Mapping[str, str] = field(default_factory=dict)
+    """The value of each column that a file lacks. `{file}` stands for the file's name, less its ending."""
+    sheet: str | None = None
+    """The sheet to read from a workbook that has several."""
+    encoding: str | None = None
+    """The encoding of text files that are not Unicode, such as `cp1250`. By default it is detected."""
+
+
+def parts_of(source: Source, outer: Table | None = None) -> Iterator[tuple[pd.DataFrame | Path, Table]]:
+    """Each file or DataFrame in a source, with its settings. The innermost `Table` that gives one wins."""
+    outer = outer or Table(())
+    if isinstance(source, pd.DataFrame):
+        yield source, outer
+    elif isinstance(source, str | os.PathLike):
+        yield Path(source), outer
+    elif isinstance(source, Table):
+        given = {f.name: value for f in fields(Table)[1:] if (value := getattr(source, f.name))}
+        yield from parts_of(source.source, replace(outer, **given))
+    elif isinstance(source, Sequence):
+        for part in source:
+            yield from parts_of(part, outer)
+    else:
+        raise InputError(
+            f"Expected a path, a DataFrame, a Table or a list of them, not {type(source).__name__}."
+        )
 
 
 def paths_of(*sources: "Source | None") -> tuple[Path, ...]:
-    """The files behind these sources."""
+    """The files behind these sources. Anything that is not a source has none."""
     paths: list[Path] = []
     for source in sources:
         if isinstance(source, str | os.PathLike):
             paths.append(Path(source).resolve())
         elif isinstance(source, Table):
             paths += paths_of(source.source)
-        elif isinstance(source, Sequence):
+        elif isinstance(source, list | tuple):
             paths += paths_of(*source)
     return tuple(paths)
+
+
+def as_list(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else [str(name) for name in names]

@@ -1,5 +1,6 @@
 """Writing files whole or not at all, and never over an input."""
 
+import gzip
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,11 +10,15 @@ from pathlib import Path
 import pandas as pd
 
 from judge_audit.errors import InputError
+from judge_audit.tables.delimited import delimited_bytes
 from judge_audit.tables.files import format_of
+from judge_audit.tables.records import json_bytes
+from judge_audit.tables.text import as_series, as_text
 
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write a table in the format that the file's name gives."""
+    """Write a table in the format that the file's name gives. The reader gets the same table back."""
+    format_of(Path(path))
     with replacing(Path(path)) as draft:
         _dump(frame, draft)
 
@@ -35,6 +40,10 @@ def write_files(
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch file of the same name, which takes the place of `path` if all goes well."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, and a file was to be written there. Choose another output.")
+    if blocked := [parent for parent in path.parents if parent.is_file()]:
+        raise InputError(f"{blocked[0]} is a file, and a folder is needed there. Choose another output.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:
         draft = Path(scratch, path.name)
@@ -53,10 +62,20 @@ def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 def _dump(frame: pd.DataFrame, path: Path) -> None:
     kind = format_of(path)
     if kind == "parquet":
-        frame.to_parquet(path, index=False)
+        data = pd.DataFrame({str(name): _storable(c) for name, c in frame.items()}).to_parquet(index=False)
     elif kind == "xlsx":
-        frame.to_excel(path, index=False)
+        from judge_audit.tables.workbook import workbook_bytes
+
+        data = workbook_bytes(frame, path.name)
     elif kind in ("json", "jsonl"):
-        frame.to_json(path, orient="records", lines=kind == "jsonl", force_ascii=False, double_precision=15)
+        data = json_bytes(frame, lines=kind == "jsonl")
     else:
-        frame.to_csv(path, sep="," if kind == "csv" else "\t", index=False)
+        data = delimited_bytes(frame, "," if kind == "csv" else "\t")
+    path.write_bytes(gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data)
+
+
+def _storable(cells: pd.Series) -> pd.Series:
+    """Parquet would give all of a column's objects the same keys, so nested and mixed cells go as text."""
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) not in ("boolean", "integer", "floating"):
+        return as_series(as_text(cells), cells.index)
+    return cells

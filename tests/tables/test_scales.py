@@ -35,7 +35,7 @@ def ratings(**scores):
     ],
 )
 def test_stray_codes_stop_the_read_unless_the_scale_is_declared(scores):
-    with pytest.raises(InputError, match=r"rows? \d+.*--scale"):
+    with pytest.raises(InputError, match=r"positions? \d+.*--scale"):
         read_ratings(ratings(a=scores))
     assert len(read_ratings(ratings(a=scores), scale=(min(scores), max(scores)))) == len(scores)
 

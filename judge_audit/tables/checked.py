@@ -1,0 +1,136 @@
+"""Reading any table that a schema describes: load each part, shape it, clean it, and check the whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from judge_audit.errors import InputError, listing
+from judge_audit.tables import cells, shapes
+from judge_audit.tables.cells import Coded
+from judge_audit.tables.files import reading
+from judge_audit.tables.load import load
+from judge_audit.tables.schemas import Schema
+from judge_audit.tables.sheet import Sheet, quoted
+from judge_audit.tables.source import Source, Table, parts_of
+from judge_audit.tables.text import as_series, repeated
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A clean table that still knows where each of its rows came from."""
+
+    frame: pd.DataFrame
+    coded: dict[str, Coded]
+    """The id columns that the source has."""
+    sheets: Sequence[Sheet]
+
+    @property
+    def name(self) -> str:
+        return listing(sheet.name for sheet in self.sheets)
+
+    def place(self, bad: NDArray[np.bool_] | pd.Series, column: str | None = None) -> str:
+        """Describe the marked rows as the user sees them."""
+        parts = np.split(np.asarray(bad, bool), np.cumsum([len(sheet.frame) for sheet in self.sheets])[:-1])
+        marked = [(sheet, part) for sheet, part in zip(self.sheets, parts, strict=True) if part.any()]
+        return "; ".join(sheet.place(np.flatnonzero(part), column) for sheet, part in marked[:3])
+
+    def error(self, bad: NDArray[np.bool_] | pd.Series, column: str, problem: str) -> InputError:
+        """An error for the marked rows. The first bad cell and `problem` make a sentence."""
+        first = self.frame[column].iloc[int(np.argmax(bad))]
+        return InputError(f"{self.place(bad, column)}: {quoted(first)} {problem}")
+
+
+def read_checked(source: Source, schema: Schema, slices: bool = False) -> Checked:
+    """Read a table. The user's own columns of a DataFrame are left alone, unless they serve as `slices`."""
+    parts = list(parts_of(source))
+    if not parts:
+        raise InputError(f"No {schema.name} were given. Give at least one file or DataFrame.")
+    sheets, cleaned = _shaped(parts, schema), []
+    for (part, _), sheet in zip(parts, sheets, strict=True):
+        with reading(sheet.name):
+            cleaned.append(_clean(sheet, schema, others=slices or isinstance(part, Path)))
+    frame, coded = cleaned[0]
+    if len(cleaned) > 1:
+        whole = pd.concat([frame for frame, _ in cleaned], ignore_index=True)
+        frame, coded = _clean(Sheet(schema.name, whole), schema, others=slices)
+    checked = Checked(frame, coded, sheets)
+    if not len(frame) and any(isinstance(part, Path) for part, _ in parts):
+        raise InputError(f"{checked.name} has a header, but no rows.")
+    _refuse_repeats(checked, schema)
+    return checked
+
+
+def _shaped(parts: Sequence[tuple[pd.DataFrame | Path, Table]], schema: Schema) -> list[Sheet]:
+    loaded = []
+    for number, (part, table) in enumerate(parts, 1):
+        name = (
+            f"The {schema.name} DataFrame" if len(parts) == 1 else f"DataFrame {number} of the {schema.name}"
+        )
+        with reading(part if isinstance(part, Path) else name):
+            loaded.append((load(part, table, name, shapes.wanted_headers(table, schema)), table))
+    shapes.check_settings(loaded, schema)
+    with reading(listing(sheet.name for sheet, _ in loaded)):
+        shaped = [(shapes.shape(sheet, table, schema), table) for sheet, table in loaded]
+        return shapes.mark_humans(shaped) if {"rater", "panel"} <= {*schema.names} else [s for s, _ in shaped]
+
+
+def _clean(sheet: Sheet, schema: Schema, others: bool) -> tuple[pd.DataFrame, dict[str, Coded]]:
+    index, known = sheet.frame.index, {column.name: column for column in schema.columns}
+    clean, coded = {}, {}
+    for name in sheet.frame.columns:
+        if (column := known.get(name)) is None:
+            clean[name] = cells.clean_other(sheet, name) if others else sheet.frame[name]
+        elif column.kind == "id":
+            clean[name], coded[name] = cells.clean_ids(sheet, column)
+        else:
+            cleaners = {"text": cells.clean_text, "number": cells.clean_numbers, "nested": cells.clean_nested}
+            clean[name] = cleaners[column.kind](sheet, column)
+    for name, column in known.items():
+        if name not in clean and isinstance(column.default, str):
+            clean[name] = as_series(repeated(column.default, len(index)), index)
+        elif name not in clean and column.default is not None:
+            clean[name] = pd.Series(float(column.default), index=index)
+    frame = pd.DataFrame(clean, index=index, copy=False)
+    frame.index = pd.RangeIndex(len(index))
+    return frame, coded
+
+
+def _refuse_repeats(checked: Checked, schema: Schema) -> None:
+    key = [name for name in schema.key if any(name in sheet.frame for sheet in checked.sheets)]
+    if not key:
+        return
+    combined, size = np.zeros(len(checked.frame), np.int64), 1
+    for name in key:
+        codes, labels = checked.coded.get(name) or pd.factorize(checked.frame[name], use_na_sentinel=False)
+        if size * len(labels) >= 2**63:
+            combined, size = pd.factorize(combined)[0], len(combined)
+        combined *= len(labels)
+        combined += codes
+        size *= len(labels)
+    if not (repeats := _repeats(combined, size)):
+        return
+    first = combined == combined[np.argmax(pd.Index(combined).duplicated())]
+    values = ", ".join(f"{name} {quoted(checked.frame[name].iloc[int(np.argmax(first))])}" for name in key)
+    others = f" In all, {repeats:,} rows repeat an earlier one." if repeats >= first.sum() else ""
+    advice = "Give each row its own id, or remove the copies."
+    if "run" in schema.key:
+        unused = "".join(f", or --column {name}=NAME" for name in schema.key if name not in (*key, "run"))
+        advice = (
+            "Remove the copies or, if they are repeats, number them in a `run` column. "
+            f"If a column of yours tells them apart, pass --column run=NAME{unused}."
+        )
+    raise InputError(f"{checked.place(first)}: these have the same {values}.{others} {advice}")
+
+
+def _repeats(keys: NDArray[np.int64], size: int) -> int:
+    """How many keys, all below `size`, equal an earlier one."""
+    if size <= 16 * len(keys):
+        seen = np.zeros(size, bool)
+        seen[keys] = True
+        return len(keys) - int(np.count_nonzero(seen))
+    ordered = np.sort(keys)
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))

@@ -1,0 +1,82 @@
+"""From a file or a DataFrame to a sheet of raw cells, less its empty rows."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from judge_audit.tables import limits
+from judge_audit.tables.delimited import read_delimited
+from judge_audit.tables.files import format_of, read_bytes
+from judge_audit.tables.records import read_json_sheet
+from judge_audit.tables.sheet import Sheet
+from judge_audit.tables.source import Table
+from judge_audit.tables.text import as_text, is_blank
+
+
+def load(part: pd.DataFrame | Path, table: Table, name: str, wanted: Collection[str]) -> Sheet:
+    """`name` is what messages call a DataFrame. `wanted` holds simplified headers to look for."""
+    if isinstance(part, pd.DataFrame):
+        sheet = Sheet(name, _flat(part), "position")
+    elif (kind := format_of(part)) in ("csv", "tsv"):
+        sheet = read_delimited(part, wanted, table.encoding)
+    elif kind in ("json", "jsonl"):
+        sheet = read_json_sheet(part, table.encoding)
+    elif kind == "parquet":
+        sheet = _read_parquet(part)
+    else:
+        from judge_audit.tables.workbook import read_workbook
+
+        sheet = read_workbook(part, wanted, table.sheet)
+    return replace(sheet, frame=_without_empty_rows(sheet.frame))
+
+
+def blanks(cells: pd.Series) -> NDArray[np.bool_]:
+    if isinstance(cells.dtype, pd.StringDtype) or cells.dtype == object:
+        return is_blank(as_text(cells))
+    return cells.isna().to_numpy()
+
+
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """A frame numbered from 0. An index that holds ids becomes columns."""
+    names = [name for name in frame.index.names if name is not None]
+    if names and not any(name in frame.columns for name in names):
+        return frame.reset_index(level=names).reset_index(drop=True)
+    if isinstance(frame.index.dtype, pd.StringDtype) and not names:
+        return frame.reset_index(names="", allow_duplicates=True)
+    return frame.reset_index(drop=True)
+
+
+def _read_parquet(path: Path) -> Sheet:
+    import pyarrow.parquet as pq
+
+    file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
+    about = file.metadata
+    unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+    limits.check_size(path, max(unpacked, 8 * about.num_rows * about.num_columns))
+    table = file.read(use_threads=False)
+    table.validate(full=True)
+    columns = [_series(column) for column in table.columns]
+    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    frame.columns = pd.Index(["" if name == "__index_level_0__" else name for name in table.column_names])
+    return Sheet(str(path), frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
+
+
+def _series(column: pa.ChunkedArray) -> pd.Series:
+    if pa.types.is_nested(column.type):
+        return pd.Series(column.to_pylist(), dtype=object)
+    series: pd.Series = column.to_pandas(integer_object_nulls=True)  # floats would round long ids
+    return series
+
+
+def _without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    rows = np.flatnonzero(blanks(frame.iloc[:, 0])) if frame.shape[1] else np.zeros(0, np.intp)
+    for position in range(1, frame.shape[1]):
+        if not len(rows):
+            break
+        rows = rows[blanks(frame.iloc[:, position].take(rows))]
+    return frame.take(np.delete(np.arange(len(frame)), rows)) if len(rows) else frame

@@ -1,0 +1,62 @@
+"""Numbers as people type them: decimal commas, percentages, pass and fail, and N/A."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from judge_audit.tables.text import NO_TEXT, SPACES, TEXT, as_text, encode, flags
+
+MISSING = pa.array(["", "n/a", "n.a.", "na", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—"], TEXT)
+_ONE = pa.array(["true", "pass", "passed", "yes", "correct"], TEXT)
+_ZERO = pa.array(["false", "fail", "failed", "no", "incorrect"], TEXT)
+_NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$"
+_GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+class Numbers(NamedTuple):
+    """A column's values, with marks (one for each row, or a single False) on the doubtful ones."""
+
+    values: NDArray[np.float64]
+    unreadable: NDArray[np.bool_] | np.bool_ = np.False_
+    ambiguous: NDArray[np.bool_] | np.bool_ = np.False_
+    worded: NDArray[np.bool_] | np.bool_ = np.False_
+
+
+def parse_numbers(cells: pd.Series, decimal_comma: bool) -> Numbers:
+    if cells.dtype.kind in "biuf":
+        return Numbers(cells.to_numpy(np.float64, na_value=np.nan))
+    try:
+        if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("floating", "integer", "empty"):
+            return Numbers(cells.to_numpy(np.float64, na_value=np.nan))
+        texts = as_text(cells)
+        blank = pc.equal(pc.binary_length(texts), 0)
+        return Numbers(_floats(pc.if_else(blank, NO_TEXT, texts) if pc.any(blank).as_py() else texts))
+    except (pa.ArrowInvalid, OverflowError):
+        codes, labels = encode(cells)
+        return Numbers(*(np.asarray(part)[codes] for part in _parse_distinct(labels, decimal_comma)))
+
+
+def _parse_distinct(labels: pa.Array, decimal_comma: bool) -> Numbers:
+    texts = pc.replace_substring(pc.utf8_lower(pc.utf8_trim(labels.fill_null(""), SPACES)), "−", "-")
+    missing, one, zero = (flags(pc.is_in(texts, words)) for words in (MISSING, _ONE, _ZERO))
+    percent = bool((flags(pc.ends_with(texts, "%")) | missing).all())
+    texts = pc.utf8_rtrim(texts, "%" + SPACES) if percent else texts
+    number = flags(pc.match_substring_regex(texts, _NUMBER))
+    values = _floats(pc.if_else(number, pc.replace_substring(texts, ",", "."), NO_TEXT))
+
+    # 1,234 is a fraction only where the dialect or another cell shows that commas are decimal.
+    # Then it is 1.234 that is in doubt.
+    grouped = flags(pc.match_substring_regex(texts, _GROUPED))
+    comma = number & flags(pc.match_substring(texts, ","))
+    commas_are_decimal = (comma if decimal_comma else comma & ~grouped).any()
+    ambiguous = grouped & (~comma if commas_are_decimal else comma)
+    values = np.select([one, zero], [1.0, 0.0], values / 100 if percent else values)
+    return Numbers(values, ~(missing | one | zero | number), ambiguous, one | zero)
+
+
+def _floats(texts: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:
+    return np.asarray(texts.cast(pa.float64()), dtype=np.float64)

@@ -1,0 +1,215 @@
+"""From the user's own shape to ours: column names, wide tables, and who is human."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from judge_audit.errors import InputError, listing
+from judge_audit.tables import schemas
+from judge_audit.tables.cells import meaning
+from judge_audit.tables.load import blanks
+from judge_audit.tables.numbers import parse_numbers
+from judge_audit.tables.schemas import Schema
+from judge_audit.tables.sheet import Sheet, quoted, simplified
+from judge_audit.tables.source import Table, as_list
+from judge_audit.tables.text import SPACES, TEXT, as_series, as_text, encode, repeated
+
+_OURS = {name for schema in schemas.TABLES.values() for name in schema.names}
+_SHARED = ("item", "pair", "domain")
+"""A command's tables all get its options. These columns are in several, and only some may need renaming."""
+_UNNAMED = re.compile(r"|Unnamed: \d+")
+
+
+def wanted_headers(table: Table, schema: Schema) -> set[str]:
+    """The names by which the header row is known."""
+    theirs = [name for names in table.columns.values() for name in as_list(names)]
+    return {simplified(name) for name in [*(c.name for c in schema.columns if c.required), *theirs]}
+
+
+def shape(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
+    """Give a sheet our column names, in long form, with every required column."""
+    found = [name for name in map(_header, sheet.frame.columns) if name]
+    sheet = _rename(sheet, table, schema)
+    if table.wide and schema.value and schema.value not in sheet.frame:
+        sheet = _lengthen(sheet, table.wide, schema, schema.value)
+    frame = sheet.frame.drop(columns="") if "" in sheet.frame else sheet.frame
+    for name, value in table.fill.items():
+        if name in schema.names and name not in frame:
+            text = str(value).replace("{file}", Path(sheet.name.removesuffix(".gz")).stem)
+            frame[name] = as_series(repeated(text, len(frame)), frame.index)
+    if missing := [c.name for c in schema.columns if c.required and c.name not in frame]:
+        raise InputError(f"{sheet.name}: {_advice(missing, found, schema)}")
+    return replace(sheet, frame=frame)
+
+
+def check_settings(parts: Sequence[tuple[Sheet, Table]], schema: Schema) -> None:
+    """Refuse a setting that nothing answers to, since a slip of the keyboard would pass for success."""
+    headers = list(dict.fromkeys(_header(name) for sheet, _ in parts for name in sheet.frame.columns))
+    present = {simplified(name) for name in headers}
+    for sheet, table in parts:
+        if unknown := [name for name in (*table.columns, *table.fill) if name not in {*_OURS, *schema.names}]:
+            raise InputError(
+                f"{unknown[0]!r} is not one of our columns. Ours comes first, as in item=id. "
+                f"Those of {schema.name} are: {listing(schema.names, 30)}."
+            )
+        for ours, theirs in table.columns.items():
+            names = [*as_list(theirs), *([ours] if ours in _SHARED else [])]
+            if ours in schema.names and not present.intersection(map(simplified, names)):
+                raise InputError(
+                    f"{sheet.name} has no column {names[0]!r} to read as {ours}. "
+                    f"Found: {listing((quoted(name) for name in headers if name), 30)}."
+                )
+
+
+def mark_humans(parts: Sequence[tuple[Sheet, Table]]) -> list[Sheet]:
+    """Put the raters that `humans` names on the human panel."""
+    raters: dict[str, None] = {}
+    sheets, unmatched = [], {name: True for _, table in parts for name in as_list(table.humans)}
+    for sheet, table in parts:
+        if patterns := as_list(table.humans):
+            codes, labels = encode(sheet.frame["rater"])
+            names = [(label or "").strip(SPACES) for label in labels.to_pylist()]
+            raters |= dict.fromkeys(names)
+            human = np.zeros(len(names), bool)
+            for pattern in patterns:
+                whole_file = Path(pattern) in (Path(sheet.name), Path(Path(sheet.name).name))
+                chosen = [whole_file or _matches(name, pattern) for name in names]
+                unmatched[pattern] &= not any(chosen)
+                human |= np.array(chosen, bool)
+            given = as_text(sheet.frame["panel"]) if "panel" in sheet.frame else repeated("llm", len(codes))
+            panel = as_series(given, sheet.frame.index).mask(human[codes], "human")
+            sheet = replace(sheet, frame=sheet.frame.assign(panel=panel))
+        sheets.append(sheet)
+    if lost := [pattern for pattern in unmatched if unmatched[pattern]]:
+        raise InputError(
+            f"--human {lost[0]!r} names no rater or file. Give the option once for each. "
+            f"Raters: {listing(map(quoted, raters), 30)}."
+        )
+    return sheets
+
+
+def _header(name: object) -> str:
+    text = ("_".join(map(str, name)) if isinstance(name, tuple) else str(name)).strip(SPACES)
+    return "" if _UNNAMED.fullmatch(text) else text
+
+
+def _matches(name: str, pattern: str) -> bool:
+    name, pattern = name.casefold(), pattern.strip().casefold()
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def _rename(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
+    headers = [_header(name) for name in sheet.frame.columns]
+    ignored = as_list(table.ignore)
+    kept = [i for i, name in enumerate(headers) if not any(_matches(name, pattern) for pattern in ignored)]
+    positions: dict[str, list[int]] = {}
+    for i in kept:
+        positions.setdefault(simplified(headers[i]), []).append(i)
+    mapped = {ours: as_list(theirs) for ours, theirs in table.columns.items() if ours in schema.names}
+    claimed = {simplified(name) for names in mapped.values() for name in names}
+    chosen = {}
+    for ours in schema.names:
+        names = [*mapped.get(ours, ()), *([] if simplified(ours) in claimed else [ours])]
+        if name := next((name for name in names if simplified(name) in positions), None):
+            rivals = positions[simplified(name)]
+            if len(exact := [i for i in rivals if headers[i] == name] or rivals) > 1 or (
+                len(rivals) > 1 and ours not in mapped
+            ):
+                raise InputError(
+                    f"{sheet.name} has {len(rivals)} columns that could be {ours}: "
+                    f"{listing(quoted(headers[i]) for i in rivals)}. Rename or remove all but one."
+                )
+            chosen[ours] = exact[0]
+    columns, taken = dict(chosen), Counter(schema.names)
+    for i in sorted(set(kept) - set(chosen.values())):
+        taken[name := headers[i]] += 1
+        if taken[name] > 1 and name and table.wide and schema.value and schema.value not in chosen:
+            raise InputError(f"{sheet.name} has two columns {quoted(name)}. Rename or remove one.")
+        if name or ("" not in columns and not blanks(sheet.frame.iloc[:, i]).all()):
+            columns[f"{name} ({taken[name]})" if taken[name] > 1 and name else name] = i
+    order = sorted(columns, key=columns.__getitem__)
+    frame = sheet.frame
+    if [columns[name] for name in order] != list(range(len(headers))):
+        frame = frame.iloc[:, [columns[name] for name in order]]
+    return replace(
+        sheet, frame=frame.set_axis(order, axis=1), headers={n: headers[i] for n, i in chosen.items()}
+    )
+
+
+def _lengthen(sheet: Sheet, wide: str, schema: Schema, value: str) -> Sheet:
+    """Give each filled cell of a wide table a row. Columns of text, such as notes, are left out."""
+    frame, pattern = sheet.frame, _header_pattern(wide, schema)
+    if clash := [name for name in pattern.groupindex if name in frame]:
+        raise InputError(
+            f"{sheet.name} has a column for {clash[0]}, so its headers cannot name that too (--wide)."
+        )
+    lacking = [
+        c.name for c in schema.columns if c.required and c.name not in {*frame, *pattern.groupindex, value}
+    ]
+    if "" in frame and lacking:  # a matrix whose corner is blank
+        frame = frame.rename(columns={"": lacking[0]})
+    facts = {simplified(name) for name in (*schema.names, *schemas.ITEMS.names, *schemas.PAIRS.names)}
+    matches = {
+        n: m for n in frame.columns if n and simplified(n) not in facts and (m := pattern.fullmatch(n))
+    }
+    texts = [chunk for name in matches for chunk in as_text(frame[name]).chunks]
+    cells = as_series(pa.chunked_array(texts, TEXT), pd.RangeIndex(len(frame) * len(matches)))
+    filled = ~blanks(cells).reshape(len(matches), len(frame))
+    prose = _unreadable(cells, schema, value).reshape(filled.shape)
+    filled[2 * prose.sum(axis=1) > filled.sum(axis=1)] = False
+    if not filled.any():
+        raise InputError(
+            f"{sheet.name}: no column that fits --wide {wide!r} holds {value}s. "
+            f"Found: {listing((quoted(name) for name in frame.columns if name), 30)}."
+        )
+    rows, across = np.nonzero(filled.T)
+    long = frame[[name for name in frame.columns if name in schema.names]].take(rows)
+    for name in pattern.groupindex:
+        long[name] = as_series(pa.array([m[name] for m in matches.values()], TEXT).take(across), long.index)
+    long[value] = cells.array.take(across * len(frame) + rows)
+    headers = np.array(list(matches), object)[across]
+    return replace(sheet, frame=long, headers={**sheet.headers, value: headers})
+
+
+def _unreadable(cells: pd.Series, schema: Schema, value: str) -> NDArray[np.bool_]:
+    if choices := schema.columns[schema.names.index(value)].choices:
+        codes, labels = encode(cells)
+        return np.array([meaning(label, choices) is None for label in labels.to_pylist()], bool).take(codes)
+    return np.broadcast_to(parse_numbers(cells, True).unreadable, len(cells))
+
+
+def _header_pattern(wide: str, schema: Schema) -> re.Pattern[str]:
+    """`{rater}_{dimension}` as a regular expression. The first name takes any further separators."""
+    parts = re.split(r"\{(\w+)\}", wide if "{" in wide else f"{{{wide.strip().lower()}}}")
+    ids = [c.name for c in schema.columns if c.kind == "id" and c.name != schema.value]
+    names = parts[1::2]
+    if not names or len(set(names)) < len(names) or not set(names) <= set(ids):
+        raise InputError(
+            f"--wide {wide!r} must be a column of {schema.name}, or a template such as "
+            f"{{{ids[1]}}}_{{{ids[0]}}}. Choose from: {listing(ids, 30)}."
+        )
+    return re.compile(
+        "".join(f"(?P<{p}>.+)" if i % 2 else re.escape(p) for i, p in enumerate(parts)), re.I | re.S
+    )
+
+
+def _advice(missing: list[str], found: list[str], schema: Schema) -> str:
+    advice = (
+        f"no column for {listing(missing)}, which a table of {schema.name} needs. "
+        f"Found: {listing(map(quoted, found), 30) or 'none'}. Name yours with --column {missing[0]}=NAME"
+    )
+    ids = [name for name in missing if name != schema.value]
+    if schema.value in missing and ids:
+        across = next((name for name in ("rater", "backbone") if name in ids), ids[-1])
+        advice += f" or, if each {across} has a column of its own, pass --wide {across}"
+    elif ids and ids[0] in ("rater", "backbone", "model"):
+        advice += f" or, if the whole file has one {ids[0]}, pass --fill {ids[0]}=NAME"
+    return f"{advice}. In Python, these are settings of Table."

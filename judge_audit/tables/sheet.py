@@ -1,0 +1,72 @@
+"""Raw cells that remember where they came from, so that an error can name the file, row and column."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from judge_audit.errors import InputError, listing
+
+HEADER_ROWS = 50
+"""How far down the header may be."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The cells of one file or DataFrame. The frame's index holds the row numbers that the user sees."""
+
+    name: str
+    frame: pd.DataFrame
+    unit: str = "row"
+    decimal_comma: bool = False
+    """Whether the dialect settles that `1,234` is a fraction."""
+    headers: Mapping[str, str | NDArray[np.object_]] = field(default_factory=dict)
+    """The user's name for each renamed column. That of a wide table's scores differs from row to row."""
+
+    def place(self, rows: NDArray[np.intp], column: str | None = None) -> str:
+        """Describe the rows at these positions."""
+        numbers = np.unique(self.frame.index[rows].to_numpy())
+        more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
+        place = f"{self.name}, {self.unit}{'s' * (len(numbers) > 1)} {listing(numbers[:5])}{more}"
+        if column is None:
+            return place
+        header = self.headers.get(column, column)
+        names = [header] if isinstance(header, str) else list(pd.unique(header[rows]))
+        return f"{place}, column{'s' * (len(names) > 1)} {listing(map(quoted, names))}"
+
+    def error(self, bad: NDArray[np.bool_], column: str, problem: str) -> InputError:
+        """An error for the marked rows. The first bad cell and `problem` make a sentence."""
+        rows = np.flatnonzero(bad)
+        return InputError(f"{self.place(rows, column)}: {quoted(self.frame[column].iloc[rows[0]])} {problem}")
+
+
+def quoted(cell: object) -> str:
+    """A cell as a message shows it: short, and free of control codes."""
+    if isinstance(cell, float | np.floating):
+        return "a blank" if np.isnan(cell) else f"{cell:.15g}"
+    if isinstance(cell, int | np.integer):
+        return str(cell)
+    if cell is None or cell is pd.NA or not (text := str(cell)):
+        return "a blank"
+    return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+def simplified(header: object) -> str:
+    """A header as it is compared with ours.
+
+    >>> simplified(" Response A ") == simplified("response_a")
+    True
+    """
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(header)).casefold()
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
+    """The header's position below any title, and how good it is: its wanted names, and its filled cells."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    found = [len({simplified(cell) for cell in row if len(cell) < 500}.intersection(wanted)) for row in rows]
+    widest = max(filled)
+    best = max(range(len(rows)), key=lambda i: (found[i] if filled[i] > 1 else 0, 2 * filled[i] > widest, -i))
+    return best, (found[best], filled[best])

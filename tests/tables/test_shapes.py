@@ -1,0 +1,115 @@
+import openpyxl
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from judge_audit import InputError
+from judge_audit.tables import Table, read_items, read_ratings, read_responses, read_verdicts
+from tests.tables.saving import SCRIPTS, simulate
+
+TABLES = simulate(SCRIPTS, items=8)
+RATINGS = TABLES["ratings"].dropna()
+HUMANS = ["ana", "bo", SCRIPTS[0]]
+WIDE = RATINGS.pivot(index=["item", "dimension"], columns="rater", values="score")
+
+
+def assert_same(table, expected):
+    key = [
+        name for name in ("item", "dimension", "rater", "model", "pair", "backbone", "order") if name in table
+    ]
+    assert_frame_equal(*(t.sort_values(key, ignore_index=True) for t in (table, expected)), check_like=True)
+
+
+def test_columns_are_mapped_whatever_their_case_and_displace_ours():
+    theirs = RATINGS.rename(columns={"item": "Doc ID", "score": "grade"}).assign(score="unused")
+    table = read_ratings(Table(theirs, columns={"item": "doc_id", "score": "Grade"}))
+    assert_same(table.drop(columns="score (2)"), read_ratings(RATINGS))
+
+
+def test_a_column_for_each_rater(tmp_path):
+    WIDE.assign(notes="looks fine", length=range(len(WIDE))).to_csv(
+        tmp_path / "wide.csv", sep=";", decimal=","
+    )
+    table = Table(tmp_path / "wide.csv", wide="rater", humans=HUMANS, ignore="len*")
+    assert_same(read_ratings(table), read_ratings(RATINGS))
+    assert_same(read_ratings(Table(WIDE, wide="rater", humans=HUMANS)), read_ratings(RATINGS))
+
+
+def test_headers_that_name_a_rater_and_a_dimension():
+    wide = RATINGS.pivot(index="item", columns=["rater", "dimension"], values="score")
+    assert_same(read_ratings(Table(wide, wide="{rater}_{dimension}", humans=HUMANS)), read_ratings(RATINGS))
+
+
+def test_a_column_for_each_item_under_a_blank_corner(tmp_path):
+    matrix = TABLES["responses"].pivot(index="model", columns="item", values="score").rename_axis(None)
+    matrix.to_csv(tmp_path / "matrix.csv")
+    for source in (matrix, tmp_path / "matrix.csv"):
+        assert_same(read_responses(Table(source, wide="item")), read_responses(TABLES["responses"]))
+
+
+def test_a_column_for_each_pairwise_judge():
+    verdicts = TABLES["verdicts"].dropna().drop(columns="p_a")
+    wide = verdicts.pivot(index=["pair", "order"], columns="backbone", values="verdict").assign(note="hm")
+    assert_same(read_verdicts(Table(wide, wide="backbone")), read_verdicts(verdicts))
+
+
+def test_an_error_in_a_wide_table_names_the_users_cell(tmp_path):
+    (tmp_path / "t.csv").write_text("item,gpt,ana\na,1,2\n\nb,3,oops\nc,2,2\n")
+    with pytest.raises(InputError, match=r"t.csv, row 4, column 'ana': 'oops'"):
+        read_ratings(Table(tmp_path / "t.csv", wide="rater"))
+
+
+def test_wide_judges_in_one_file_and_long_humans_in_another(tmp_path):
+    judges, humans = tmp_path / "judges.xlsx", tmp_path / "humans.csv"
+    WIDE[SCRIPTS[1:]].reset_index().to_excel(judges, index=False)
+    RATINGS.query("panel == 'human'").drop(columns="panel").rename(columns={"item": "id"}).to_csv(humans)
+    for source in (
+        Table([judges, humans], columns={"item": "id"}, wide="rater", humans="humans.csv"),
+        [Table(judges, wide="rater"), Table(humans, columns={"item": "id"}, humans="*")],
+    ):
+        assert_same(read_ratings(source), read_ratings(RATINGS))
+
+
+def test_a_file_for_each_rater(tmp_path):
+    for rater, rows in RATINGS.groupby("rater"):
+        rows.drop(columns=["rater", "panel"]).to_csv(tmp_path / f"{rater}.csv.gz", index=False)
+    table = Table(sorted(tmp_path.iterdir()), fill={"rater": "{file}"}, humans=HUMANS)
+    assert_same(read_ratings(table), read_ratings(RATINGS))
+
+
+def test_a_row_in_two_files_is_named_in_both(tmp_path):
+    RATINGS.to_csv(tmp_path / "a.csv", index=False)
+    RATINGS.iloc[2:3].to_json(tmp_path / "b.jsonl", orient="records", lines=True)
+    with pytest.raises(InputError, match=r"a.csv, row 4; .*b.jsonl, line 1: these have the same"):
+        read_ratings([tmp_path / "a.csv", tmp_path / "b.jsonl"])
+
+
+def test_one_set_of_options_serves_all_of_a_commands_tables():
+    settings = {"columns": {"item": "id", "score": "grade"}, "wide": "rater", "humans": ["ana"]}
+    assert_frame_equal(read_items(Table(TABLES["items"], **settings)), read_items(TABLES["items"]))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"humans": ["anna"]}, "'anna' names no rater.*'ana'"),
+        ({"columns": {"score": "scoer"}}, "no column 'scoer'.*Found: 'item'"),
+        ({"columns": {"id": "item"}}, "Ours comes first"),
+    ],
+)
+def test_a_setting_that_nothing_answers_to_is_an_error(settings, message):
+    with pytest.raises(InputError, match=message):
+        read_ratings(Table(RATINGS, **settings))
+
+
+def test_two_sheets_of_ratings_need_a_choice(tmp_path):
+    book = openpyxl.Workbook()
+    for title, score in (("May", 1), ("June", 2)):
+        sheet = book.create_sheet(title)
+        sheet.append(["item", "rater", "score"])
+        sheet.append(["=1+1", "r", score])
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=r"'May', 'June'.*--sheet"):
+        read_ratings(tmp_path / "t.xlsx")
+    table = read_ratings(Table(tmp_path / "t.xlsx", sheet="June"))
+    assert table[["item", "score"]].equals(pd.DataFrame({"item": ["=1+1"], "score": [2.0]}))
