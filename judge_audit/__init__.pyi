@@ -7,6 +7,7 @@ from .audit.pairs import PairsAudit as PairsAudit
 from .audit.pairs import audit_pairs as audit_pairs
 from .audit.panel import PanelAudit as PanelAudit
 from .audit.panel import audit_panel as audit_panel
+from .audit.predictor import HardCases as HardCases
 from .audit.predictor import Predictor as Predictor
 from .audit.predictor import predict_hard as predict_hard
 from .audit.rasch import RaschFit as RaschFit
@@ -25,7 +26,11 @@ from .errors import InputError as InputError
 from .errors import JudgeAuditError as JudgeAuditError
 from .errors import MissingExtraError as MissingExtraError
 from .judges import Judge as Judge
+from .judges import Judged as Judged
+from .judges import Limits as Limits
+from .judges import Protocol as Protocol
 from .judges import Rubric as Rubric
+from .judges import Runner as Runner
 from .judges import compare as compare
 from .judges import rate as rate
 from .routing import Decision as Decision

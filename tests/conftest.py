@@ -21,6 +21,12 @@ def data():
     return DATA
 
 
+@pytest.fixture(autouse=True)
+def own_store(tmp_path, monkeypatch):
+    """Keep each test's judge calls out of the default store."""
+    monkeypatch.setenv("JUDGE_AUDIT_STORE", str(tmp_path / "default-store.db"))
+
+
 @dataclass
 class Run:
     status: int

@@ -1,6 +1,6 @@
 """Ratings and items, joined and arranged once for every analysis of a panel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,7 +40,7 @@ class Study:
     def of(
         cls,
         ratings: Source,
-        items: Source | None = None,
+        items: "Source | None" = None,
         *,
         reference: str | None = None,
         scale: Scale = None,
@@ -112,6 +112,16 @@ class Study:
             ):
                 slices[str(name)] = values
         return slices
+
+    def judges_named(self, names: Sequence[str]) -> list[str]:
+        """The judges that these names mean. A rater's own name stands for all of its protocols."""
+        found = []
+        for name in [names] if isinstance(names, str) else names:
+            protocols = [judge for judge in self.judges if judge.startswith(f"{name} (")]
+            if name in self.judges or not protocols:
+                require_choice("judge", name, self.judges)
+            found += [name] if name in self.judges else protocols
+        return found
 
     def judge_index(self, raters: pd.Series) -> Ints:
         """Each rater's position in `judges`."""

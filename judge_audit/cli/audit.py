@@ -1,5 +1,87 @@
 """`demo` and `audit`."""
 
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+import judge_audit as ja
+from judge_audit.cli import terminal
+from judge_audit.cli.options import OutFolder, Reference, Scale, Seed, mapping, numbers, reads_tables
+from judge_audit.errors import listing
+
 app = typer.Typer()
+
+
+@app.command()
+def demo(out: OutFolder = Path("judge-audit-demo"), seed: Seed = 0) -> None:
+    """Run the whole loop on a simulated panel with planted faults."""
+    result = ja.run_demo(out, seed=seed)
+    terminal.show(result.audit)
+    terminal.say("\nThe rest of the loop (simulated data)", "bold")
+    terminal.show_findings(result.steps)
+    terminal.say(f"\nReport: {out / 'report.html'}")
+
+
+@app.command()
+@reads_tables("ratings", "items")
+def audit(
+    ratings: Annotated[
+        list[Path], typer.Argument(help="Scores by judges and humans, in one file or several.")
+    ],
+    out: OutFolder,
+    items: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Sources, systems, texts and slices.")
+    ] = None,
+    reference: Reference = None,
+    scale: Scale = None,
+    bar: Annotated[float, typer.Option(help="The agreement that a judge must surely exceed to pass.")] = 0.4,
+    own: Annotated[
+        list[str] | None,
+        typer.Option(metavar="JUDGE=SYSTEM[,…]", help="A judge's own systems, for self-preference."),
+    ] = None,
+    cost: Annotated[
+        list[str] | None, typer.Option(metavar="JUDGE=PRICE", help="Prices, to find the cheapest subset.")
+    ] = None,
+    subset: Annotated[
+        list[str] | None, typer.Option(metavar="JUDGE", help="Judges for the sensitivity check of hardness.")
+    ] = None,
+    method: Annotated[
+        Literal["auto", "joint", "marginal"], typer.Option(help="The Rasch likelihood.")
+    ] = "auto",
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="An earlier audit, to show drift.")
+    ] = None,
+    predictor: Annotated[bool, typer.Option(help="Fit the predictor of human-easy, LLM-hard units.")] = True,
+    gate: Annotated[
+        bool, typer.Option("--gate", help="Exit with 1 unless every judge passes everywhere.")
+    ] = False,
+    gate_judge: Annotated[
+        list[str] | None, typer.Option(metavar="JUDGE", help="Gate on this judge only.")
+    ] = None,
+    gate_dimension: Annotated[
+        list[str] | None, typer.Option(metavar="DIMENSION", help="Gate on this dimension only.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Audit a panel of judges against humans."""
+    result = ja.audit_panel(
+        ratings,
+        items,
+        reference=reference,
+        scale=scale,
+        bar=bar,
+        own_systems={judge: systems.split(",") for judge, systems in mapping(own).items()},
+        costs=numbers(cost),
+        subset=subset or (),
+        method=method,
+        baseline=baseline,
+        predictor=predictor,
+        seed=seed,
+    )
+    terminal.save_and_show(result, out)
+    if gate or gate_judge or gate_dimension:
+        if faults := result.gate_faults(gate_judge or (), gate_dimension or ()):
+            terminal.say(f"The gate has failed: {listing(faults)}.", "bold red")
+            raise typer.Exit(1)
+        terminal.say("The gate has passed.", "bold green")

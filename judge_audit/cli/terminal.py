@@ -47,14 +47,19 @@ def show_grid(grid: Grid) -> None:
 
 
 def save_and_show(analysis: Analysis, out: Path) -> None:
-    """Save an analysis, then print its findings, its headline table and where the report is."""
+    """Save an analysis, show it, and say where the report is."""
     analysis.save(out)
+    show(analysis)
+    say(f"\nReport: {out / 'report.html'}")
+
+
+def show(analysis: Analysis) -> None:
+    """Print an analysis's findings and its headline table."""
     say(analysis.title(), "bold")
     say(analysis.subtitle() + "\n", "dim")
     show_findings(analysis.findings())
     if grid := analysis.headline():
         show_grid(grid)
-    say(f"\nReport: {out / 'report.html'}")
 
 
 def _text(text: str, style: str = "") -> Text:

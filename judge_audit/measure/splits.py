@@ -26,3 +26,10 @@ def grouped_split(groups: ArrayLike, share: float = 0.5, seed: int = 0) -> Bools
     group = codes_of(groups)
     count = int(group.max()) + 1
     return np.random.default_rng(seed).permutation(count)[group] < round(share * count)
+
+
+def stratified_folds(labels: ArrayLike, folds: int = 5, seed: int = 0) -> Iterator[tuple[Bools, Bools]]:
+    """Folds with the same mix of labels. They ignore groups, so they leak: use them only to show by how much."""
+    label = codes_of(labels)
+    order = np.argsort(label + np.random.default_rng(seed).random(len(label)))
+    return grouped_folds(np.argsort(order) % folds, folds)

@@ -2,7 +2,7 @@
 
 from judge_audit.report.analysis import Analysis
 from judge_audit.report.page import Block, Card, Cards, Details, Finding, Grid, Page, Plot, Section
-from judge_audit.report.words import count, with_interval
+from judge_audit.report.words import count, readable, with_interval
 
 __all__ = [
     "Analysis",
@@ -16,5 +16,6 @@ __all__ = [
     "Plot",
     "Section",
     "count",
+    "readable",
     "with_interval",
 ]

@@ -57,7 +57,7 @@ def draw(
 
     `legend` names the artists to which `paint` gave any label, in order.
     """
-    rows, legend = _short(rows), _short(legend)
+    rows, legend = shorten(rows), shorten(legend)
     width = 4.7 if narrow else 9.4
     left = 0.25 + _CHARACTER * max(map(len, rows)) if rows else 0.65
     columns = max(int((width - left) / (0.6 + _CHARACTER * max(map(len, legend), default=0))), 1)
@@ -185,7 +185,8 @@ def _names(series: Mapping[str, object]) -> list[str]:
     return list(series) if len(series) > 1 else []
 
 
-def _short(labels: Iterable[object]) -> list[str]:
+def shorten(labels: Iterable[object]) -> list[str]:
+    """Labels on one line, with the middle of long ones left out."""
     texts = (" ".join(str(label).split()) for label in labels)
     half = _LONGEST_LABEL // 2
     return [text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}" for text in texts]

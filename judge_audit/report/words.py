@@ -1,6 +1,9 @@
 """Numbers as they appear in sentences and cells."""
 
 import math
+from collections.abc import Mapping
+
+import pandas as pd
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -20,5 +23,19 @@ def with_interval(estimate: float, low: float, high: float, spec: str = ".2f") -
     """
     if math.isnan(estimate):
         return "–"
-    shown = f"{estimate:z{spec}}" if spec[0] == "." else f"{estimate:{spec}}"
+    spec = f"z{spec}" if spec.startswith(".") else spec  # no sign on a zero
+    shown = f"{estimate:{spec}}"
     return shown if math.isnan(low) else f"{shown} ({low:{spec}} to {high:{spec}})"
+
+
+def readable(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """A table for people: `x`, `x_low` and `x_high` become one cell, and headers lose their underscores.
+
+    >>> readable(pd.DataFrame({"hit_rate": [0.5], "hit_rate_low": [0.4], "hit_rate_high": [0.6]})).to_dict("list")
+    {'hit rate': ['0.50 (0.40 to 0.60)']}
+    """
+    table = table.copy()
+    for name in [name for name in table.columns if f"{name}_low" in table and f"{name}_high" in table]:
+        cells = zip(table[name], table.pop(f"{name}_low"), table.pop(f"{name}_high"), strict=True)
+        table[name] = [with_interval(*cell, (formats or {}).get(name, ".2f")) for cell in cells]
+    return table.rename(columns=lambda name: name.replace("_", " "))

@@ -1,4 +1,4 @@
-"""Fit each panel, and take each unit's mean absolute residual (Cong et al. 2026)."""
+"""Fit each panel, and take each unit's mean absolute residual, as Cong et al. define it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -33,7 +33,12 @@ class PanelHardness:
     def of(
         cls, study: Study, ratings: pd.DataFrame, method: Method, interactions: bool = False
     ) -> "PanelHardness":
-        fit = fit_scored(ratings, study.scales, method=method, interactions=interactions)
+        return cls.under(
+            study, ratings, fit_scored(ratings, study.scales, method=method, interactions=interactions)
+        )
+
+    @classmethod
+    def under(cls, study: Study, ratings: pd.DataFrame, fit: RaschFit) -> "PanelHardness":
         arrays = fit.coded.ratings
         steps = fit.coded.steps[arrays.scale][arrays.context]
         return cls(

@@ -2,16 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from judge_audit.audit.rasch.coding import Coded, Thresholds
+from judge_audit.audit.rasch.coding import MOST_STEPS, Coded, Scales, Thresholds
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import sums_by
 from judge_audit.measure.rasch import Anchors, Estimates, Method
+
+Step = Annotated[int, Field(ge=0, le=MOST_STEPS)]
+Logit = Annotated[float, Field(ge=-1e4, le=1e4)]
 
 
 class Anchor(BaseModel):
@@ -24,28 +27,28 @@ class Anchor(BaseModel):
     method: Method
     model: Thresholds
     scales: dict[str, tuple[float, float]]
-    spread: float
-    facets: dict[str, dict[str, float]]
-    thresholds: list[tuple[str, int, int, float]]
-    items: dict[str, tuple[float, PositiveFloat]]
+    mean: Logit
+    spread: Logit
+    facets: dict[str, dict[str, Logit]]
+    thresholds: list[tuple[str, Step, Step, Logit]]
+    items: dict[str, tuple[Logit, Annotated[float, Field(ge=1e-9)]]]
 
     @classmethod
-    def of(
-        cls, coded: Coded, fit: Estimates, model: Thresholds, scales: dict[str, tuple[float, float]]
-    ) -> "Anchor":
+    def of(cls, coded: Coded, fit: Estimates, model: Thresholds, scales: Scales, items: bool) -> "Anchor":
         steps = zip(fit.steps, fit.threshold, strict=True)
-        items = zip(coded.names["item"], fit.measure["item"], fit.se["item"], strict=True)
+        measures = zip(coded.names["item"], fit.measure["item"], fit.se["item"], strict=True) if items else ()
         return cls(
             method=fit.method,
             model=model,
-            scales=scales,
+            scales=dict(scales),
+            mean=float(fit.measure["item"].mean()),
             spread=fit.spread,
             facets={
                 facet: pd.Series(fit.measure[facet], coded.names[facet]).dropna().to_dict()  # type: ignore[misc]
                 for facet in coded.ratings.levels
             },
             thresholds=[(coded.threshold_sets[s], lower, upper, tau) for (s, lower, upper), tau in steps],
-            items={name: (measure, se) for name, measure, se in items},
+            items={name: (measure, se) for name, measure, se in measures},
         )
 
     @classmethod
@@ -62,7 +65,7 @@ class Anchor(BaseModel):
             for facet in coded.ratings.levels
         }
         items = np.array([self.items.get(name, (np.nan, np.nan)) for name in coded.names["item"]])
-        by_known_rater = ~np.isnan(levels["rater"])[coded.level_of_rating("rater")]
+        by_known_rater = ~np.isnan(levels["rater"])[coded.ratings.level_of_rating("rater")]
         if not by_known_rater.any() and np.isnan(items).all():
             raise InputError(
                 "These ratings share no rater and no item with the anchor, so nothing links them."
@@ -72,4 +75,6 @@ class Anchor(BaseModel):
         thresholds = {
             (index[name], low, high): tau for name, low, high, tau in self.thresholds if name in index
         }
-        return Anchors(levels, items[:, 0], items[:, 1], thresholds, max(self.spread, 0.1))
+        return Anchors(
+            levels, items[:, 0], items[:, 1], thresholds, self.mean, max(self.spread, 0.1), not self.items
+        )

@@ -30,9 +30,6 @@ class Coded:
     unit: Floats
     steps: Ints
 
-    def level_of_rating(self, facet: str) -> Ints:
-        return self.ratings.item if facet == "item" else self.ratings.levels[facet][self.ratings.context]
-
     def label(self, scale: Ints, steps: Floats | Ints) -> Floats:
         """The scores that these steps stand for."""
         return self.low[scale] + self.unit[scale] * steps

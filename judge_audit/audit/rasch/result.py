@@ -101,7 +101,7 @@ class RaschFit:
         coded, ratings = self.coded, self.coded.ratings
         scale = ratings.scale[ratings.context]
         score, expected = coded.label(scale, ratings.score), coded.label(scale, self.estimates.expected)
-        names = {f: coded.names[f][coded.level_of_rating(f)] for f in ("item", "dimension", "rater")}
+        names = {f: coded.names[f][coded.ratings.level_of_rating(f)] for f in ("item", "dimension", "rater")}
         sd = coded.unit[scale] * np.sqrt(self.estimates.variance)
         return pd.DataFrame(
             {**names, "score": score, "expected": expected, "residual": score - expected, "sd": sd}
@@ -151,10 +151,11 @@ class RaschFit:
         barriers[steps, 0] = np.cumsum([0, *rows["measure"] * np.diff(steps)])
         return dict(zip(scores.tolist(), categories(location, barriers)[0][steps], strict=True))
 
-    def as_anchor(self) -> "Anchor":
+    def as_anchor(self, items: bool = True) -> "Anchor":
+        """Without its items, an anchor takes all later items to be drawn from the same population."""
         from judge_audit.audit.rasch.anchor import Anchor
 
-        return Anchor.of(self.coded, self.estimates, self.model, self.scales)
+        return Anchor.of(self.coded, self.estimates, self.model, self.scales, items)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the measures as JSON, for a later `fit_rasch(..., anchor=path)`."""
@@ -187,7 +188,7 @@ def describe(
     residuals = Residuals(ratings.score - fit.expected, fit.variance, ratings.weight * counted)
     facets, reliability = {}, {}
     for facet, names in coded.names.items():
-        level = coded.level_of_rating(facet)
+        level = coded.ratings.level_of_rating(facet)
         infit, outfit = residuals.mean_squares(level)
         measure, se = fit.measure[facet], fit.se[facet]
         columns = {facet: names, "measure": measure, "se": se, "infit": infit, "outfit": outfit}

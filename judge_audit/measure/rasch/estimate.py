@@ -84,12 +84,7 @@ def estimate(
     dimensions'. Anchors, where given, set the origin.
     """
     used = used_categories(ratings, anchors)
-    level = {facet: levels[ratings.context] for facet, levels in ratings.levels.items()}
-    score, extreme = nudge_extremes(
-        ratings, used, level | ({"item": ratings.item} if method == "joint" else {})
-    )
-    if method == "marginal":
-        extreme |= nudge_extremes(ratings, used, {"item": ratings.item})[1]
+    score, extreme = nudge_extremes(ratings, used, anchors, items=method == "joint")
     parameters = Parameters(ratings, used)
     patterns = Patterns(ratings, score, parameters, anchors)
     block = ratings.blocks()
@@ -140,11 +135,8 @@ def _prepare(
     if anchors:
         parameters.hold(anchors)
         del centred["rater"], centred["dimension"]
-        known = patterns.known_precision > 0
-        parameters.start[MEAN:] = (
-            patterns.known_mean[known].mean() if known.any() else 0,
-            np.log(anchors.spread),
-        )
+        parameters.start[MEAN:] = anchors.mean, np.log(anchors.spread)
+        location = anchors.mean
     if method == "joint":
         centred |= {} if anchors else {"rater": block}
         likelihood: Likelihood = Joint(parameters, patterns, parameters.centring(centred), ordered)
@@ -157,7 +149,7 @@ def _prepare(
         dimensions = parameters.of["dimension"]
         parameters.start[dimensions] = -location * parameters.informed[dimensions]
     centring = parameters.centring(centred)
-    unknown = patterns.known_precision == 0
+    unknown = (patterns.known_precision == 0) & (not (anchors and anchors.same_population))
     # With one rating per item, nothing tells the spread of the items from that of the thresholds.
     parameters.free[MEAN:] = bool(anchors) and unknown.any(), (patterns.lengths[unknown] > 1.5).any()
     likelihood = Marginal(parameters, patterns, centring, ordered)

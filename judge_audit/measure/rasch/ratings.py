@@ -1,7 +1,7 @@
 """What a Rasch fit takes, and the categories and links that the ratings hold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -29,9 +29,12 @@ class Ratings:
     levels: Mapping[str, Ints]
     scale: Ints
 
+    def level_of_rating(self, facet: str) -> Ints:
+        return self.item if facet == "item" else self.levels[facet][self.context]
+
     def blocks(self) -> Ints:
         """Each rater's block: raters are in one block when a chain of shared items joins them."""
-        rater = self.levels["rater"][self.context]
+        rater = self.level_of_rating("rater")
         partner = np.empty(self.item.max() + 1, int)
         partner[self.item] = rater
         size = int(rater.max()) + 1
@@ -49,8 +52,11 @@ class Anchors:
     levels: Mapping[str, Floats]
     item: Floats
     item_se: Floats
-    thresholds: Mapping[tuple[int, int, int], float] = field(default_factory=dict)
-    spread: float = 1.0
+    thresholds: Mapping[tuple[int, int, int], float]
+    mean: float
+    spread: float
+    same_population: bool
+    """Whether the items' mean and spread are held too, or are only where the fit starts."""
 
 
 def used_categories(ratings: Ratings, anchors: Anchors | None) -> Bools:
@@ -77,17 +83,23 @@ def split(score: Floats, scale: Ints, used: Bools) -> tuple[Ints, Ints, Floats]:
     return below, above, (score - below) / np.maximum(above - below, 1)
 
 
-def nudge_extremes(ratings: Ratings, used: Bools, by: Mapping[str, Ints]) -> tuple[Floats, dict[str, Bools]]:
-    """Move extreme totals inward. `by` gives each rating's level in each facet. Also flags those levels."""
+def nudge_extremes(
+    ratings: Ratings, used: Bools, anchors: Anchors | None, items: bool
+) -> tuple[Floats, dict[str, Bools]]:
+    """Flag each facet's extreme levels, and move the totals of the free ones inward. `items` moves those too."""
     scale = ratings.scale[ratings.context]
     over = ratings.score - used.argmax(1)[scale]
     under = (used.shape[1] - 1 - used[:, ::-1].argmax(1))[scale] - ratings.score
     score, extreme = ratings.score.copy(), {}
-    for facet, level in by.items():
+    for facet in ("item", *ratings.levels):
+        level = ratings.level_of_rating(facet)
         direction = (sums_by(level, over) == 0).astype(float) - (sums_by(level, under) == 0)
         extreme[facet] = direction != 0
-        if extreme[facet].any():
-            moved = (NUDGE * direction / np.bincount(level))[level] * (over + under > 0)
-            larger = np.abs(moved) > np.abs(score - ratings.score)
-            score[larger] = (ratings.score + moved)[larger]
+        if anchors:
+            direction *= np.isnan(anchors.item if facet == "item" else anchors.levels[facet])
+        if direction.any() and (items or facet != "item"):
+            rows = np.flatnonzero((direction != 0)[level] & (over + under > 0))
+            moved = (NUDGE * direction / np.bincount(level))[level[rows]]
+            larger = np.abs(moved) > np.abs(score[rows] - ratings.score[rows])
+            score[rows[larger]] = (ratings.score[rows] + moved)[larger]
     return score, extreme

@@ -1,0 +1,287 @@
+"""A panel audit's conclusions in plain words, most important first."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from judge_audit.audit.hardness.residual import NAMES
+from judge_audit.audit.panel.result import PanelAudit
+from judge_audit.errors import listing
+from judge_audit.report import Finding, count, with_interval
+
+_LARGE_OFFSET = 0.125
+"""Of the scale's length: half a point on a scale from 1 to 5."""
+_MOST_DIMENSIONS = 12
+
+
+def findings(audit: PanelAudit) -> list[Finding]:
+    parts = (
+        _data,
+        _groups,
+        _blocks,
+        _trust,
+        _drift,
+        _misfit,
+        _offsets,
+        _biases,
+        _styles,
+        _redundancy,
+        _hardness,
+    )
+    found = [finding for part in parts for finding in part(audit)]
+    return (
+        [*found, Finding(f"Not checked: {', '.join(audit.not_checked)}.", _reasons(audit))]
+        if audit.not_checked
+        else found
+    )
+
+
+def _reasons(audit: PanelAudit) -> str:
+    first = [
+        (check, why)
+        for check, why in audit.not_checked.items()
+        if check in ("human hardness", "LLM hardness")
+    ]
+    return " ".join(
+        [*(f"For {check}: {why}" for check, why in first), "The report's last section gives each reason."]
+    )
+
+
+def _data(audit: PanelAudit) -> Iterator[Finding]:
+    flight, scores = audit.preflight, audit.study.ratings["score"]
+    if scores.nunique() == 1:
+        detail = "Nothing tells the items or the raters apart, so nothing can be measured."
+        yield Finding(f"Every score is the same: {scores.iloc[0]:g}.", detail, "bad")
+    if flight.unlisted_items:
+        detail = (
+            f"Such as {listing(flight.unlisted_items, 3)}. Each counts as its own source, and has no text."
+        )
+        yield Finding(
+            f"The items table lacks {count(len(flight.unlisted_items), 'rated item')}.", detail, "warning"
+        )
+    failing = flight.failures[flight.failures["failed"] > 0.02 * flight.failures["calls"]]
+    if len(failing):
+        shares = (f"{row.judge} on {row.failed / row.calls:.0%} ({row.reason})" for row in _rows(failing))
+        detail = f"{listing(shares)}. A failed call is left out, and never counts as a score."
+        yield Finding(f"{count(len(failing), 'judge')} often failed to give a score.", detail, "warning")
+
+
+def _groups(audit: PanelAudit) -> Iterator[Finding]:
+    for row in _rows(audit.groups[audit.groups["disagree"].astype(bool)].head(3)):
+        detail = f"Agreement between the groups is {with_interval(row.between, row.low, row.high)}"
+        detail += (
+            "." if pd.isna(row.within) else f", against {row.within:.2f} within the more consistent one."
+        )
+        if audit.humans_are_split:
+            detail += " So findings are given per group, and no gate passes. Name the one to trust with --reference."
+        else:
+            detail += f" Judges are held against {audit.study.reference} alone."
+        yield Finding(f"The humans are split: {row.group} and {row.other} disagree.", detail, "warning")
+
+
+def _blocks(audit: PanelAudit) -> Iterator[Finding]:
+    for name, panel in audit.hardness.fitted.items():
+        if len(blocks := panel.fit.blocks) > 1:
+            headline = f"The {NAMES[name]} raters fall into {len(blocks)} disconnected blocks."
+            detail = (
+                f"No item links {listing([f'[{listing(block)}]' for block in blocks])}. Severities do not compare "
+                "across blocks. To join them, have a rater from each score some of the same items."
+            )
+            yield Finding(headline, detail, "warning")
+
+
+def _trust(audit: PanelAudit) -> Iterator[Finding]:
+    if not audit.study.judges:
+        yield Finding("There are no LLM judges in these ratings.", "Only the human raters are audited.")
+        return
+    if audit.study.humans.empty:
+        detail = (
+            "Without human labels no judge can pass or fail. What follows compares the judges with each other. "
+            "Mark humans in a `panel` column or with --human, or pick about 200 units with `annotate select`."
+        )
+        yield Finding("No human labels: agreement with humans is not checked.", detail, "warning")
+        return
+    strength = audit.statuses.groupby("reference")["agreement"].max().sort_values(ascending=False)
+    for reference in strength.index:
+        table = audit.statuses[audit.statuses["reference"] == reference]
+        against = f" (against {reference})" if audit.humans_are_split else ""
+        statuses = table.groupby("dimension")["status"].agg(frozenset)
+        hopeless = statuses.index[
+            [found <= {"fail", "not checked"} and "fail" in found for found in statuses]
+        ]
+        unchecked = statuses.index[[found == {"not checked"} for found in statuses]]
+        for dimension in statuses.index.difference([*hopeless, *unchecked])[:_MOST_DIMENSIONS]:
+            yield _dimension(audit, table[table["dimension"] == dimension], f"{dimension}{against}")
+        if len(hopeless):
+            best = (_best(audit, table[table["dimension"] == name]) for name in hopeless[:4])
+            detail = " ".join(f"On {name}: {words}" for name, words in zip(hopeless, best, strict=False))
+            yield Finding(f"No judge can be trusted on {listing(hopeless, 8)}{against}.", detail, "bad")
+        reasons = table[table["dimension"].isin(unchecked)].groupby("dimension")["reason"].first()
+        for reason, names in list(reasons.groupby(reasons))[:3]:
+            yield Finding(
+                f"Judges are not checked on {listing(names.index, 8)}{against}.", str(reason), "warning"
+            )
+
+
+def _dimension(audit: PanelAudit, table: pd.DataFrame, name: str) -> Finding:
+    table = table.sort_values("agreement", ascending=False)
+    passed = table["judge"][table["status"] == "pass"]
+    if len(passed):
+        return Finding(
+            f"On {name}, {listing(passed, 4)} {'passes' if len(passed) == 1 else 'pass'}.",
+            _best(audit, table),
+            "good",
+        )
+    nearest = table[table["status"] == "inconclusive"].iloc[0]
+    detail = f"{_best(audit, table)} For {nearest['judge']}: {nearest['reason']}"
+    return Finding(f"On {name}, no judge has passed yet.", detail, "warning")
+
+
+def _best(audit: PanelAudit, table: pd.DataFrame) -> str:
+    ranked = (
+        table[table["status"] != "not checked"]
+        .dropna(subset="agreement")
+        .sort_values("agreement", ascending=False)
+    )
+    if ranked.empty:
+        return str(table["reason"].iloc[0])
+    best = ranked.iloc[0]
+    words = f"The highest agreement is {with_interval(*best[['agreement', 'agreement_low', 'agreement_high']])}, by {best['judge']}"
+    humans = audit.human_agreement.merge(ranked[["reference", "dimension"]].head(1))
+    words += f"; two humans reach {humans['kappa'].iloc[0]:.2f}." if len(humans) else "."
+    tied = ranked["judge"][ranked["tied_for_best"]]
+    return f"{words} Tied for best: {listing(tied, 6)}." if len(tied) > 1 else words
+
+
+def _drift(audit: PanelAudit) -> Iterator[Finding]:
+    if audit.drift.empty:
+        return
+    moved = audit.drift[audit.drift["moved"]]
+    if moved.empty:
+        yield Finding(
+            "No drift since the baseline.",
+            f"None of {count(len(audit.drift), 'figure')} moved beyond noise.",
+            "good",
+        )
+        return
+    changes = (
+        f"{row.judge}'s {row.measure} on {row.dimension} went from {row.before:.2f} to {row.now:.2f}"
+        for row in _rows(moved)
+    )
+    yield Finding(
+        f"Drift since the baseline: {listing(moved['judge'].unique())}.", f"{listing(changes, 4)}.", "warning"
+    )
+
+
+def _misfit(audit: PanelAudit) -> Iterator[Finding]:
+    for panel, table in (
+        audit.raters[audit.raters["misfit"]].sort_values("infit", ascending=False).groupby("panel")
+    ):
+        who = "human rater" if panel == "human" else "judge"
+        detail = (
+            f"Infit is {listing(f'{row.infit:.1f} for {row.rater}' for row in _rows(table))}, where 1 is expected. "
+            "Such scores are less predictable than the rest of their panel's, even allowing for severity."
+        )
+        yield Finding(
+            f"Misfitting {who}{'s' * (len(table) > 1)}: {listing(table['rater'])}.", detail, "warning"
+        )
+
+
+def _offsets(audit: PanelAudit) -> Iterator[Finding]:
+    table = audit.statuses[audit.statuses["status"].isin(["pass", "inconclusive"])]
+    span = table["dimension"].map({name: high - low for name, (low, high) in audit.study.scales.items()})
+    size = table["offset"].abs()
+    large = table[(size > _LARGE_OFFSET * span) & (size > 2 * table["offset_se"])]
+    if len(large):
+        large = large.sort_values("offset", key=abs, ascending=False)
+        cases = (
+            f"{row.judge} is {abs(row.offset):.1f} {'higher' if row.offset > 0 else 'lower'} on {row.dimension}"
+            for row in _rows(large)
+        )
+        detail = f"Against the humans, in points: {listing(cases, 3)}. An offset leaves rankings intact. Subtract it before you quote a score."
+        yield Finding(f"Scores need an offset for {listing(large['judge'].unique(), 4)}.", detail, "warning")
+
+
+def _biases(audit: PanelAudit) -> Iterator[Finding]:
+    for table, bias, unit in (
+        (audit.length_bias, "Length bias", "Points per doubling of length"),
+        (audit.self_preference, "Self-preference", "Points given to its own outputs"),
+    ):
+        if len(table) and len(
+            biased := table[table["biased"]].sort_values("excess", key=abs, ascending=False)
+        ):
+            cases = (
+                f"{row.judge} {row.excess:+.2f} on {row.dimension}"
+                + f" (against {row.reference})" * audit.humans_are_split
+                for row in _rows(biased)
+            )
+            detail = f"{unit}, beyond what humans give: {listing(cases, 3)}."
+            yield Finding(f"{bias}: {listing(biased['judge'].unique(), 4)}.", detail, "warning")
+
+
+def _styles(audit: PanelAudit) -> Iterator[Finding]:
+    raters = audit.raters
+    if len(narrow := raters[raters["narrow"]]):
+        spreads = listing(f"{row.spread:.0%} for {row.rater}" for row in _rows(narrow))
+        yield Finding(
+            f"Little of the scale is used by {listing(narrow['rater'])}.",
+            f"The spread of scores, against a typical rater's, is {spreads}.",
+        )
+    if len(halo := raters[raters["halo_effect"]]):
+        figures = listing(f"{row.halo:.2f} for {row.rater}" for row in _rows(halo))
+        detail = f"One impression colours every dimension. The correlation between dimensions is {figures}."
+        yield Finding(f"Halo effect: {listing(halo['rater'])}.", detail)
+    if len(extreme := raters[raters["extreme"]]):
+        detail = "Their severity is a finite stand-in, flagged as extreme."
+        yield Finding(f"Only top or only bottom scores from {listing(extreme['rater'])}.", detail)
+
+
+def _redundancy(audit: PanelAudit) -> Iterator[Finding]:
+    for row in _rows(audit.panel_size.drop_duplicates("reference")):
+        if row.panel_r < 0.2 or pd.isna(row.effective_judges):
+            continue
+        against = f" (against {row.reference})" if audit.humans_are_split else ""
+        detail = f"Their errors correlate at {row.error_correlation:.2f}. "
+        if row.subset_size < row.judges:
+            detail += (
+                f"Keeping only {row.subset} does as well: on held-out sources a subset chosen this way correlates "
+                f"{row.subset_r:.2f} with the humans, and the whole panel {row.panel_r:.2f}."
+            )
+        else:
+            detail += "No smaller subset does as well on held-out sources."
+        yield Finding(
+            f"The {row.judges} judges amount to {row.effective_judges:.1f} independent ones{against}.", detail
+        )
+
+
+def _hardness(audit: PanelAudit) -> Iterator[Finding]:
+    gaps = audit.gaps[audit.gaps["slice"] == "dimension"]
+    r = audit.alignment.set_index("measure").get("pearson", pd.Series())
+    if "unit hardness" in r:
+        overall = audit.gaps.iloc[0]
+        same = (
+            "largely the same"
+            if r["unit hardness"] > 0.5
+            else "partly the same"
+            if r["unit hardness"] > 0.3
+            else "different"
+        )
+        detail = (
+            f"The panels correlate {r['quality']:.2f} on quality and {r['unit hardness']:.2f} on which units are hard. "
+            f"{overall['human_easy_llm_hard']:.0%} of units are easy for humans and hard for judges."
+        )
+        for who, side in (("judges", gaps[gaps["gap_low"] > 0]), ("humans", gaps[gaps["gap_high"] < 0])):
+            if len(side):
+                detail += f" Harder for {who}: {listing(side['level'])}."
+        yield Finding(f"Humans and judges find {same} cases hard.", detail)
+    elif "llm" in audit.hardness.measured and len(gaps) > 1 and len(hard := gaps[gaps["llm_hard_low"] > 0.5]):
+        rates = listing(f"{row.llm_hard:.0%} on {row.level}" for row in _rows(hard))
+        yield Finding(
+            f"The judges disagree most on {listing(hard['level'])}.",
+            f"Hard units, against half overall: {rates}.",
+        )
+
+
+def _rows(table: pd.DataFrame) -> Iterator[Any]:
+    return iter(table.itertuples())

@@ -1,0 +1,76 @@
+"""The rule that turns agreement into pass, fail, inconclusive or not checked."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from judge_audit.audit.panel.labels import LEAST_SOURCES, LEAST_UNITS
+
+BAR = 0.4
+MOST_FAILED = 0.2
+_MOST_GROWTH = 50
+
+
+def rule_in_words(bar: float) -> str:
+    return (
+        "Agreement is quadratic-weighted kappa between the judge and one human, after the judge's constant "
+        "offset is removed: 0 is chance, and 1 is the same ordering and spread. A judge passes when the lower "
+        f"end of its 95% interval is above {bar:g}, and fails when the upper end is below {bar:g}. Otherwise it is "
+        f"inconclusive, as it is when over {MOST_FAILED:.0%} of its calls gave no score. Intervals resample whole "
+        f"sources. It is not checked with under {LEAST_UNITS} labelled units or {LEAST_SOURCES} sources, or where "
+        "the humans agree so little with each other that a perfect judge could not pass."
+    )
+
+
+def apply_rule(table: pd.DataFrame, bar: float) -> pd.DataFrame:
+    """Add `status`, `reason` and `more_labels`, from the agreement, `failed` and the humans' own `ceiling`."""
+    verdicts = pd.DataFrame(
+        [_verdict(row, bar) for row in table.itertuples()], table.index, ["status", "reason", "more_labels"]
+    )
+    return pd.concat([table, verdicts.astype({"more_labels": "Int64"})], axis=1)
+
+
+def _verdict(row: Any, bar: float) -> tuple[str, str, int | None]:
+    if row.failed == 1:
+        return "fail", "None of its calls gave a score.", None
+    if not row.units > 0:
+        return "not checked", "No unit has both this judge's score and a human label.", None
+    if row.units < LEAST_UNITS or row.sources < LEAST_SOURCES:
+        have = f"{row.units:.0f} labelled units in {row.sources:.0f} sources"
+        return "not checked", f"It has {have}, and needs {LEAST_UNITS} in {LEAST_SOURCES}.", None
+    if row.human_sd == 0:
+        return "not checked", "The humans gave every unit the same score.", None
+    if row.judge_sd == 0:
+        return "fail", "It gave every labelled unit the same score.", None
+    if row.agreement_low > bar:
+        if row.failed > MOST_FAILED:
+            return (
+                "inconclusive",
+                f"It agrees where it answers, but {row.failed:.0%} of its calls failed.",
+                None,
+            )
+        return "pass", f"Agreement is above {bar:g}.", None
+    if row.ceiling < bar:
+        return "not checked", "The humans agree too little with each other for any judge to pass.", None
+    if row.agreement_high < bar:
+        return "fail", f"Agreement is below {bar:g}.", None
+    more = _more_labels(row, bar)
+    if more is None:
+        return (
+            "inconclusive",
+            f"Agreement is so near {bar:g} that more labels are unlikely to settle it.",
+            None,
+        )
+    return "inconclusive", f"About {more:,} more labels, from new sources, would settle it.", more
+
+
+def _more_labels(row: Any, bar: float) -> int | None:
+    """The interval narrows as 1/√labels. This many more would clear the bar, if the estimate holds."""
+    distance = abs(row.agreement - bar)
+    reach = abs(row.agreement - (row.agreement_low if row.agreement > bar else row.agreement_high))
+    if reach**2 >= _MOST_GROWTH * distance**2:
+        return None
+    more = max(row.units * ((reach / distance) ** 2 - 1), 10)
+    step = 10 ** max(math.floor(math.log10(more)) - 1, 1)
+    return int(math.ceil(more / step) * step)

@@ -1,0 +1,65 @@
+"""`predict_hard`."""
+
+import math
+import os
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.audit.predictor import features
+from judge_audit.audit.predictor.stored import Predictor
+from judge_audit.audit.study import Study
+from judge_audit.errors import InputError
+from judge_audit.tables import Source, read_items
+
+
+@dataclass(frozen=True, eq=False)
+class HardCases:
+    """`units` has item, dimension, p_hard and reasons. A reason's number is its effect on the log-odds."""
+
+    units: pd.DataFrame
+    items: pd.DataFrame
+    judged: int
+    """How many of the units were predicted with the judges' scores."""
+
+    def top(self, share: float) -> pd.DataFrame:
+        """An items table: the share of items whose hardest unit is likeliest, with that unit's figures."""
+        if not 0 < share <= 1:
+            raise InputError(f"The top share must be above 0 and at most 1, not {share}.")
+        best = self.units.sort_values("p_hard", ascending=False, kind="stable").drop_duplicates("item")
+        best = best.head(math.ceil(round(share * len(best), 9))).rename(
+            columns={"dimension": "hard_dimension"}
+        )
+        return best.merge(self.items.drop(columns=best.columns[1:], errors="ignore"), on="item")
+
+    def _repr_html_(self) -> str:
+        return self.units.to_html(max_rows=20, index=False)
+
+
+def predict_hard(
+    predictor: Predictor | str | os.PathLike[str], items: Source, ratings: "Source | None" = None
+) -> HardCases:
+    """The chance that each new item, on each dimension, is easy for humans and hard for the judges.
+
+    It works from the texts alone. Given `ratings` from the audited judges, it also uses their scores, on the
+    units that two of them scored. Human ratings are never used.
+    """
+    if not isinstance(predictor, Predictor):
+        predictor = Predictor.load(predictor)
+    table, size = read_items(items), len(predictor.dimensions)
+    if ratings is None and "output" not in table:
+        raise InputError("The items need an `output` column, or else pass the judges' ratings.")
+    row, dimension = np.divmod(np.arange(len(table) * size), size)
+    units = pd.DataFrame(
+        {"item": table["item"].iloc[row].to_numpy(), "dimension": np.array(predictor.dimensions)[dimension]}
+    )
+    known, judged = features.from_text(table, row), 0
+    if ratings is not None:
+        study = Study.of(ratings, scale=predictor.panel.scales)
+        scored = study.units[["item", "dimension"]].astype("str").join(predictor.judged(study))
+        known = known.join(units.merge(scored, how="left").drop(columns=units.columns))
+        if not (judged := int(known[features.HARDNESS].count())):
+            raise InputError("No unit of these items has scores from two of the predictor's judges.")
+    chance, reasons = predictor.apply(known, dimension, explain=True)
+    return HardCases(units.assign(p_hard=chance, reasons=reasons), table, judged)

@@ -1,0 +1,72 @@
+"""The predictor's part of the panel audit's report."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.audit.predictor.evaluation import FROM_TEXT, WITH_JUDGES, Prediction
+from judge_audit.report import Block, Details, Grid, Plot, plots
+
+_FEATURES = 8
+_HEADERS = {"auroc": "AUROC", "auprc": "AUPRC", "auroc_among_llm_hard": "AUROC among LLM-hard"}
+
+
+def prediction_blocks(prediction: Prediction | None) -> Iterator[Block]:
+    if prediction is None:
+        return
+    examples, predictor, scores = prediction.examples, prediction.predictor, prediction.scores
+    pooled = scores[scores["dimension"] == "(all)"].drop(columns="dimension").set_index("method")
+    text, judged = pooled["auroc"][FROM_TEXT], pooled["auroc_among_llm_hard"][WITH_JUDGES]
+    worth = (
+        "That is near chance, so do not rely on it."
+        if max(text, judged) < 0.56
+        else "`predict` applies predictor.json to new items."
+    )
+    yield (
+        f"{np.average(examples.target, weights=examples.weight):.0%} of {len(examples.unit):,} units are easy for "
+        f"humans and hard for judges. On unseen sources, text and dimension alone find them with AUROC {text:.2f}. "
+        "Once judges have run, half of the label is known, so the fair measure is among LLM-hard units: "
+        f"{judged:.2f}. {worth}"
+    )
+    caption = (
+        "Five folds, grouped by source except where a row says that they share sources. Chance is AUROC 0.5."
+    )
+    yield Grid(
+        pooled.reset_index().rename(columns=_HEADERS), caption, dict.fromkeys(_HEADERS.values(), ".3f")
+    )
+    hard = examples.llm_hard
+    ours = {
+        "from text": predictor.from_text.contributions(examples.text, examples.dimension),
+        "with the judges' scores": predictor.with_judges.contributions(
+            examples.text.join(examples.judges)[hard], examples.dimension[hard]
+        ),
+    }
+    yield from (
+        _shap({"": values}, f"What moves our model {name}.", True)
+        for name, values in ours.items()
+        if values.size
+    )
+    if len(examples.dimensions) > 1:
+        table = scores[scores["dimension"] != "(all)"].pivot(
+            index="method", columns="dimension", values="auroc"
+        )
+        yield Details(
+            "AUROC by dimension", [Grid(table.loc[pooled.index].reset_index(allow_duplicates=True))]
+        )
+    if recipe := prediction.recipe:
+        parts = {"pooled": np.ones(len(hard), bool)}
+        if len(examples.dimensions) > 1:
+            parts |= {name: examples.dimension == index for index, name in enumerate(examples.dimensions[:7])}
+        values = {name: recipe.shap_values(rows) for name, rows in parts.items()}
+        yield Details(
+            "SHAP values of the published recipe",
+            [_shap(values, "The published recipe, pooled and per dimension.", False)],
+        )
+
+
+def _shap(models: dict[str, pd.DataFrame], caption: str, narrow: bool) -> Plot:
+    sizes = pd.DataFrame({name: values.abs().mean() for name, values in models.items()})
+    sizes = sizes.loc[sizes.mean(axis=1).nlargest(_FEATURES).index]
+    series = {name: sizes[name] for name in models}
+    return plots.bars(list(sizes.index), series, caption, x="mean |SHAP value| (log-odds)", narrow=narrow)

@@ -1,0 +1,97 @@
+"""The units that a predictor learns from, and fitting it to them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.audit.hardness import Hardness
+from judge_audit.audit.predictor import features
+from judge_audit.audit.predictor.additive import Additive, fit_additive
+from judge_audit.audit.predictor.stored import Predictor
+from judge_audit.measure.arrays import Bools, Floats, Ints
+from judge_audit.measure.splits import grouped_split
+
+LEAST_CASES = 15
+LEAST_SOURCES = 20
+MOST_UNITS = 12_000
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Units whose hardness both panels have. Beyond `MOST_UNITS`, those of a random sample of sources."""
+
+    hardness: Hardness
+    unit: Ints
+    dimensions: list[str]
+    dimension: Ints
+    cluster: Ints
+    weight: Floats
+    llm_hard: Bools
+    target: Floats
+    """1 for a human-easy, LLM-hard unit."""
+    text: pd.DataFrame
+    judges: pd.DataFrame
+
+    @classmethod
+    def of(cls, hardness: Hardness, seed: int = 0) -> "Examples | None":
+        """None where there are too few to learn from."""
+        if hardness.not_checked:
+            return None
+        study, human, llm = hardness.study, hardness.fitted["human"], hardness.fitted["llm"]
+        cluster = study.units["cluster"].to_numpy()
+        unit = np.flatnonzero(np.isfinite(human.by_unit + llm.by_unit))
+        if (sources := len(np.unique(cluster[unit]))) < LEAST_SOURCES:
+            return None
+        unit = unit[grouped_split(cluster[unit], max(MOST_UNITS / len(unit), LEAST_SOURCES / sources), seed)]
+        llm_hard, human_hard = llm.hard()[unit] == 1, human.hard()[unit] == 1
+        if min((llm_hard & ~human_hard).sum(), (llm_hard & human_hard).sum()) < LEAST_CASES:
+            return None
+        dimension, names = pd.factorize(study.units["dimension"].iloc[unit], sort=True)
+        text = features.from_text(study.items, study.units["item_row"].to_numpy()[unit])
+        judges = features.from_judges(llm, unit)
+        target = (llm_hard & ~human_hard).astype(float)
+        return cls(
+            hardness,
+            unit,
+            list(names),
+            dimension,
+            cluster[unit],
+            human.weight[unit],
+            llm_hard,
+            target,
+            text,
+            judges,
+        )
+
+    def fit(self, rows: Bools | None = None) -> Predictor:
+        """Fit both models to some of the rows, or to all."""
+        train = np.ones(len(self.unit), bool) if rows is None else rows
+        human, llm = self.hardness.fitted["human"], self.hardness.fitted["llm"]
+        both = np.c_[human.by_unit, llm.by_unit][self.unit[train]]
+
+        def model(table: pd.DataFrame, hardness: Floats, among: Bools) -> Additive:
+            return fit_additive(
+                table[train],
+                self.dimension[train],
+                len(self.dimensions),
+                target=self.target[train],
+                hardness=hardness,
+                among=among[train],
+                weight=self.weight[train],
+                cluster=self.cluster[train],
+            )
+
+        return Predictor(
+            dimensions=self.dimensions,
+            from_text=model(self.text, both, np.ones(len(self.unit), bool)),
+            with_judges=model(self.text.join(self.judges), both[:, :1], self.llm_hard),
+            panel=llm.fit.as_anchor(items=False),
+            cut=(llm.cut() + 1e-6) / self.hardness.study.span.max(),
+        )
+
+
+def fit_predictor(hardness: Hardness, seed: int = 0) -> Predictor | None:
+    """Fit the predictor, or give None where too few units have both panels' hardness."""
+    examples = Examples.of(hardness, seed)
+    return examples.fit() if examples else None
