@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from judge_audit.errors import listing
 from judge_audit.tables import limits
+from judge_audit.tables.coded import Coded, code
 from judge_audit.tables.numbers import MISSING, parse_numbers
 from judge_audit.tables.schemas import SIDES, Column
 from judge_audit.tables.sheet import Sheet, simplified
@@ -26,13 +27,6 @@ _SYNONYMS = {
     "llm": ("llms", "model", "ai"),
 }
 _NO_ANSWER = {simplified(word) for word in MISSING.to_pylist()}
-
-
-class Coded(NamedTuple):
-    """Each row's place among a column's distinct values."""
-
-    codes: NDArray[np.integer]
-    labels: pa.Array
 
 
 def clean_ids(sheet: Sheet, column: Column) -> tuple[pd.Series, Coded]:
@@ -49,10 +43,9 @@ def clean_ids(sheet: Sheet, column: Column) -> tuple[pd.Series, Coded]:
         labels = pc.if_else(blank, pa.scalar(column.default, TEXT), labels)
     if isinstance(cells.dtype, pd.StringDtype) and labels.equals(typed):
         return as_series(as_text(cells), cells.index), Coded(codes, labels)
-    merged = labels.dictionary_encode(null_encoding="encode")
-    if len(merged.dictionary) < len(labels):
-        codes, labels = merged.indices.to_numpy()[codes], merged.dictionary
-    return as_series(labels.take(codes), cells.index), Coded(codes, labels)
+    merged = code(labels)
+    coded = Coded(merged.codes[codes] if len(merged.labels) < len(labels) else codes, merged.labels)
+    return as_series(coded.decode(), cells.index), coded
 
 
 def clean_text(sheet: Sheet, column: Column) -> pd.Series:
@@ -82,7 +75,7 @@ def clean_numbers(sheet: Sheet, column: Column) -> pd.Series:
     ):
         if bad.any():
             raise sheet.error(np.asarray(bad), column.name, problem)
-    series = pd.Series(values, index=sheet.frame.index)
+    series = pd.Series(values, index=sheet.frame.index, copy=not values.flags.writeable)
     return series if column.default is None else series.fillna(column.default)
 
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from judge_audit.errors import InputError, listing
 from judge_audit.tables import cells, shapes
-from judge_audit.tables.cells import Coded
+from judge_audit.tables.coded import Coded, combine, count_repeats
 from judge_audit.tables.files import reading
 from judge_audit.tables.load import load
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted
 from judge_audit.tables.source import Source, Table, parts_of
-from judge_audit.tables.text import as_series, repeated
+from judge_audit.tables.text import as_series, encode, repeated
 
 
 @dataclass(frozen=True)
@@ -103,15 +103,8 @@ def _refuse_repeats(checked: Checked, schema: Schema) -> None:
     key = [name for name in schema.key if any(name in sheet.frame for sheet in checked.sheets)]
     if not key:
         return
-    combined, size = np.zeros(len(checked.frame), np.int64), 1
-    for name in key:
-        codes, labels = checked.coded.get(name) or pd.factorize(checked.frame[name], use_na_sentinel=False)
-        if size * len(labels) >= 2**63:
-            combined, size = pd.factorize(combined)[0], len(combined)
-        combined *= len(labels)
-        combined += codes
-        size *= len(labels)
-    if not (repeats := _repeats(combined, size)):
+    combined, size = combine([checked.coded.get(name) or encode(checked.frame[name]) for name in key])
+    if not (repeats := count_repeats(combined, size)):
         return
     first = combined == combined[np.argmax(pd.Index(combined).duplicated())]
     values = ", ".join(f"{name} {quoted(checked.frame[name].iloc[int(np.argmax(first))])}" for name in key)
@@ -124,13 +117,3 @@ def _refuse_repeats(checked: Checked, schema: Schema) -> None:
             f"If a column of yours tells them apart, pass --column run=NAME{unused}."
         )
     raise InputError(f"{checked.place(first)}: these have the same {values}.{others} {advice}")
-
-
-def _repeats(keys: NDArray[np.int64], size: int) -> int:
-    """How many keys, all below `size`, equal an earlier one."""
-    if size <= 16 * len(keys):
-        seen = np.zeros(size, bool)
-        seen[keys] = True
-        return len(keys) - int(np.count_nonzero(seen))
-    ordered = np.sort(keys)
-    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))

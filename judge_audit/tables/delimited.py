@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from judge_audit.errors import InputError
 from judge_audit.tables import limits
-from judge_audit.tables.files import read_utf8
+from judge_audit.tables.files import Bytes, read_utf8
 from judge_audit.tables.sheet import HEADER_ROWS, Sheet, find_header, quoted
 from judge_audit.tables.text import TEXT, as_text
 
@@ -42,7 +42,7 @@ def read_delimited(path: Path, wanted: Collection[str], encoding: str | None) ->
     table, rows = _parse(path, body, separator, len(header), first_row=position + 2)
     if len(table) and _ends_inside_quotes(data, table.column(len(header) - 1)[-1].as_py()):
         raise InputError(f"{path}, row {rows[-1]}: a quote opens here and never closes. Close or remove it.")
-    if b"'" in data:
+    if data.find(b"'") >= 0:
         table = pa.table([_unguard(column) for column in table.columns], table.column_names)
         header = _unguard(pa.array(header, TEXT)).to_pylist()
     frame = table.to_pandas().set_axis(header, axis=1).set_axis(rows)
@@ -101,7 +101,7 @@ def _parse(
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(body if len(body) else b"\n")),
             pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=4 * limits.MOST_FIELD_BYTES
+                column_names=names, use_threads=False, block_size=limits.MOST_FIELD_BYTES
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
@@ -114,7 +114,7 @@ def _parse(
     except pa.ArrowInvalid as error:
         if not ragged:
             raise InputError(
-                f"{path} has a field longer than the limit of {limits.MOST_FIELD_BYTES:,} bytes, "
+                f"{path} has a row longer than the limit of {limits.MOST_FIELD_BYTES:,} bytes, "
                 "or a quote that never closes. Shorten or close it."
             ) from error
         row = ragged[0]
@@ -127,7 +127,7 @@ def _parse(
     return table, pd.Index(np.delete(rows.to_numpy(), empty)) if empty else rows
 
 
-def _ends_inside_quotes(data: bytes, last_cell: str) -> bool:
+def _ends_inside_quotes(data: Bytes, last_cell: str) -> bool:
     """Arrow would take the rest of the file for one cell."""
     return ("\n" in last_cell or "\r" in last_cell) and not data[-64:].rstrip().endswith(b'"')
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import mmap
 import re
 import zipfile
 import zlib
@@ -18,6 +19,9 @@ FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx")
 _OTHER_NAMES = {"txt": "tsv", "tab": "tsv", "ndjson": "jsonl", "xlsm": "xlsx"}
 _CODE_PAGES = [*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)), "gb18030", "big5hkscs"]
 _KEPT_BYTES = 256_000_000
+_MAPPED_BYTES = 8_000_000
+
+Bytes = bytes | mmap.mmap
 
 
 def format_of(path: Path) -> str:
@@ -44,30 +48,31 @@ def reading(path: object) -> Iterator[None]:
         ) from error
 
 
-def read_bytes(path: Path) -> bytes:
-    """A file's content, unpacked if it is gzipped."""
+def read_bytes(path: Path) -> Bytes:
+    """A file's content, unpacked if it is gzipped. A large file is mapped, which saves a copy."""
     if path.is_char_device():
         raise InputError(f"{path} is a device. Give a file.")
-    limits.check_size(path, path.stat().st_size)
-    data = path.read_bytes()
-    return _gunzip(path, data) if data.startswith(b"\x1f\x8b") else data
+    limits.check_size(path, size := path.stat().st_size)
+    with path.open("rb") as file:
+        data = file.read() if size < _MAPPED_BYTES else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return _gunzip(path, bytes(data)) if data[:2] == b"\x1f\x8b" else data
 
 
-def read_utf8(path: Path, encoding: str | None = None) -> bytes:
+def read_utf8(path: Path, encoding: str | None = None) -> Bytes:
     """A text file's content as UTF-8, without a byte-order mark."""
     data = read_bytes(path)
-    if data.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")):
+    if data[:4] in (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"):
         raise InputError(
             f"{path} is a workbook, archive or Parquet file, not text. Correct its name's ending."
         )
-    if b"\0" in data[:4] or not (data.isascii() or _is_utf8(data)):
+    if b"\0" in data[:4] or not _is_utf8(data):
         try:
-            data = data.decode(_encoding_of(path, data, encoding)).encode()
+            data = str(data, _encoding_of(path, data[:_KEPT_BYTES], encoding)).encode()
         except (LookupError, UnicodeError) as error:
             raise InputError(
                 f"{path} cannot be decoded: {error}. Save it as UTF-8, or pass --encoding."
             ) from error
-    return data.removeprefix(b"\xef\xbb\xbf")
+    return data[3:] if data[:3] == b"\xef\xbb\xbf" else data
 
 
 def _gunzip(path: Path, data: bytes) -> bytes:
@@ -82,9 +87,11 @@ def _gunzip(path: Path, data: bytes) -> bytes:
     return b"".join(chunks) if size <= _KEPT_BYTES else gzip.decompress(data)
 
 
-def _is_utf8(data: bytes) -> bool:
+def _is_utf8(data: Bytes) -> bool:
+    """Arrow checks in place, where decoding would take up to four times the file's size."""
+    ends = pa.array([0, len(data)], pa.int64()).buffers()[1]
     try:
-        pa.scalar(data, pa.large_binary()).cast(pa.large_string())
+        pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(data)).validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True
@@ -97,7 +104,7 @@ def _encoding_of(path: Path, data: bytes, given: str | None) -> str:
         return chardet.detect(data[:4096])["encoding"] or "utf-16"
     if given:
         return given
-    text = data[:_KEPT_BYTES].decode(errors="replace")
+    text = data.decode(errors="replace")
     if (broken := text.count("\ufffd")) <= len(text) - len(text.encode("ascii", "ignore")) - broken:
         line = text.count("\n", 0, max(text.find("\ufffd"), 0)) + 1
         raise InputError(

@@ -54,7 +54,7 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
 def _read_parquet(path: Path) -> Sheet:
     import pyarrow.parquet as pq
 
-    file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
+    file = pq.ParquetFile(pa.BufferReader(pa.py_buffer(read_bytes(path))))
     about = file.metadata
     unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
     limits.check_size(path, max(unpacked, 8 * about.num_rows * about.num_columns))

@@ -28,10 +28,10 @@ class Numbers(NamedTuple):
 
 def parse_numbers(cells: pd.Series, decimal_comma: bool) -> Numbers:
     if cells.dtype.kind in "biuf":
-        return Numbers(cells.to_numpy(np.float64, na_value=np.nan))
+        return Numbers(cells.to_numpy(np.float64, na_value=np.nan, copy=True))
     try:
         if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("floating", "integer", "empty"):
-            return Numbers(cells.to_numpy(np.float64, na_value=np.nan))
+            return Numbers(cells.to_numpy(np.float64, na_value=np.nan, copy=True))
         texts = as_text(cells)
         blank = pc.equal(pc.binary_length(texts), 0)
         return Numbers(_floats(pc.if_else(blank, NO_TEXT, texts) if pc.any(blank).as_py() else texts))

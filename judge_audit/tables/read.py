@@ -5,7 +5,6 @@ required text, such as a response, is empty text). Columns with a default are al
 columns, and the user's own, are there where the source has them.
 """
 
-import hashlib
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,14 @@ import pandas as pd
 import pyarrow as pa
 
 from judge_audit.tables import limits, schemas
-from judge_audit.tables.cells import Coded
 from judge_audit.tables.checked import Checked, read_checked
+from judge_audit.tables.coded import Coded, code, tally
 from judge_audit.tables.scales import Scale, Tally, misfits
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.source import Source
 from judge_audit.tables.text import TEXT, as_series, as_text, text_of
+
+_WRONG_COLUMN = "Is that the right column?"
 
 
 def read_ratings(source: Source, scale: Scale = None) -> pd.DataFrame:
@@ -70,44 +71,37 @@ def read_table(source: Source, schema: Schema) -> pd.DataFrame:
 
 
 def _check_raters(checked: Checked) -> None:
-    raters, names = checked.coded["rater"]
-    limits.check_count(checked.name, len(names), limits.MOST_RATERS, "raters", "Is that the right column?")
-    if "panel" in checked.coded:
-        panels = checked.coded["panel"].codes
-        panel_of = np.zeros(len(names), panels.dtype)
-        panel_of[raters] = panels
-        if (differs := panel_of[raters] != panels).any():
-            rater = raters == raters[np.argmax(differs)]
-            fewer = min(rater & differs, rater & ~differs, key=np.count_nonzero)
+    raters = checked.coded["rater"]
+    limits.check_count(checked.name, len(raters.labels), limits.MOST_RATERS, "raters", _WRONG_COLUMN)
+    if panels := checked.coded.get("panel"):
+        who, panel, counts = tally(raters, panels)
+        if len(who) > len(raters.labels):
+            torn = np.argmax(np.bincount(who))
+            rarer = panel[who == torn][np.argmin(counts[who == torn])]
             problem = "is human in some rows and an LLM in others. Correct its panel, or pass --human."
-            raise checked.error(fewer, "rater", problem)
+            raise checked.error((raters.codes == torn) & (panels.codes == rarer), "rater", problem)
 
 
 def _check_scores(checked: Checked, scale: Scale) -> None:
     scores = checked.frame["score"].to_numpy()
-    only = Coded(np.zeros(len(scores), np.int8), pa.array(checked.frame["dimension"].iloc[:1]))
-    dimensions, labels = checked.coded.get("dimension", only)
-    values = np.unique(scores)  # NaN, if there is one, is last
+    only = Coded(np.zeros(len(scores), np.int8), as_text(checked.frame["dimension"])[:1])
+    dimensions, distinct = checked.coded.get("dimension", only), code(pa.array(scores))
     limits.check_count(
-        checked.name, len(labels), limits.MOST_DIMENSIONS, "dimensions", "Is that the right column?"
+        checked.name, len(dimensions.labels), limits.MOST_DIMENSIONS, "dimensions", _WRONG_COLUMN
     )
-    limits.check_count(
-        checked.name,
-        len(values),
-        limits.MOST_SCORES,
-        "distinct scores",
-        "Round them to the steps of their scale.",
-    )
-    cells, counts = np.unique(
-        dimensions * np.int64(len(values)) + values.searchsorted(scores), return_counts=True
-    )
-    scored = ~np.isnan(values[cells % max(len(values), 1)])
-    owners, places = np.divmod(cells[scored], max(len(values), 1))
-    ends = owners.searchsorted(np.arange(1, len(labels)))
-    names = labels.to_pylist()
-    tallies = map(Tally, np.split(values[places], ends), np.split(counts[scored], ends))
-    for name, stray, problem in misfits(dict(zip(names, tallies, strict=False)), scale):
-        raise checked.error((dimensions == names.index(name)) & np.isin(scores, stray), "score", problem)
+    advice = f"{_WRONG_COLUMN} If so, round the scores to the steps of their scale."
+    limits.check_count(checked.name, len(distinct.labels), limits.MOST_SCORES, "distinct scores", advice)
+    owners, places, counts = tally(dimensions, distinct)
+    values = distinct.labels.to_numpy()[places]
+    order = np.lexsort((values, owners))
+    order = order[~np.isnan(values[order])]
+    names = dimensions.labels.to_pylist()
+    groups = np.split(order, owners[order].searchsorted(np.arange(1, len(names))))
+    tallies = {name: Tally(values[rows], counts[rows]) for name, rows in zip(names, groups, strict=False)}
+    for name, stray, problem in misfits(tallies, scale):
+        raise checked.error(
+            (dimensions.codes == names.index(name)) & np.isin(scores, stray), "score", problem
+        )
 
 
 def _fill(frame: pd.DataFrame, name: str, default: pd.Series) -> pd.DataFrame:
@@ -129,8 +123,7 @@ def _first_prompt(prompt: str, history: Any) -> str:
 
 
 def _digests(texts: pa.ChunkedArray) -> pa.Array:
-    """The first 16 hex digits of each text's SHA-256."""
-    distinct = texts.combine_chunks().dictionary_encode()
-    prompts = distinct.dictionary.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
-    digests = pa.array([hashlib.sha256(prompt).hexdigest()[:16] for prompt in prompts], TEXT)
-    return digests.take(distinct.indices)
+    """Each text's 64-bit SipHash, under pandas' fixed key, in hex."""
+    hashes = pd.util.hash_array(texts.cast(pa.large_binary()).to_numpy(), categorize=False)
+    digits = pa.py_buffer(hashes.astype(">u8").tobytes().hex().encode())
+    return pa.Array.from_buffers(pa.binary(16), len(hashes), [None, digits]).cast(TEXT)

@@ -18,7 +18,7 @@ from judge_audit.tables.text import json_of
 def read_json(path: Path, encoding: str | None = None) -> Any:
     """The content of a file that holds one JSON value, within the reader's limits."""
     with reading(path):
-        return parse_json(read_utf8(path, encoding), path)
+        return parse_json(bytes(read_utf8(path, encoding)), path)
 
 
 def parse_json(data: bytes, name: object, line: int | None = None) -> Any:
@@ -37,7 +37,7 @@ def parse_json(data: bytes, name: object, line: int | None = None) -> Any:
 def read_records(path: Path, encoding: str | None = None) -> tuple[list[dict[str, Any]], Sequence[int], str]:
     """The objects in a JSON list or in JSON Lines, their numbers, and what those numbers count."""
     with reading(path):
-        data = read_utf8(path, encoding)
+        data = bytes(read_utf8(path, encoding))
         numbers: Sequence[int]
         if re.match(rb"\s*(\{[^\n\r]*\}[ \t]*[\n\r]\s*\S|$)", data) or _is_one_record(path, data):
             lines, unit = data.splitlines(), "line"

@@ -88,7 +88,7 @@ def misfits(tallies: Mapping[str, Tally], scale: Scale) -> Iterator[tuple[str, N
             advice = f"is outside the scale {low:g}-{high:g}. Correct or blank it, or change --scale."
         elif len(tally.values):
             rest = _without_codes(tally, tops_with_zeros).values
-            stray = np.setdiff1d(tally.values, rest, assume_unique=True)
+            stray = tally.values[(tally.values < rest[0]) | (tally.values > rest[-1])]
             low, high = _own_scale(tally.values[0], tally.values[-1])
             advice = (
                 f"looks like a code for a missing score: the others run from {rest[0]:g} to {rest[-1]:g}. "

@@ -10,8 +10,6 @@ import pandas as pd
 
 from judge_audit.errors import InputError
 
-Source: TypeAlias = "pd.DataFrame | str | os.PathLike[str] | Table | Sequence[Source]"
-
 
 @dataclass(frozen=True)
 class Table:
@@ -26,7 +24,7 @@ class Table:
     1  007     Ana  human    5.0
     """
 
-    source: Source
+    source: "Source"
     columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     """Our column names, each with the user's name for it (or names, where the files differ)."""
     humans: str | Sequence[str] = ()
@@ -41,6 +39,9 @@ class Table:
     """The sheet to read from a workbook that has several."""
     encoding: str | None = None
     """The encoding of text files that are not Unicode, such as `cp1250`. By default it is detected."""
+
+
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Table | Sequence["Source"]
 
 
 def parts_of(source: Source, outer: Table | None = None) -> Iterator[tuple[pd.DataFrame | Path, Table]]:
@@ -62,7 +63,7 @@ def parts_of(source: Source, outer: Table | None = None) -> Iterator[tuple[pd.Da
         )
 
 
-def paths_of(*sources: "Source | None") -> tuple[Path, ...]:
+def paths_of(*sources: Source | None) -> tuple[Path, ...]:
     """The files behind these sources. Anything that is not a source has none."""
     paths: list[Path] = []
     for source in sources:

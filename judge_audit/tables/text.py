@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 import pydantic_core
 from numpy.typing import NDArray
 
+from judge_audit.tables.coded import CHUNK, Coded, code
+
 TEXT = pa.large_string()
 NO_TEXT = pa.scalar(None, TEXT)
 SPACES = " \t\r\n\u00a0\u202f\u3000\u200b\ufeff"
@@ -53,21 +55,21 @@ def as_text(cells: pd.Series) -> pa.ChunkedArray:
         except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
             values = pa.array([text_of(cell) for cell in cells.to_numpy()], TEXT)
     else:
-        codes, labels = encode(cells)
-        values = labels.take(codes)
+        values = encode(cells).decode()
     return (values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])).cast(TEXT)
 
 
-def encode(cells: pd.Series) -> tuple[NDArray[np.integer], pa.Array]:
+def encode(cells: pd.Series) -> Coded:
     """A column's distinct values as text, null among them, and each cell's place in that list."""
     if isinstance(cells.dtype, pd.StringDtype) or cells.dtype == object:
-        chunks = as_text(cells).dictionary_encode(null_encoding="encode").chunks
-        if not chunks:
-            return np.zeros(0, np.int32), pa.array([], TEXT)
-        return np.concatenate([chunk.indices.to_numpy() for chunk in chunks]), chunks[-1].dictionary
+        return code(as_text(cells))
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        codes, used = code(pa.array(cells.array.codes))  # type: ignore[attr-defined]
+        labels = as_text(pd.Series(cells.dtype.categories)).take(pc.if_else(pc.less(used, 0), None, used))
+        return Coded(codes, labels.combine_chunks())
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     values = np.asarray(distinct) if distinct.dtype.kind == "f" else distinct.tolist()
-    return codes.astype(np.int32), pa.array([text_of(value) for value in values], TEXT)
+    return Coded(codes, pa.array([text_of(value) for value in values], TEXT))
 
 
 def as_series(texts: pa.Array | pa.ChunkedArray, index: pd.Index) -> pd.Series:
@@ -76,8 +78,8 @@ def as_series(texts: pa.Array | pa.ChunkedArray, index: pd.Index) -> pd.Series:
 
 def repeated(text: str, count: int) -> pa.ChunkedArray:
     """A constant column. Its chunks are one and the same, so a long one takes no memory."""
-    chunk = pa.repeat(pa.scalar(text, TEXT), min(count, 1 << 18))
-    return pa.chunked_array([chunk] * -(-count // (1 << 18)), TEXT)[:count]
+    chunk = pa.repeat(pa.scalar(text, TEXT), min(count, CHUNK))
+    return pa.chunked_array([chunk] * -(-count // CHUNK), TEXT)[:count]
 
 
 def is_blank(texts: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:

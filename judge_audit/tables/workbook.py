@@ -27,7 +27,7 @@ _NEVER_CALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
 
 def read_workbook(path: Path, wanted: Collection[str], title: str | None) -> Sheet:
     """Read the sheet with this title, or else the one whose header fits best."""
-    data = read_bytes(path)
+    data = bytes(read_bytes(path))
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which we do not read
             uncalculated = _inspect(path, data)
