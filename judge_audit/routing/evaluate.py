@@ -1,0 +1,193 @@
+"""`route evaluate`: a frozen router beside its baselines, on pairs that it has not seen."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.errors import InputError, listing
+from judge_audit.measure.arrays import Floats, ratio
+from judge_audit.measure.bootstrap import ClusterBootstrap
+from judge_audit.report import count
+from judge_audit.routing.cascade import ABSTAIN, Outcome
+from judge_audit.routing.evaluation import ROUTER, RouterEvaluation
+from judge_audit.routing.evidence import experts_in, require_experts
+from judge_audit.routing.frozen import Cascade
+from judge_audit.routing.labelled import Labelled, with_labels, with_verdicts
+from judge_audit.routing.pairs import digests
+from judge_audit.routing.router import Router, decision_table
+from judge_audit.tables import Source, paths_of, read_pairs, read_verdicts
+
+_Method = tuple[str, Floats, Floats, Floats]
+"""Whom it asks, and each pair's score, calls and cost."""
+
+
+def evaluate_router(
+    router: Router | str | os.PathLike[str],
+    pairs: Source,
+    verdicts: "Source | None" = None,
+    *,
+    seed: int = 0,
+    **live: Any,
+) -> RouterEvaluation:
+    """Score a router and its baselines on labelled `pairs`, which may not include any of its dev pairs.
+
+    Without `verdicts`, every expert is asked live about every pair; `live` is as in `Router.using`.
+    Intervals resample whole sources, and differences are paired.
+    """
+    given = Router.load(router)
+    frame = with_labels(read_pairs(pairs))
+    shared_prompts = _require_unseen(given, frame)
+    frame, table = with_verdicts(frame, _verdicts(given, frame, verdicts, live))
+    require_experts(table, given.experts)
+    test = Labelled.of(frame, table, experts_in(table, given.frozen.experts))
+
+    cascade = given.frozen.cascade
+    unbounded = cascade.model_copy(update={"threshold": 0.0})
+    outcome, everything = test.replay(cascade), test.replay(unbounded)
+    methods = {ROUTER: _of_cascade(cascade, everything), **_baselines(test, frame, table)}
+    boot = ClusterBootstrap(test.source, seed=seed)
+    return RouterEvaluation(
+        router=given,
+        methods=_compare(methods, test, boot),
+        decisions=decision_table(frame, outcome, cascade).assign(label=frame["label"]),
+        selective=_selective(outcome, test, boot),
+        frontier=_frontier(unbounded, test),
+        risk_coverage=_risk_coverage(
+            test, {ROUTER: test.full_score(cascade), "best expert on dev": methods["best expert on dev"][1]}
+        ),
+        calibration=_calibration(everything, test),
+        sources=len(np.unique(test.source)),
+        shared_prompts=shared_prompts,
+        inputs=given.inputs + paths_of(pairs, verdicts),
+    )
+
+
+def _require_unseen(router: Router, pairs: pd.DataFrame) -> int:
+    """Refuse dev pairs, however they are named or ordered. Count the pairs that only share a dev prompt."""
+    of_pairs, of_prompts = map(pd.Series, digests(pairs))
+    if (seen := of_pairs.isin(router.frozen.dev.pair_digests)).any():
+        raise InputError(
+            f"The router was fitted on {count(int(seen.sum()), 'pair')} of these {len(pairs):,} "
+            f"({listing(pairs['pair'][seen], 3)}), and would look better on dev pairs than it is. "
+            "Evaluate it on other pairs, split from the dev pairs by source_id."
+        )
+    return int(of_prompts.isin(router.frozen.dev.prompt_digests).sum())
+
+
+def _verdicts(
+    router: Router, pairs: pd.DataFrame, verdicts: "Source | None", live: dict[str, Any]
+) -> pd.DataFrame:
+    if verdicts is not None:
+        return read_verdicts(verdicts)
+    from judge_audit.routing.live import ask_everyone, seats_for
+
+    experts, store, limits = router.frozen.experts, live.pop("store", None), live.pop("limits", None)
+    return ask_everyone(pairs, seats_for(experts, **live), store, limits, max(each.runs for each in experts))
+
+
+def _of_cascade(cascade: Cascade, outcome: Outcome) -> _Method:
+    asks = cascade.stages[0].expert if len(cascade.stages) == 1 else f"up to {len(cascade.stages)} experts"
+    return asks, outcome.side, outcome.calls, outcome.cost
+
+
+def _baselines(test: Labelled, pairs: pd.DataFrame, verdicts: pd.DataFrame) -> dict[str, _Method]:
+    """Each baseline's expert is picked by its dev record. The strongest is the dearest."""
+
+    def alone(among: Labelled, name: str) -> _Method:
+        evidence, place = among.evidence, among.places[name]
+        return name, evidence.preference[place], evidence.calls[place], evidence.cost[place]
+
+    experts, evidence = test.experts, test.evidence
+    best = max(experts, key=lambda each: (each.dev_accuracy, -each.dev_cost))
+    ordered = [each for each in experts if each.signal == "verdict"] or experts
+    plain = max(ordered, key=lambda each: (each.protocol == "direct", each.dev_accuracy))
+    first = Labelled.of(pairs, verdicts[verdicts["order"] == "ab"], [plain])
+    everyone = np.sign(evidence.preference).sum(axis=0), evidence.calls.sum(axis=0), evidence.cost.sum(axis=0)
+    return {
+        **({"one order": alone(first, plain.name)} if first.evidence.calls.any() else {}),
+        **({"both orders": alone(test, plain.name)} if plain.orders == 2 else {}),
+        "best expert on dev": alone(test, best.name),
+        "vote": (f"all {count(len(experts), 'expert')}", *everyone),
+        "cheapest only": alone(test, min(experts, key=lambda each: (each.dev_cost, -each.dev_accuracy)).name),
+        "strongest only": alone(test, max(experts, key=lambda each: (each.dev_cost, each.dev_accuracy)).name),
+    }
+
+
+def _compare(methods: dict[str, _Method], test: Labelled, boot: ClusterBootstrap) -> pd.DataFrame:
+    asks, scores, calls, costs = zip(*methods.values(), strict=True)
+    draws = boot.means(test.credit(np.array(scores)).T, test.weight)
+    accuracy, lead = boot.interval(draws), boot.interval(draws[:, :1] - draws)
+    table = {
+        "method": list(methods),
+        "asks": asks,
+        "accuracy": accuracy.estimate,
+        "accuracy_low": accuracy.low,
+        "accuracy_high": accuracy.high,
+        "router_lead": lead.estimate,
+        "router_lead_low": lead.low,
+        "router_lead_high": lead.high,
+        "calls": np.average(calls, axis=1, weights=test.weight),
+        "cost": np.average(costs, axis=1, weights=test.weight),
+    }
+    return pd.DataFrame(table)
+
+
+def _selective(outcome: Outcome, test: Labelled, boot: ClusterBootstrap) -> pd.DataFrame:
+    """Coverage, and the two kinds of error among decided pairs, for the router as it is frozen."""
+    decided = np.where(outcome.decision < ABSTAIN, 1.0, np.nan)
+    measures = {
+        "coverage": np.nan_to_num(decided),
+        "error": decided * (outcome.side * test.label < 0),
+        "strict disagreement": decided * (outcome.side != test.label),
+        "calls": outcome.calls,
+        "cost": outcome.cost,
+    }
+    found = boot.interval(boot.means(np.array(list(measures.values())).T, test.weight))
+    return pd.DataFrame(
+        {"measure": list(measures), "estimate": found.estimate, "low": found.low, "high": found.high}
+    )
+
+
+def _frontier(cascade: Cascade, test: Labelled) -> pd.DataFrame:
+    """The same experts, weights and order, stopping at one level of confidence throughout."""
+    rows = []
+    for confidence in (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0):
+        stop = math.inf if confidence == 1 else math.log(confidence / (1 - confidence)) / (cascade.slope or 1)
+        stages = tuple(stage.model_copy(update={"stop": stop}) for stage in cascade.stages)
+        outcome = test.replay(cascade.model_copy(update={"stages": stages}))
+        rows.append((confidence, np.average(outcome.cost, weights=test.weight), test.accuracy(outcome.side)))
+    return pd.DataFrame(rows, columns=["stop_at_confidence", "cost", "accuracy"], dtype=float)
+
+
+def _risk_coverage(test: Labelled, scores: dict[str, Floats]) -> pd.DataFrame:
+    """Error among the surest pairs, as more are decided. Equal scores enter together."""
+    curves = []
+    for method, score in scores.items():
+        size = np.abs(score)
+        bars = np.unique(np.quantile(size, np.linspace(0, 0.95, 39), method="lower"))[::-1]
+        decided = (size >= bars[:, None]) & (size > 0)
+        wrong = ratio(decided @ (test.weight * (score * test.label < 0)), decided @ test.weight)
+        curves.append(
+            pd.DataFrame(
+                {"method": method, "coverage": decided @ test.weight / test.weight.sum(), "error": wrong}
+            )
+        )
+    return pd.concat(curves, ignore_index=True).dropna()
+
+
+def _calibration(outcome: Outcome, test: Labelled) -> pd.DataFrame:
+    """Stated confidence against how often the named side won, in five bands of equal width."""
+    named = outcome.side != 0
+    confidence, weight = np.abs(outcome.p_a[named] - 0.5) + 0.5, test.weight[named]
+    band = np.minimum((confidence - 0.5) * 10, 4).astype(int)
+    won = (1 + outcome.side * test.label)[named] / 2
+    mass, stated, observed = (np.bincount(band, weight * values, 5) for values in (1, confidence, won))
+    table = {
+        "pairs": np.bincount(band, minlength=5),
+        "confidence": ratio(stated, mass),
+        "won": ratio(observed, mass),
+    }
+    return pd.DataFrame(table).dropna()

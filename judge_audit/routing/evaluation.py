@@ -1,0 +1,206 @@
+"""The result of evaluating a router, and its report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from judge_audit.report import Analysis, Finding, Grid, Plot, Section, count, with_interval
+from judge_audit.routing.router import Router
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ROUTER = "router"
+_FEW = 10
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class RouterEvaluation(Analysis):
+    """A router beside its baselines. Accuracy leaves out human ties, and scores no verdict as a half."""
+
+    KIND = "router-evaluation"
+    TITLE = "Router evaluation"
+
+    router: Router
+    methods: pd.DataFrame
+    """Accuracy, calls and cost of each method. Here the router decides every pair, whatever its bound."""
+    selective: pd.DataFrame
+    """Coverage, error, strict disagreement, calls and cost of the router as frozen."""
+    decisions: pd.DataFrame
+    frontier: pd.DataFrame
+    risk_coverage: pd.DataFrame
+    calibration: pd.DataFrame
+    sources: int
+    shared_prompts: int
+
+    def subtitle(self) -> str:
+        pairs = count(len(self.decisions), "unseen pair")
+        return f"Router {self.router.fingerprint} on {pairs} from {count(self.sources, 'source')}"
+
+    def findings(self) -> Sequence[Finding]:
+        return [*self._bound(), self._accuracy(), self._cost(), *self._cautions()]
+
+    def headline(self) -> Grid:
+        methods = self.methods
+        accuracy = methods[["accuracy", "accuracy_low", "accuracy_high"]].to_numpy()
+        leads = 100 * methods[["router_lead", "router_lead_low", "router_lead_high"]].to_numpy()
+        table = {
+            "method": methods["method"],
+            "asks": methods["asks"],
+            "accuracy": [with_interval(mean, low, high, ".1%") for mean, low, high in accuracy],
+            "router's lead, points": [
+                "–",
+                *(with_interval(mean, low, high, "+.1f") for mean, low, high in leads[1:]),
+            ],
+            "calls a pair": methods["calls"],
+            "cost a pair": methods["cost"],
+        }
+        caption = "Every method decides every pair. Intervals are 95%, paired, and resample whole sources."
+        return Grid(pd.DataFrame(table), caption, {"calls a pair": ".1f", "cost a pair": ".3g"})
+
+    def sections(self) -> Sequence[Section]:
+        from judge_audit.report import plots
+
+        rivals, bands = self.methods[1:], self.calibration[self.calibration["pairs"] >= _FEW]
+        leads = (
+            100 * rivals["router_lead"],
+            100 * rivals["router_lead_low"],
+            100 * rivals["router_lead_high"],
+        )
+        lead = plots.intervals(
+            list(rivals["method"]),
+            {"lead": leads},
+            "Right of the dashed line, the router is ahead.",
+            x="the router's lead in accuracy, points",
+            marks=[0],
+        )
+        calibration = plots.lines(
+            {ROUTER: (100 * bands["confidence"], 100 * bands["won"]), "ideal": ([50, 100], [50, 100])},
+            f"Calibration, in bands of at least {_FEW} pairs. A human tie counts as half a win.",
+            x="stated confidence, %",
+            y="the named response won, %",
+            narrow=True,
+        )
+        return [
+            Section("Against the baselines", [lead, self._frontier_plot()]),
+            Section("When it can be trusted", [self._risk_plot(), calibration]),
+            Section("The frozen router", [*self.router.findings(), self.router.headline()]),
+        ]
+
+    def figures(self) -> Mapping[str, Any]:
+        tables = (
+            "methods",
+            "selective",
+            "frontier",
+            "risk_coverage",
+            "calibration",
+            "sources",
+            "shared_prompts",
+        )
+        about = {
+            "router": self.router.fingerprint,
+            "head": self.router.head,
+            "certificate": self.router.certificate,
+        }
+        return {**about, "pairs": len(self.decisions), **{name: getattr(self, name) for name in tables}}
+
+    def files(self) -> Mapping[str, pd.DataFrame | str]:
+        return {
+            f"{name}.csv": getattr(self, name)
+            for name in ("methods", "decisions", "frontier", "risk_coverage")
+        }
+
+    def _method(self, name: str) -> Any:
+        return self.methods.set_index("method").loc[name]
+
+    def _bound(self) -> Iterator[Finding]:
+        if (certificate := self.router.certificate) is None:
+            return
+        coverage, error, strict, _, cost = self.selective[["estimate", "low", "high"]].to_numpy()
+        if not coverage[0]:
+            why = "No pair reached its threshold." if certificate.passed else "Its bound was never certified."
+            yield Finding(
+                "The router abstains on every pair.", f"{why} The rest of this report lifts the bound.", "bad"
+            )
+            return
+        bound = f"its certified {certificate.max_error * 100:g}%"
+        detail = (
+            f"Error is {with_interval(error[0], error[1], error[2], '.1%')}. Strict disagreement, which also "
+            f"counts ties, is {strict[0]:.1%}. A pair costs {cost[0]:.3g}."
+        )
+        done = f"It decides {coverage[0]:.0%} of pairs with {error[0]:.1%} error"
+        if error[1] > certificate.max_error:
+            advice = "These pairs differ from the dev pairs: fit it again on labels like them."
+            yield Finding(f"{done}, which breaks {bound}.", f"{detail} {advice}", "bad")
+        elif error[0] > certificate.max_error:
+            yield Finding(f"{done}: above {bound}, but within chance.", detail, "warning")
+        else:
+            yield Finding(f"{done}, within {bound}.", detail, "good")
+
+    def _accuracy(self) -> Finding:
+        own, best = self._method(ROUTER), self._method("best expert on dev")
+        if pd.isna(own.accuracy):
+            return Finding("Humans tied every pair, so accuracy cannot be measured.", tone="warning")
+        lead = with_interval(
+            100 * best.router_lead, 100 * best.router_lead_low, 100 * best.router_lead_high, "+.1f"
+        )
+        detail = f"That expert is {best.asks}, at {best.accuracy:.1%}. The router's lead is {lead} points."
+        right = f"Deciding every pair, it is right on {own.accuracy:.1%}"
+        if best.router_lead_low > 0:
+            return Finding(f"{right}, ahead of the best expert on dev.", detail, "good")
+        if best.router_lead_high < 0:
+            return Finding(f"{right}, behind the best expert on dev.", detail, "bad")
+        return Finding(f"{right}. These pairs cannot tell it from the best expert on dev.", detail)
+
+    def _cost(self) -> Finding:
+        own, strongest, vote = (self._method(name) for name in (ROUTER, "strongest only", "vote"))
+        share = (
+            f"{own.cost / strongest.cost:.0%} of the strongest expert's cost" if strongest.cost else "no cost"
+        )
+        return Finding(
+            f"That takes {own.calls:.1f} calls a pair, at {share}.",
+            f"A pair costs {own.cost:.3g}, against {strongest.cost:.3g} for {strongest.asks} and "
+            f"{vote.cost:.3g} for asking everyone.",
+        )
+
+    def _cautions(self) -> Iterator[Finding]:
+        if self.shared_prompts:
+            headline = f"The dev pairs hold the prompt of {count(self.shared_prompts, 'pair')} here."
+            yield Finding(
+                headline, "That can flatter the router. Split dev from test by source_id.", "warning"
+            )
+        if lacking := int(self.decisions["reason"].str.contains("missing|no expert").sum()):
+            headline = f"Evidence was missing on {count(lacking, 'pair')}."
+            yield Finding(
+                headline, "A judge failed, or has no recorded verdict. See decisions.csv.", "warning"
+            )
+
+    def _frontier_plot(self) -> Plot:
+        from judge_audit.report import plots
+
+        points = self.methods.groupby(["cost", "accuracy"], sort=False)["method"].agg(", ".join)
+
+        def paint(axes: "Axes") -> None:
+            axes.plot(self.frontier["cost"], 100 * self.frontier["accuracy"], color=plots.GREY, zorder=1)
+            right = 0.7 * self.methods["cost"].max()
+            for index, ((cost, accuracy), names) in enumerate(zip(points.index, points, strict=True)):
+                axes.plot(cost, 100 * accuracy, "o", color=plots.color(min(index, 1)), markersize=7)
+                side = "right" if cost > right else "left"
+                offset = (-7 if cost > right else 7, 3)
+                axes.annotate(names, (cost, 100 * accuracy), offset, textcoords="offset points", ha=side)
+            axes.margins(0.05, 0.15)
+
+        caption = "Cost against accuracy. The line is the router's experts, stopping sooner or later."
+        return plots.draw(paint, caption, x="cost a pair", y="accuracy, %")
+
+    def _risk_plot(self) -> Plot:
+        from judge_audit.report import plots
+
+        curves = dict(list(self.risk_coverage.groupby("method", sort=False)))
+        series = {str(name): (100 * rows["coverage"], 100 * rows["error"]) for name, rows in curves.items()}
+        if bound := self.router.certified_error:
+            series["certified bound"] = (pd.Series([0, 100]), pd.Series([100 * bound] * 2))
+        caption = "Risk against coverage: the error among the surest pairs, as more are decided."
+        return plots.lines(series, caption, x="pairs decided, %", y="error, %", narrow=True)

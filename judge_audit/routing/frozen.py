@@ -1,0 +1,178 @@
+"""What a router file holds. Every part is checked as it is read, and an edit breaks the fingerprint."""
+
+import codecs
+import hashlib
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import pydantic
+from pydantic import Field, model_validator
+
+from judge_audit.errors import InputError
+from judge_audit.report import Finding
+
+VERSION = 1
+MOST_EXPERTS = 200
+_MOST_BYTES = 100_000_000
+
+Head: TypeAlias = Literal["stacking", "reliability", "reference", "single", "vote"]
+Number: TypeAlias = Annotated[float, Field(ge=-1e15, le=1e15)]
+Size: TypeAlias = Annotated[float, Field(ge=0, le=1e15)]
+Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+Bar: TypeAlias = Annotated[float, Field(ge=0)]
+"""A level that a score must reach. Infinity is one that it never does."""
+
+
+class Part(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
+
+
+class Expert(Part):
+    """A backbone under one protocol, as it was on the dev pairs."""
+
+    backbone: str
+    protocol: str
+    signal: Literal["verdict", "margin"] = "verdict"
+    """`margin` where it scores each response, and the difference is its preference."""
+    orders: Literal[1, 2] = 2
+    runs: int = Field(default=1, ge=1, le=10_000)
+    price: Size = 1.0
+    """Of one call."""
+    metered: bool = False
+    """Whether a call's own `cost` is used in place of the price, where it is known."""
+    dev_accuracy: Share = 0.5
+    dev_cost: Size = 0.0
+    """Of asking it about one pair."""
+    bound_to: dict[str, tuple[str, ...]] = {}
+    """The model, revision, template and decoding settings that the dev verdicts recorded."""
+    judge: dict[str, Any] | None = None
+    """The settings of its `Judge`, where the router was fitted with one."""
+    templates: dict[str, Any] | None = None
+    """Its `Protocol`, where that is the user's own."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.backbone} ({self.protocol})"
+
+    @property
+    def blind(self) -> bool:
+        """Whether it checks each response alone against a reference, never seeing the rival."""
+        return self.signal == "margin" and "reference" in self.protocol
+
+
+class Reliability(Part):
+    """A linear score over facts that a swap leaves alone. It multiplies an expert's weight."""
+
+    base: Number = 1.0
+    strength: Number = 0.0
+    length_gap: Number = 0.0
+    flipped: Number = 0.0
+    label_mass: Number = 0.0
+
+
+class Stage(Part):
+    """One expert's turn in the cascade."""
+
+    expert: str
+    scale: float = Field(ge=1e-15, le=1e15)
+    """The usual size of its preferences."""
+    weight: Size
+    reliability: Reliability = Reliability()
+    reach: Size
+    """The most that it can add to the score."""
+    gain: Size = 1.0
+    """Turns the score so far into a forecast of the final score."""
+    stop: Bar = math.inf
+    """The cascade stops here once that forecast is this large."""
+
+
+class Cascade(Part):
+    head: Head
+    stages: tuple[Stage, ...] = Field(min_length=1)
+    slope: Size = 1.0
+    """Turns a score into log-odds."""
+    threshold: Bar = 0.0
+    """Pairs whose score is smaller abstain. Zero means that no error bound was asked for."""
+
+
+class Certificate(Part):
+    """With probability `confidence`, at most `max_error` of decided pairs name the worse response."""
+
+    max_error: Share
+    confidence: Share
+    passed: bool
+    labels: int = Field(ge=0)
+    """Uniformly drawn labels that took no part in fitting the weights."""
+    sources: int = Field(ge=0)
+    decided: int = Field(default=0, ge=0)
+    errors: int = Field(default=0, ge=0)
+    human_ties: int = Field(default=0, ge=0)
+    """Among the decided pairs. They are no errors, but count in strict disagreement."""
+    labels_needed: int | None = None
+    """Where it failed: about how many uniform labels would pass, or None if more would not help."""
+
+
+class Development(Part):
+    """The pairs that the router has seen, and how it did on them."""
+
+    pairs: int = Field(ge=0)
+    cost: Size
+    asked: tuple[Share, ...]
+    """The share of pairs that reached each stage."""
+    head_accuracy: dict[Head, Share]
+    """Cross-validated by source."""
+    fingerprint: str
+    pair_digests: tuple[str, ...]
+    prompt_digests: tuple[str, ...]
+
+
+class Frozen(Part):
+    kind: Literal["router"] = "router"
+    version: int = VERSION
+    fingerprint: str = ""
+    findings: tuple[Finding, ...]
+    certificate: Certificate | None
+    cascade: Cascade
+    experts: tuple[Expert, ...] = Field(max_length=MOST_EXPERTS)
+    dev: Development
+
+    def sealed(self) -> Self:
+        """A copy whose fingerprint is a digest of everything else."""
+        content = json.dumps(self.model_dump(exclude={"fingerprint"}), sort_keys=True)
+        return self.model_copy(update={"fingerprint": hashlib.sha256(content.encode()).hexdigest()[:16]})
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not {stage.expert for stage in self.cascade.stages} <= {expert.name for expert in self.experts}:
+            raise ValueError("a stage names an expert that is not listed")
+        return self
+
+
+class _Header(pydantic.BaseModel):
+    kind: Literal["router"]
+    version: int
+
+
+def read_frozen(path: Path) -> Frozen:
+    """Read a router file, which must be just as `route fit` wrote it but for white space."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Make a router with `judge-audit route fit`.")
+    if path.stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path} is over the limit of {_MOST_BYTES:,} bytes for a router.")
+    return parse_frozen(path.read_bytes().removeprefix(codecs.BOM_UTF8), str(path))
+
+
+def parse_frozen(text: str | bytes, name: str) -> Frozen:
+    try:
+        if (version := _Header.model_validate_json(text).version) != VERSION:
+            raise InputError(f"{name} is a router of version {version}, and this release reads {VERSION}.")
+        frozen = Frozen.model_validate_json(text)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"])) or "the file"
+        raise InputError(f"{name} is not a router from `route fit`: {where}: {fault['msg']}.") from None
+    if frozen.sealed().fingerprint != frozen.fingerprint:
+        raise InputError(f"{name} was changed after it was frozen. Restore it, or fit the router again.")
+    return frozen

@@ -1,0 +1,228 @@
+"""The frozen router, and the ways to put pairs to it."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import pandas as pd
+
+from judge_audit.errors import InputError, listing
+from judge_audit.report import Finding, Grid
+from judge_audit.routing.cascade import DECISIONS, Outcome, Walk, reasons
+from judge_audit.routing.frozen import Cascade, Certificate, Expert, Frozen, parse_frozen, read_frozen
+from judge_audit.routing.pairs import Row, shapes
+from judge_audit.routing.recorded import Recorded
+from judge_audit.tables import Source, read_verdicts, refuse_overwrite, replacing
+
+if TYPE_CHECKING:
+    from judge_audit.routing.live import Live
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """The router's answer on one pair."""
+
+    pair: str | None
+    decision: Literal["a", "b", "tie", "abstain", "error"]
+    p_a: float | None
+    """The chance that humans prefer `response_a`, with a tie as half. None where evidence is lacking."""
+    calls: int
+    cost: float
+    reason: str
+
+    @property
+    def confidence(self) -> float | None:
+        """The chance of the likelier side."""
+        return None if self.p_a is None else max(self.p_a, 1 - self.p_a)
+
+
+class Router:
+    """Decides pairwise comparisons by asking experts in turn. Make one with `fit_router` or `Router.load`.
+
+    It calls the judges that it was fitted with, unless `using` gives it others or recorded verdicts.
+    It is safe to share between threads and tasks.
+    """
+
+    def __init__(
+        self, frozen: Frozen, source: "Recorded | Live | None" = None, inputs: tuple[Path, ...] = ()
+    ) -> None:
+        self.frozen = frozen
+        self.inputs = inputs
+        """The files that it came from, which no output may replace."""
+        self._source = source
+        self._connecting = threading.Lock()
+        self._reasons = reasons(frozen.cascade)
+
+    @classmethod
+    def load(cls, path: "str | os.PathLike[str] | Router") -> "Router":
+        """Read a router file. A router is returned as it is."""
+        return (
+            path if isinstance(path, Router) else cls(read_frozen(Path(path)), inputs=(Path(path).resolve(),))
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls(parse_frozen(text, "The text"))
+
+    def to_json(self) -> str:
+        return self.frozen.model_dump_json(indent=2) + "\n"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        refuse_overwrite([Path(path)], self.inputs)
+        with replacing(Path(path)) as draft:
+            draft.write_text(self.to_json(), encoding="utf-8")
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the whole router: its version, for logs and stores."""
+        return self.frozen.fingerprint
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """None where no error bound was asked for."""
+        return self.frozen.certificate
+
+    @property
+    def certified_error(self) -> float | None:
+        """The bound on the error of its decisions, or None where it has none."""
+        return self.certificate.max_error if self.certificate and self.certificate.passed else None
+
+    @property
+    def head(self) -> str:
+        return self.frozen.cascade.head
+
+    @property
+    def experts(self) -> list[Expert]:
+        """Those that it may ask, in order."""
+        by_name = {expert.name: expert for expert in self.frozen.experts}
+        return [by_name[stage.expert] for stage in self.frozen.cascade.stages]
+
+    def findings(self) -> Sequence[Finding]:
+        """What fitting found, in plain words."""
+        return self.frozen.findings
+
+    def headline(self) -> Grid:
+        """The cascade as a table."""
+        reach = [stage.reach for stage in self.frozen.cascade.stages]
+        table = {
+            "expert": [expert.name for expert in self.experts],
+            "weight": [each / (sum(reach) or 1) for each in reach],
+            "asked": self.frozen.dev.asked,
+            "accuracy alone": [expert.dev_accuracy for expert in self.experts],
+            "cost a pair": [expert.dev_cost for expert in self.experts],
+        }
+        formats = {"weight": ".1%", "asked": ".0%", "accuracy alone": ".1%", "cost a pair": ".3g"}
+        return Grid(pd.DataFrame(table), "The experts in the order asked, on the dev pairs.", formats)
+
+    def using(self, verdicts: "Source | None" = None, **live: Any) -> "Router":
+        """The same router on recorded verdicts, or on live judges.
+
+        `live` may hold `judges` (models, `Judge`s or functions, named as the router's backbones are),
+        `protocols`, a `recipe`, a `store` and `limits` or else a shared `runner`, and settings of `Judge`
+        such as `base_url`. A judge that is not the one that the router was fitted with is an error.
+        """
+        if verdicts is None:
+            from judge_audit.routing.live import connect
+
+            return Router(self.frozen, connect(self.experts, **live), self.inputs)
+        if extra := sorted(name for name, value in live.items() if value and name not in ("store", "limits")):
+            raise InputError(f"Recorded verdicts call no judge, so they cannot go with {listing(extra)}.")
+        return Router(self.frozen, Recorded(read_verdicts(verdicts), self.experts), self.inputs)
+
+    def compare(self, prompt: str, response_a: str, response_b: str, **columns: Any) -> Decision:
+        """Decide one pair. `columns` may hold its `reference`, its `history`, and its id as `pair`."""
+        return self.compare_batch([_row(prompt, response_a, response_b, columns)])[0]
+
+    async def acompare(self, prompt: str, response_a: str, response_b: str, **columns: Any) -> Decision:
+        """`compare`, awaited."""
+        return (await self.acompare_batch([_row(prompt, response_a, response_b, columns)]))[0]
+
+    def compare_batch(self, pairs: Sequence[Row] | pd.DataFrame) -> list[Decision]:
+        """Decide rows of a pairs table. Each expert is asked once, about all the pairs that need it."""
+        rows = _rows(pairs)
+        walk = Walk(self.frozen.cascade, *shapes(rows))
+        return self._decisions(rows, walk.run(self.source.about(rows)) if walk.expert else walk.outcome())
+
+    async def acompare_batch(self, pairs: Sequence[Row] | pd.DataFrame) -> list[Decision]:
+        """`compare_batch`, awaited. Concurrent batches share the engines' batches and identical calls."""
+        if isinstance(source := self.source, Recorded):
+            return self.compare_batch(pairs)
+        rows = _rows(pairs)
+        walk = Walk(self.frozen.cascade, *shapes(rows))
+        while expert := walk.expert:
+            walk.step(await source.ask_async(expert, [rows[row] for row in walk.rows]))
+        return self._decisions(rows, walk.outcome())
+
+    def decide(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        """The decisions on a table from `read_pairs`, as a table. `apply_router` takes any source."""
+        outcome = Walk(self.frozen.cascade, *shapes(pairs)).run(self.source.about(pairs))
+        return decision_table(pairs, outcome, self.frozen.cascade)
+
+    @property
+    def connected(self) -> bool:
+        return self._source is not None
+
+    @property
+    def source(self) -> "Recorded | Live":
+        """Where evidence comes from. The frozen judges are connected on first use."""
+        if self._source is None:
+            with self._connecting:
+                self._source = self._source or self.using().source
+        return self._source
+
+    def warm_up(self) -> None:
+        """Load every engine or index now, and not during the first comparison."""
+        self.source.load()
+
+    def close(self) -> None:
+        """Free the engines and the store, unless they belong to a runner that was handed in."""
+        if self._source:
+            self._source.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return "\n".join([f"Router {self.fingerprint}", *(f"- {each.headline}" for each in self.findings())])
+
+    def _decisions(self, pairs: Sequence[Row], outcome: Outcome) -> list[Decision]:
+        columns = outcome.decision, outcome.p_a, outcome.calls, outcome.cost, outcome.reason
+        names: Any = DECISIONS
+        return [
+            Decision(
+                pair.get("pair"), names[which], p if p == p else None, int(calls), cost, self._reasons[why]
+            )
+            for pair, which, p, calls, cost, why in zip(
+                pairs, *(each.tolist() for each in columns), strict=True
+            )
+        ]
+
+
+def decision_table(pairs: pd.DataFrame, outcome: Outcome, cascade: Cascade) -> pd.DataFrame:
+    table = {
+        "pair": pairs["pair"].array,
+        "decision": pd.Index(DECISIONS).take(outcome.decision),
+        "p_a": outcome.p_a,
+        "calls": outcome.calls.astype(int),
+        "cost": outcome.cost,
+        "reason": pd.Index(reasons(cascade)).take(outcome.reason),
+    }
+    return pd.DataFrame(table)
+
+
+def _row(prompt: str, response_a: str, response_b: str, columns: Row) -> Row:
+    if unknown := sorted(columns.keys() - {"pair", "reference", "history"}):
+        raise InputError(
+            f"A pair takes a reference, a history and its id as pair, but no {listing(unknown)}."
+        )
+    return {"prompt": prompt, "response_a": response_a, "response_b": response_b, **columns}
+
+
+def _rows(pairs: Sequence[Row] | pd.DataFrame) -> Sequence[Any]:
+    return pairs.to_dict("records") if isinstance(pairs, pd.DataFrame) else pairs

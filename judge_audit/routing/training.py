@@ -1,0 +1,130 @@
+"""From labelled pairs to a cascade: the head, its stops, its calibration and its certificate."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from judge_audit.measure.arrays import Bools
+from judge_audit.measure.splits import grouped_split
+from judge_audit.routing import heads
+from judge_audit.routing.certificate import Target, certify
+from judge_audit.routing.frozen import Cascade, Certificate, Head
+from judge_audit.routing.heads import Design, Weights
+from judge_audit.routing.labelled import Labelled
+from judge_audit.routing.stopping import Goal, arrange, fit_slope
+
+_FITTING_SHARE = 1 / 3
+_FEWEST_TO_FIT = 30
+_PLENTY_TO_FIT = 200
+_NEARLY_SAME = 0.02
+_VOTE_STAKE = 0.75
+_VOTE_SLOPE = 2.0
+"""Stands in for a fitted slope where the stops may depend on no label."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    cascade: Cascade
+    why: Literal["asked for", "cross-validation", "as good alone", "no better than chance", "labels saved"]
+    head_accuracy: dict[Head, float]
+    certificate: Certificate | None = None
+
+
+def train(dev: Labelled, head: Head | None, goal: Goal) -> Trained:
+    """Fit a cascade that decides every pair."""
+    dev = dev[~dev.identical]
+    design = Design.of(dev)
+    choice = heads.choose(design, head)
+    fit = choice.fit
+    slope = _slope(design.score(fit), design)
+    optimism = min(1.0, _slope(choice.held_out[fit.head], design) / slope) if fit.head != "single" else 1.0
+    cascade = _cascade(design, fit, slope * optimism, dev, goal)
+    accuracy = {name: float(dev.accuracy(score)) for name, score in choice.held_out.items()}
+    trained = Trained(cascade, "asked for" if head else "cross-validation", accuracy)
+    if head is None and fit.head == "vote":
+        trained = dataclasses.replace(trained, why="no better than chance")
+    elif head is None and (place := _as_good_alone(cascade, dev, goal)) is not None:
+        trained = Trained(
+            _cascade(design, heads.alone(design, place), 1.0, dev, Goal()), "as good alone", accuracy
+        )
+        optimism = 1.0
+    return dataclasses.replace(trained, cascade=_calibrated(trained.cascade, dev, optimism))
+
+
+def train_certified(dev: Labelled, head: Head | None, goal: Goal, target: Target, seed: int) -> Trained:
+    """Fit a cascade that abstains where it must to keep its error within the target.
+
+    Labels spent on weights are lost to the certificate. So with few of them, equal weights (which need none)
+    and fitted weights each get a part of the risk, and the one that decides more pairs is kept.
+    """
+    fitting, certifying = _divide(dev, target, seed)
+    spare = int((fitting & ~dev.identical).sum())
+    can_fit = spare >= _FEWEST_TO_FIT and len(dev.experts) > 1 and head != "vote"
+    vote_stake = 1.0 if not can_fit else 0.0 if head or spare >= _PLENTY_TO_FIT else _VOTE_STAKE
+    candidates = []
+    if vote_stake:
+        design = Design.of(dev[~dev.identical])
+        weights = heads.vote(design) if len(dev.experts) > 1 else heads.alone(design, 0)
+        equal = _cascade(design, weights, _VOTE_SLOPE, dev[~dev.identical], goal)
+        cascade, certificate = certify(equal, dev[dev.uniform], target, vote_stake)
+        candidates.append(Trained(cascade, "labels saved", {}, certificate))
+    if can_fit:
+        fitted = train(dev[fitting], head, goal)
+        cascade, certificate = certify(fitted.cascade, dev[certifying], target, 1 - vote_stake)
+        candidates.append(Trained(cascade, fitted.why, fitted.head_accuracy, certificate))
+    best = max(
+        candidates, key=lambda each: (dev.weight @ np.abs(dev.replay(each.cascade).side), -_needs(each))
+    )
+    return dataclasses.replace(best, cascade=_calibrated(best.cascade, dev[~dev.identical], 1.0))
+
+
+def _divide(dev: Labelled, target: Target, seed: int) -> tuple[Bools, Bools]:
+    """The pairs that may fit weights, and those that may then certify them. No source is in both."""
+    certifying = dev.uniform.copy()
+    if len(np.unique(dev.source[certifying])) >= 3 * target.fewest_labels:
+        picked = np.sum(~np.isin(dev.source, dev.source[certifying]))
+        share = max(_FITTING_SHARE * len(dev) - picked, 0) / (len(dev) - picked)
+        certifying[dev.uniform] = ~grouped_split(dev.source[dev.uniform], share, seed)
+    return ~np.isin(dev.source, dev.source[certifying]), certifying
+
+
+def _needs(trained: Trained) -> float:
+    return (trained.certificate and trained.certificate.labels_needed) or np.inf
+
+
+def _cascade(design: Design, fit: Weights, slope: float, dev: Labelled, goal: Goal) -> Cascade:
+    stages = [
+        design.stage(fit, place, each.name) for place, each in enumerate(dev.experts) if fit.weight[place]
+    ]
+    return arrange(fit.head, stages, slope, dev, goal)
+
+
+def _as_good_alone(cascade: Cascade, dev: Labelled, goal: Goal) -> int | None:
+    """An expert that costs no more than the cascade, and is right as often even on the cascade's own pairs.
+
+    That happens by chance where a combination is a little better. So unless cost is the goal, the expert
+    must also give nearly the same verdicts.
+    """
+    if len(cascade.stages) == 1:
+        return dev.places[cascade.stages[0].expert]
+    outcome, preference = dev.replay(cascade), dev.evidence.preference
+    accuracy, cost = dev.accuracy(preference), dev.evidence.cost @ dev.weight
+    as_good = (accuracy >= dev.accuracy(outcome.side)) & (cost <= outcome.cost @ dev.weight)
+    if goal == Goal():
+        as_good &= np.average(np.sign(preference) != outcome.side, axis=1, weights=dev.weight) <= _NEARLY_SAME
+    return min(
+        np.flatnonzero(as_good).tolist(), key=lambda place: (-accuracy[place], cost[place]), default=None
+    )
+
+
+def _calibrated(cascade: Cascade, dev: Labelled, optimism: float) -> Cascade:
+    """Fit the slope to the scores at which the cascade stops. It changes `p_a`, and no decision."""
+    score = dev.replay(cascade.model_copy(update={"threshold": 0.0})).score
+    weight = dev.weight * dev.weight.sum() / (dev.weight @ dev.weight)
+    return cascade.model_copy(update={"slope": float(fit_slope(score, dev.label, weight)) * optimism})
+
+
+def _slope(score: np.ndarray, design: Design) -> float:
+    return float(fit_slope(score, design.label, design.weight))
