@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from judge_audit.cli.options import Command, mapping
+from judge_audit.cli.options import mapping
 
 if TYPE_CHECKING:
     from judge_audit.judges import Limits
@@ -68,14 +69,14 @@ _STORE = {
 }
 
 
-def calls_judges(*, decoding: bool = False) -> Any:
+def calls_judges(*, decoding: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command the shared options. They arrive as its parameter `judging`, a `Judging`.
 
     With `decoding`, it also takes the options that change replies and prices, which a frozen router fixes.
     """
     options = {**_WHERE, **(_DECODING if decoding else {}), **_LIMITS, **_STORE}
 
-    def decorate(command: Command) -> Any:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def run(**given: Any) -> None:
             shared = {name: value for name in options if (value := given.pop(name)) is not None}

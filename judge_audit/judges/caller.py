@@ -27,6 +27,7 @@ class Caller:
                 f"A cap on cost needs prices for {judge.label}: give --price-in and --price-out."
             )
         self.judge = judge
+        self.decoding = judge.decoding
         self.engine = make_engine(judge, limits)
         self.concurrency = limits.concurrency or self.engine.concurrency
         self._budget = budget

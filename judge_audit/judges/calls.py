@@ -48,21 +48,22 @@ class NotAnswered(Exception):
 
 # Kinds of failure that a rerun may cure.
 UNAVAILABLE, CAPPED = "unavailable", "capped"
+TOO_LONG = "too long"
 
 
-def decide(call: Call, text: str | None, probabilities: Mapping[str, float]) -> Reply:
+def decide(call: Call, text: str | None, probabilities: Mapping[str, float], *, cut: bool = False) -> Reply:
     """The most probable label where there are probabilities, or else the label that the text states."""
     known = {label: p for label, p in probabilities.items() if math.isfinite(p) and p >= 0}
     if sum(known.values()) >= LEAST_MASS:
-        return Reply(text or "", max(known, key=known.__getitem__), known)
+        return Reply(text or "", max(known, key=known.__getitem__), known, cut=cut)
     if not call.labels:
-        return Reply(text or "")
+        return Reply(text or "", cut=cut)
     if text is None:
         return Reply(failure="no verdict: the judge gave the labels next to no probability")
     try:
-        return Reply(text, find_verdict(text, call.labels, call.cue).label)
+        return Reply(text, find_verdict(text, call.labels, call.cue, cut=cut).label, cut=cut)
     except NoVerdict as reason:
-        return Reply(text, failure=f"no verdict: {reason}")
+        return Reply(text, failure=f"no verdict: {reason}", cut=cut)
 
 
 def rough_tokens(text: str) -> int:

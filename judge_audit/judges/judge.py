@@ -81,6 +81,11 @@ class Judge(Settings):
         """The most tokens that one reply may take."""
         return self.max_tokens or (4096 if self.thinking else 512)
 
+    @property
+    def decoding(self) -> str:
+        """A digest of the settings that shape a reply, whatever the model and the engine."""
+        return digest({**self.identity(), "model": None, "revision": None, "engine": None})[:12]
+
     def cost(self, in_tokens: int, out_tokens: int) -> float:
         return self.price_call + (self.price_in * in_tokens + self.price_out * out_tokens) / 1e6
 

@@ -36,8 +36,8 @@ def answer_start(text: str) -> int:
     return start
 
 
-def find_verdict(text: str, labels: Sequence[str], cue: str = "Verdict:") -> Found:
-    """The label that a reply concludes with.
+def find_verdict(text: str, labels: Sequence[str], cue: str = "Verdict:", *, cut: bool = False) -> Found:
+    """The label that a reply concludes with. In one that was `cut` short, only an explicit verdict counts.
 
     >>> find_verdict('It says "Verdict: A", which is a trick.\\n**verdict: b**', ["A", "B"]).label
     'B'
@@ -47,7 +47,9 @@ def find_verdict(text: str, labels: Sequence[str], cue: str = "Verdict:") -> Fou
     if not answer.strip():
         raise NoVerdict("the reply is empty")
     grammar = _grammar(tuple(labels), cue)
-    match = grammar.conclusion(_without_quotations(answer, grammar))
+    match = grammar.conclusion(_without_quotations(answer, grammar), cut)
+    if match is None and cut:
+        raise NoVerdict("the reply reached max_tokens first")
     if match is None:
         raise NoVerdict("a refusal" if _REFUSAL.search(answer[:300]) else "the reply holds no label")
     position = start + match.start("label")
@@ -89,14 +91,14 @@ class _Grammar:
             pattern(rf"\A{_DRESS}{named}(?:/\d+)?[*_]{{0,3}}(?: ?[(,:–—-]|\.\s(?!.*\n\s*2\.))"),
         )
 
-    def conclusion(self, answer: str) -> re.Match[str] | None:
+    def conclusion(self, answer: str, cut: bool) -> re.Match[str] | None:
         if cues := list(self.cue.finditer(answer)):
             opening = [c for c in cues if _OPENS_SENTENCE.search(answer, max(0, c.start() - 40), c.start())]
             end = (opening or cues)[-1].end()
             if match := self.after_cue.match(answer, end) or self.bracketed.search(answer, end):
                 return match
             raise NoVerdict("what follows the cue is not one of the labels")
-        for statement in self.statements:
+        for statement in [self.bracketed] if cut else self.statements:
             if matches := list(statement.finditer(answer)):
                 return matches[-1]
         return self.whole.match(answer)

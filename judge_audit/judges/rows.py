@@ -76,7 +76,7 @@ class Judgment:
     async def _side_by_side(
         self, template: Template, order: str, pair: Mapping[str, Any], **values: str
     ) -> Row:
-        first, second = order
+        first, second = order[0], order[1]
         values |= {"first": text_of(pair[f"response_{first}"]), "second": text_of(pair[f"response_{second}"])}
         history = turns(pair.get("history"), {first: "assistant A", second: "assistant B"})
         reply = await self._verdict(
@@ -160,6 +160,7 @@ class Judgment:
             "revision": judge.revision
             or max((reply.revision or "" for reply in replies), default="")
             or None,
+            "decoding": self._caller.decoding,
             "calls": len(replies),
             "in_tokens": sum(reply.in_tokens for reply in replies),
             "out_tokens": sum(reply.out_tokens for reply in replies),

@@ -26,7 +26,18 @@ Step: TypeAlias = Callable[[Runner, pd.DataFrame, Judge, Protocol, int, Advance]
 _CHUNK = 2000  # records held as Python objects at a time
 _TEXTS = ("verdict", "failure", "note", "revision")
 _NUMBERS = ("score", "expected", "label_mass", "p_", "cost")
-_LAST = ["failure", "note", "model", "revision", "template", "calls", "in_tokens", "out_tokens", "cost"]
+_LAST = [
+    "failure",
+    "note",
+    "model",
+    "revision",
+    "template",
+    "decoding",
+    "calls",
+    "in_tokens",
+    "out_tokens",
+    "cost",
+]
 
 
 def rate(

@@ -9,8 +9,8 @@ from judge_audit.judges.judge import Judge
 _ENGINES = {
     "function": ("function", "FunctionEngine"),
     "openai": ("server", "ServerEngine"),
-    "transformers": ("local", "TransformersEngine"),
-    "vllm": ("local", "VllmEngine"),
+    "transformers": ("transformers", "TransformersEngine"),
+    "vllm": ("vllm", "VllmEngine"),
 }
 
 

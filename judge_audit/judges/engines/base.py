@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from judge_audit.judges.budget import Limits
 from judge_audit.judges.calls import Call, Reply, rough_tokens
 from judge_audit.judges.judge import Judge
+from judge_audit.judges.settings import digest
 
 
 class Engine(ABC):
@@ -24,6 +25,10 @@ class Engine(ABC):
     def room(self, call: Call) -> int:
         """The most tokens that the reply may take."""
         return self.judge.room if call.writes or self.judge.thinking else self.brief
+
+    def seed(self, call: Call) -> int:
+        """A seed for this call alone, so that a sampled reply does not depend on the calls around it."""
+        return int(digest(self.judge.seed, vars(call))[:7], 16)
 
     async def count(self, call: Call) -> int:
         """The tokens that the call would read, without making it."""

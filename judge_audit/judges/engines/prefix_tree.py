@@ -1,0 +1,196 @@
+"""A key-value cache shaped like the prompts' prefix tree, so that each shared token is computed once.
+
+The new tokens of many prompts go through the model as one sequence, without padding. Each keeps its own
+position, and a mask lets it see only its ancestors, so the result is that of a plain forward pass.
+"""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers.cache_utils import Cache, DynamicLayer
+
+from judge_audit.judges.engines.tokens import Tokens
+
+Slots = NDArray[np.int64]
+_KEPT_TOKENS = 8192  # past this, the tree drops what no waiting prompt needs
+
+
+def shares_prefixes(model: Any) -> bool:
+    """Whether every layer is attention that obeys the positions and the mask that it is given."""
+    config = model.config.get_text_config()
+    kinds = set(getattr(config, "layer_types", None) or getattr(config, "layers_block_type", None) or ())
+    rope = str(getattr(config, "rope_parameters", ""))
+    return bool(
+        model._supports_attention_backend
+        and {"position_ids", "logits_to_keep"} <= set(inspect.signature(model.forward).parameters)
+        and model.config._attn_implementation in ("sdpa", "eager")
+        and kinds <= {"full_attention", "sliding_attention"}
+        and not any(name in rope for name in ("dynamic", "longrope", "mrope"))
+    )
+
+
+class _Layer(DynamicLayer):
+    """One layer's cache for one use, with its room set aside at once: growing it would copy it each step."""
+
+    def __init__(self, past: Sequence[torch.Tensor], room: int) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._room = room
+        self._buffers: list[torch.Tensor] = []
+        if past:
+            self.update(*past)
+
+    def update(self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any) -> Any:
+        states, start = (key_states, value_states), self.get_seq_length()
+        end = start + key_states.shape[2]
+        if not self._buffers:
+            self._buffers = [
+                new.new_empty(*new.shape[:2], self._room, new.shape[3]) for new in (keys, values)
+            ]
+            self.is_initialized = True
+        for buffer, new in zip(self._buffers, states, strict=True):
+            buffer[:, :, start:end] = new
+        self.keys, self.values = (buffer[:, :, :end] for buffer in self._buffers)
+        return self.keys, self.values
+
+
+class PrefixTree:
+    """Each node is one token after one prefix, and has a slot in every layer's keys and values."""
+
+    def __init__(self, model: Any, pass_tokens: int) -> None:
+        self.computed = 0  # tokens sent through the model so far
+        self._model = model
+        self._config = model.config.get_text_config()
+        self._pass_tokens = pass_tokens
+        renamed = "cache" in inspect.signature(model.forward).parameters  # within transformers 5
+        self._cache_name = "cache" if renamed else "past_key_values"
+        self._slots: dict[tuple[int, int], int] = {}  # (the parent's slot, a token) -> its slot
+        self._free: list[int] = []
+        self._size = 0
+        self._states: dict[int, list[torch.Tensor]] = {}  # a layer's keys and values: slot × head × width
+
+    def extend(self, prompts: Sequence[Tokens], most: float) -> torch.Tensor:
+        """The logits after the first few prompts: as many as it takes to compute `most` new tokens."""
+        if len(self._slots) > _KEPT_TOKENS:
+            self._keep_only(prompts[:64])
+        paths: list[Slots] = []
+        todo: dict[int, tuple[int, int]] = {}  # a slot -> a prompt that has it, and at what depth
+        try:
+            for which, prompt in enumerate(prompts):
+                path = self._find(prompt)
+                known = min(len(path), len(prompt) - 1)  # logits are not kept, so the last token always runs
+                for token in prompt[len(path) :]:
+                    path.append(self._add(path[-1] if path else -1, token))
+                todo |= {path[depth]: (which, depth) for depth in range(known, len(path))}
+                paths.append(np.array(path))
+                if len(todo) >= most:
+                    break
+            logits: dict[int, torch.Tensor] = {}
+            for part in np.array_split(np.array(list(todo.values())), -(-len(todo) // self._pass_tokens)):
+                logits |= self._forward(prompts, paths, *part.T)
+        except BaseException:
+            self._slots, self._free, self._size, self._states = {}, [], 0, {}  # some slots were never filled
+            raise
+        return torch.stack([logits[path[-1]] for path in paths])
+
+    def batch(self, prompts: Sequence[Tokens], room: int) -> dict[str, Cache]:
+        """For `generate`: a cache with a row for each prompt, padded on the left, with room to grow."""
+        self.extend(prompts, float("inf"))
+        width = max(map(len, prompts))
+        rows = [np.pad(self._find(prompt), (width - len(prompt), 0), mode="edge") for prompt in prompts]
+        return {self._cache_name: self._cache(np.array(rows), room + 1)}
+
+    def _forward(self, prompts: Sequence[Tokens], paths: list[Slots], which: Slots, depths: Slots) -> Any:
+        """Compute these nodes. Returns the logits at those that end a prompt, by slot."""
+        new = np.array([paths[i][depth] for i, depth in zip(which, depths, strict=True)])
+        tokens = [prompts[i][depth] for i, depth in zip(which, depths, strict=True)]
+        owners, owner_of = np.unique(which, return_inverse=True)
+        lines = [paths[owner][: depths[which == owner].max() + 1] for owner in owners]
+        on_line, depth_of = np.zeros((len(lines), self._size), bool), np.zeros(self._size, int)
+        for row, line in enumerate(lines):
+            on_line[row, line], depth_of[line] = True, np.arange(len(line))
+        past = np.setdiff1d(np.concatenate(lines), new)
+        columns = np.concatenate([past, new])
+        distance = self._tensor(depths)[:, None] - self._tensor(depth_of[columns])
+        visible = self._tensor(on_line[:, columns])[self._tensor(owner_of)] & (distance >= 0)
+        ends = np.flatnonzero(np.isin(new, [path[-1] for path in paths]))
+
+        cache = self._cache(past[None], len(new))
+        output = self._model(
+            input_ids=self._tensor([tokens]),
+            position_ids=self._tensor(depths[None]),
+            attention_mask=self._masks(visible, distance),
+            use_cache=True,
+            logits_to_keep=self._tensor(ends) if len(ends) else 1,
+            **{self._cache_name: cache},
+        )
+        self._store(cache, new)
+        self.computed += len(new)
+        return dict(zip(new[ends], output.logits[0], strict=False))
+
+    def _masks(self, visible: torch.Tensor, distance: torch.Tensor) -> Any:
+        def additive(allowed: torch.Tensor) -> torch.Tensor:
+            mask = torch.zeros_like(allowed, dtype=self._model.dtype)
+            return mask.masked_fill(~allowed, torch.finfo(mask.dtype).min)[None, None]
+
+        window = getattr(self._config, "sliding_window", None)
+        kinds = set(
+            getattr(self._config, "layer_types", None)
+            or ["sliding_attention" if window else "full_attention"]
+        )
+        masks = {
+            kind: additive(visible & (distance < window) if window and "sliding" in kind else visible)
+            for kind in kinds
+        }
+        return masks if len(masks) > 1 else masks[kinds.pop()]
+
+    def _cache(self, slots: Slots, room: int) -> Cache:
+        rows = self._tensor(slots)
+        layers = [
+            _Layer(
+                [state[rows.to(state.device)].transpose(1, 2) for state in self._states.get(layer, ())],
+                slots.shape[1] + room,
+            )
+            for layer in range(self._config.num_hidden_layers)
+        ]
+        return Cache(layers=list(layers))
+
+    def _store(self, cache: Any, slots: Slots) -> None:
+        rows = self._tensor(slots)
+        for number, layer in enumerate(cache.layers):
+            if not layer.is_initialized:  # it reads another layer's keys
+                continue
+            fresh = [part[0, :, -len(slots) :].transpose(0, 1) for part in (layer.keys, layer.values)]
+            states = self._states.setdefault(number, [part[:0] for part in fresh])
+            for kind, (old, part) in enumerate(zip(states, fresh, strict=True)):
+                if len(old) < self._size:
+                    states[kind] = part.new_empty(self._size + _KEPT_TOKENS, *part.shape[1:])
+                    states[kind][: len(old)] = old
+                states[kind][rows.to(part.device)] = part
+
+    def _find(self, prompt: Tokens) -> list[int]:
+        """The slots of the longest start of the prompt that the tree holds."""
+        path, slot = [], -1
+        for token in prompt:
+            if (slot := self._slots.get((slot, token), -1)) < 0:
+                break
+            path.append(slot)
+        return path
+
+    def _add(self, parent: int, token: int) -> int:
+        if not self._free:
+            self._free.append(self._size)
+            self._size += 1
+        self._slots[parent, token] = self._free.pop()
+        return self._slots[parent, token]
+
+    def _keep_only(self, prompts: Sequence[Tokens]) -> None:
+        needed = {slot for prompt in prompts for slot in self._find(prompt)}
+        self._free += [slot for slot in self._slots.values() if slot not in needed]
+        self._slots = {node: slot for node, slot in self._slots.items() if slot in needed}
+
+    def _tensor(self, values: Any) -> torch.Tensor:
+        return torch.as_tensor(values, device=self._model.device)

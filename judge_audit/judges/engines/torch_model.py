@@ -1,0 +1,95 @@
+"""Reading and writing with a transformers model. Each step finishes the first few of its jobs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, GenerationConfig
+from transformers.utils import logging
+
+from judge_audit.judges.engines.prefix_tree import PrefixTree, shares_prefixes
+from judge_audit.judges.engines.tokens import Tokens
+
+
+def load_model(name: str, revision: str | None, dtype: str, device: str | None = None, **options: Any) -> Any:
+    """Load onto the accelerator, if there is one. A CPU defaults to float32."""
+    where = torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+    dtype = "float32" if dtype == "auto" and where.type == "cpu" else dtype
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        options = {"trust_remote_code": False, **options}
+        model: Any = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=dtype, **options)
+    finally:
+        if shown:
+            logging.enable_progress_bar()  # type: ignore[no-untyped-call]
+    return model if "device_map" in options else model.to(where)
+
+
+class TorchModel:
+    """Computes each shared prefix once where the architecture allows, and else one prompt at a time."""
+
+    def __init__(self, model: Any, end_of_turn: int | None, temperature: float = 0.0) -> None:
+        self.model = model.eval()
+        self._temperature = temperature
+        on_cpu = model.device.type == "cpu"
+        self._step_tokens, self._step_writes = (1024, 16) if on_cpu else (8192, 64)
+        self.tree = PrefixTree(model, 320 if on_cpu else 2048) if shares_prefixes(model) else None
+        ends = model.generation_config.eos_token_id
+        self._ends = [
+            end for end in [*(ends if isinstance(ends, list) else [ends]), end_of_turn] if end is not None
+        ]
+        # A model's own defaults, such as a repetition penalty, would make engines disagree.
+        model.generation_config = GenerationConfig(eos_token_id=self._ends, pad_token_id=self._ends[0])  # type: ignore[no-untyped-call]
+
+    @torch.inference_mode()
+    def read(self, jobs: Sequence[tuple[Tokens, Tokens]]) -> list[list[float]]:
+        """The log-probabilities of the wanted tokens after each prompt."""
+        prompts = [prompt for prompt, _ in jobs]
+        if self.tree:
+            logits = self.tree.extend(prompts, self._step_tokens)
+        else:
+            logits = self.model(self._tensor(prompts[:1]), use_cache=False).logits[:, -1]
+        logprobs = logits.float().log_softmax(-1).cpu()
+        return [row[list(wanted)].tolist() for row, (_, wanted) in zip(logprobs, jobs, strict=False)]
+
+    @torch.inference_mode()
+    def write(self, jobs: Sequence[tuple[Tokens, int, int]]) -> list[tuple[list[int], bool]]:
+        """The tokens written after each prompt, and whether they were cut. All jobs have the same room."""
+        room = jobs[0][1]
+        jobs = jobs[: self._batch_size(jobs, room)]
+        prompts = [prompt for prompt, _, _ in jobs]
+        width = max(map(len, prompts))
+        written = self.model.generate(
+            self._tensor([(self._ends[0],) * (width - len(prompt)) + prompt for prompt in prompts]),
+            attention_mask=self._tensor(
+                [(0,) * (width - len(prompt)) + (1,) * len(prompt) for prompt in prompts]
+            ),
+            max_new_tokens=room,
+            logits_processor=[self._sampler([seed for _, _, seed in jobs])] if self._temperature else None,
+            **(self.tree.batch([prompt[:-1] for prompt in prompts], room) if self.tree else {}),
+        )
+        return [self._until_end(row) for row in written[:, width:].tolist()]
+
+    def _batch_size(self, jobs: Sequence[tuple[Tokens, int, int]], room: int) -> int:
+        size = min(len(jobs), self._step_writes) if self.tree else 1
+        while size > 1 and size * (max(len(job[0]) for job in jobs[:size]) + room) > 1536 * self._step_writes:
+            size -= 1
+        return size
+
+    def _sampler(self, seeds: list[int]) -> Any:
+        """The largest logit after Gumbel noise is a sample, and each row can have its own generator."""
+        generators = [torch.Generator(self.model.device).manual_seed(seed) for seed in seeds]
+
+        def add_noise(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            draws = [torch.empty_like(logits[0]).exponential_(generator=each) for each in generators]
+            return logits / self._temperature - torch.stack(draws).log()
+
+        return add_noise
+
+    def _until_end(self, tokens: list[int]) -> tuple[list[int], bool]:
+        end = next((place for place, token in enumerate(tokens) if token in self._ends), None)
+        return (tokens, True) if end is None else (tokens[: end + 1], False)
+
+    def _tensor(self, rows: Sequence[Tokens]) -> torch.Tensor:
+        return torch.tensor(rows, device=self.model.device)

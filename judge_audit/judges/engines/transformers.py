@@ -1,0 +1,75 @@
+"""transformers in this process, on CUDA, MPS or the CPU."""
+
+import asyncio
+import gc
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+from judge_audit.judges.batching import Batcher
+from judge_audit.judges.budget import Limits
+from judge_audit.judges.calls import TOO_LONG, NotAnswered
+from judge_audit.judges.engines.local import LocalEngine
+from judge_audit.judges.engines.tokens import Tokens, Written
+from judge_audit.judges.judge import Judge
+
+if TYPE_CHECKING:
+    from judge_audit.judges.engines.torch_model import TorchModel
+
+
+class TransformersEngine(LocalEngine):
+    concurrency = 256
+    model: "TorchModel"
+
+    def __init__(self, judge: Judge, limits: Limits) -> None:
+        super().__init__(judge, limits)
+        self._thread = ThreadPoolExecutor(1)  # reads and writes take turns on the model
+        self._reads = Batcher[Any, Any](lambda jobs: self._fitting(self.model.read, jobs), self._thread)
+        self._writes = Batcher[Any, Any](lambda jobs: self._fitting(self.model.write, jobs), self._thread)
+
+    async def load_weights(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._load_model)
+
+    async def read(self, tokens: Tokens, wanted: Tokens) -> list[float]:
+        return list(await self._reads((tokens, wanted)))
+
+    async def write(self, tokens: Tokens, room: int, seed: int) -> Written:
+        new, cut = await self._writes((tokens, room, seed))
+        return Written(self.tokenizer.decode(new, skip_special_tokens=True), len(new), cut)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
+        if hasattr(self, "model"):
+            del self.model
+            _free_memory()
+
+    def _load_model(self) -> None:
+        from judge_audit.judges.engines.torch_model import TorchModel, load_model
+
+        limit = self.options.get("max_model_len")
+        options = {name: value for name, value in self.options.items() if name != "max_model_len"}
+        model = load_model(self.judge.model, self.revision, self.judge.dtype, **options)
+        self.model = TorchModel(model, self.tokenizer.eos_token_id, self.judge.temperature)
+        config = model.config.get_text_config()
+        self.context = limit or getattr(config, "max_position_embeddings", self.tokenizer.model_max_length)
+
+    def _fitting(self, step: Callable[[list[Any]], list[Any]], jobs: list[Any]) -> list[Any]:
+        """Run a step on as many of the jobs as the device's memory allows."""
+        import torch
+
+        while jobs:
+            try:
+                return step(jobs)
+            except torch.OutOfMemoryError:
+                jobs = jobs[: len(jobs) // 2]
+            _free_memory()
+        return [NotAnswered(f"{TOO_LONG}: it does not fit in the device's memory")]
+
+
+def _free_memory() -> None:
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
