@@ -34,7 +34,9 @@ from .judges import Runner as Runner
 from .judges import compare as compare
 from .judges import rate as rate
 from .routing import Decision as Decision
+from .routing import Decisions as Decisions
 from .routing import Router as Router
+from .routing import RouterEvaluation as RouterEvaluation
 from .routing import apply_router as apply_router
 from .routing import evaluate_router as evaluate_router
 from .routing import fit_router as fit_router

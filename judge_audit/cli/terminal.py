@@ -36,13 +36,17 @@ def show_findings(findings: Iterable[Finding]) -> None:
 
 
 def show_grid(grid: Grid) -> None:
-    grid = dataclasses.replace(grid, most_rows=_MOST_ROWS)
-    table = Table(box=box.SIMPLE_HEAD)
+    """Print a table. Where it would be too wide, status cells lose their figures."""
+    console, grid = Console(), dataclasses.replace(grid, most_rows=_MOST_ROWS)
+    rows = grid.rows
+    if sum(max(map(len, column)) + 2 for column in zip(grid.header, *rows, strict=True)) > console.width:
+        rows = [[cell.partition(" · ")[0] if grid.tone(cell) else cell for cell in row] for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False)
     for name, numeric in zip(grid.header, grid.numeric, strict=True):
         table.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
-    for row in grid.rows:
+    for row in rows:
         table.add_row(*(_text(cell, _STYLES[grid.tone(cell)]) for cell in row))
-    Console().print(table)
+    console.print(table)
     say(grid.caption + (f" {grid.hidden_rows:,} more rows are not shown." if grid.hidden_rows else ""), "dim")
 
 

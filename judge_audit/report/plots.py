@@ -39,7 +39,7 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 _LONGEST_LABEL = 36
-_CHARACTER = 0.072  # inches
+_CHARACTER = 0.066  # inches
 
 
 def draw(

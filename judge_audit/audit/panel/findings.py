@@ -98,7 +98,7 @@ def _trust(audit: PanelAudit) -> Iterator[Finding]:
     if audit.study.humans.empty:
         detail = (
             "Without human labels no judge can pass or fail. What follows compares the judges with each other. "
-            "Mark humans in a `panel` column or with --human, or pick about 200 units with `annotate select`."
+            "Mark humans in a panel column or with --human, or pick about 200 units with annotate select."
         )
         yield Finding("No human labels: agreement with humans is not checked.", detail, "warning")
         return
@@ -114,8 +114,7 @@ def _trust(audit: PanelAudit) -> Iterator[Finding]:
         for dimension in statuses.index.difference([*hopeless, *unchecked])[:_MOST_DIMENSIONS]:
             yield _dimension(audit, table[table["dimension"] == dimension], f"{dimension}{against}")
         if len(hopeless):
-            best = (_best(audit, table[table["dimension"] == name]) for name in hopeless[:4])
-            detail = " ".join(f"On {name}: {words}" for name, words in zip(hopeless, best, strict=False))
+            detail = _best(audit, table[table["dimension"].isin(hopeless)], name_ties=len(hopeless) == 1)
             yield Finding(f"No judge can be trusted on {listing(hopeless, 8)}{against}.", detail, "bad")
         reasons = table[table["dimension"].isin(unchecked)].groupby("dimension")["reason"].first()
         for reason, names in list(reasons.groupby(reasons))[:3]:
@@ -134,24 +133,22 @@ def _dimension(audit: PanelAudit, table: pd.DataFrame, name: str) -> Finding:
             "good",
         )
     nearest = table[table["status"] == "inconclusive"].iloc[0]
-    detail = f"{_best(audit, table)} For {nearest['judge']}: {nearest['reason']}"
+    detail = f"{_best(audit, table)} {nearest['judge']} is inconclusive. {nearest['reason']}"
     return Finding(f"On {name}, no judge has passed yet.", detail, "warning")
 
 
-def _best(audit: PanelAudit, table: pd.DataFrame) -> str:
-    ranked = (
-        table[table["status"] != "not checked"]
-        .dropna(subset="agreement")
-        .sort_values("agreement", ascending=False)
-    )
+def _best(audit: PanelAudit, table: pd.DataFrame, name_ties: bool = True) -> str:
+    ranked = table[table["status"] != "not checked"].dropna(subset="agreement")
     if ranked.empty:
         return str(table["reason"].iloc[0])
-    best = ranked.iloc[0]
-    words = f"The highest agreement is {with_interval(*best[['agreement', 'agreement_low', 'agreement_high']])}, by {best['judge']}"
+    ranked = ranked.sort_values("agreement", ascending=False)
+    best = next(_rows(ranked))
+    figure = with_interval(best.agreement, best.agreement_low, best.agreement_high)
+    words = f"The highest agreement is {figure}, by {best.judge}" + f" on {best.dimension}" * (not name_ties)
     humans = audit.human_agreement.merge(ranked[["reference", "dimension"]].head(1))
     words += f"; two humans reach {humans['kappa'].iloc[0]:.2f}." if len(humans) else "."
     tied = ranked["judge"][ranked["tied_for_best"]]
-    return f"{words} Tied for best: {listing(tied, 6)}." if len(tied) > 1 else words
+    return f"{words} Tied for best: {listing(tied, 6)}." if name_ties and len(tied) > 1 else words
 
 
 def _drift(audit: PanelAudit) -> Iterator[Finding]:
@@ -183,6 +180,8 @@ def _misfit(audit: PanelAudit) -> Iterator[Finding]:
             f"Infit is {listing(f'{row.infit:.1f} for {row.rater}' for row in _rows(table))}, where 1 is expected. "
             "Such scores are less predictable than the rest of their panel's, even allowing for severity."
         )
+        if panel == "llm" and len(audit.study.humans):
+            detail += " A judge can also misfit by being better than its peers, so go by its agreement."
         yield Finding(
             f"Misfitting {who}{'s' * (len(table) > 1)}: {listing(table['rater'])}.", detail, "warning"
         )
@@ -271,6 +270,8 @@ def _hardness(audit: PanelAudit) -> Iterator[Finding]:
             f"The panels correlate {r['quality']:.2f} on quality and {r['unit hardness']:.2f} on which units are hard. "
             f"{overall['human_easy_llm_hard']:.0%} of units are easy for humans and hard for judges."
         )
+        if audit.humans_are_split:
+            detail += " This pools the groups of humans, and the report gives each group's figures."
         for who, side in (("judges", gaps[gaps["gap_low"] > 0]), ("humans", gaps[gaps["gap_high"] < 0])):
             if len(side):
                 detail += f" Harder for {who}: {listing(side['level'])}."

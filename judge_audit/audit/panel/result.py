@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -66,7 +67,7 @@ class PanelAudit(Analysis):
         labels = "It needs enough units with both a judge's score and a human label"
         reasons = {
             "human–human agreement": (self.human_agreement, "It needs 20 units with two human labels each."),
-            "length bias": (self.length_bias, f"{labels}, and their `output` texts in an items table."),
+            "length bias": (self.length_bias, f"{labels}, and their output texts in an items table."),
             "self-preference": (self.self_preference, f"{labels}, and each judge's own systems (--own)."),
             "independent judges": (self.panel_size, f"{labels}, and two judges."),
             "halo": (self.raters["halo"].dropna(), "It needs two dimensions, rated on the same items."),
@@ -110,6 +111,10 @@ class PanelAudit(Analysis):
         )
 
     def findings(self) -> Sequence[Finding]:
+        return self._findings
+
+    @cached_property
+    def _findings(self) -> Sequence[Finding]:
         from judge_audit.audit.panel.findings import findings
 
         return findings(self)

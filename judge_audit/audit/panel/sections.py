@@ -267,7 +267,11 @@ def _cases(audit: PanelAudit) -> Iterator[Block]:
     paired = len(audit.sensitivity) > 0
     hard = units["llm_hard"] & ~units["human_hard"] if paired else units["llm_hard"]
     distance = units["llm_hardness"] - (units["human_hardness"] if paired else 0)
-    chosen = distance[hard.fillna(False)].nlargest(_CASES).index
+    chosen = (
+        units["item"][distance[hard.fillna(False)].nlargest(10 * _CASES).index]
+        .drop_duplicates()
+        .index[:_CASES]
+    )
     if not len(chosen):
         return
     kind = "human-easy, LLM-hard units" if paired else "units that are hardest for the judges"

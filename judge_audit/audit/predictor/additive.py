@@ -1,15 +1,17 @@
 """An additive model: each feature's rank enters as a parabola, with slopes of its own in each dimension.
 
-Ridge regressions on both panels' hardness learn more from a unit than its yes-or-no label does. A logistic
-regression on their held-out predictions turns them into a probability. The sum stays additive, so its
+A ridge regression on hardness learns more from a unit than its yes-or-no label would teach. A logistic
+regression on its held-out predictions turns it into a probability. The sum stays additive, so its
 SHAP values are exact.
 """
 
+from collections.abc import Collection, Iterator
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+from scipy import special
 
 from judge_audit.measure.agreement import ranks
 from judge_audit.measure.arrays import Bools, Floats, Ints
@@ -63,59 +65,74 @@ class Additive(BaseModel):
     def _is_whole(self) -> Self:
         if any(len(f.slopes) != len(self.intercepts) or len(f.knots) != len(f.ranks) for f in self.features):
             raise ValueError("a feature's lists differ in length")
+        if len(set(self.names)) < len(self.features):
+            raise ValueError("a feature is listed twice")
         return self
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
 
     def contributions(self, table: pd.DataFrame, dimension: Ints) -> pd.DataFrame:
         """Rows × features: SHAP values in log-odds, against an average unit of the same dimension."""
-        table = table.reindex(columns=[feature.name for feature in self.features])
-        parts = {
-            f.name: np.vecdot(f.basis(table[f.name].to_numpy(float)), np.array(f.slopes)[dimension])
-            for f in self.features
-        }
+        parts = {f.name: np.vecdot(basis, np.array(f.slopes)[dimension]) for f, basis in self._bases(table)}
         return pd.DataFrame(parts, index=table.index)
 
-    def log_odds(self, table: pd.DataFrame, dimension: Ints) -> Floats:
-        return np.array(self.intercepts)[dimension] + self.contributions(table, dimension).to_numpy(
-            float
-        ).sum(1)
+    def chance(self, contributions: pd.DataFrame, dimension: Ints) -> Floats:
+        return special.expit(np.array(self.intercepts)[dimension] + contributions.to_numpy(float).sum(1))
+
+    def levels(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Rows × features: in which third of the training values each lies."""
+        thirds = np.array(["low", "middling", "high"], object)
+        parts = {
+            f.name: thirds[
+                np.digitize(basis[:, 0], [max(-0.58, f.ranks[0]), min(0.58, f.ranks[-1] - 1e-9)], right=True)
+            ]
+            for f, basis in self._bases(table)
+        }
+        return pd.DataFrame(parts, index=table.index, dtype=object)
+
+    def _bases(self, table: pd.DataFrame) -> Iterator[tuple[Feature, Floats]]:
+        columns = table.reindex(columns=self.names).to_numpy(float).T
+        return ((f, f.basis(values)) for f, values in zip(self.features, columns, strict=True))
 
 
-def fit_additive(
-    table: pd.DataFrame,
-    dimension: Ints,
-    dimensions: int,
-    *,
-    target: Floats,
-    hardness: Floats,
-    among: Bools,
-    weight: Floats,
-    cluster: Ints,
-) -> Additive:
-    """Learn the chance of `target` among some rows. All rows, and each column of `hardness`, help to shape it."""
-    features = [f for name in table if (f := Feature.ranking(str(name), table[name].to_numpy(float)))]
-    x = np.hstack([np.zeros((len(table), 1)), *(f.basis(table[f.name].to_numpy(float)) for f in features)])
-    weight = weight / weight.mean()
-    # Halfway between a hardness's rank and its being above the median.
-    rank = np.stack([ranks(column, weight) for column in hardness.T], 1)
-    y = np.c_[np.sqrt(3) * (rank - 0.5) + (rank > 0.5) - 0.5, *([2 * target] if among.all() else [])]
+class Learner:
+    """Features and folds that several models share."""
 
-    tests = [test for _, test in grouped_folds(cluster, 4)]
-    products = [products_by(dimension[test], dimensions, x[test], y[test], weight[test]) for test in tests]
-    total = np.sum(products, axis=0)
-    held_out = np.empty((len(_PENALTIES), *y.shape))
-    for test, own in zip(tests, products, strict=True):
-        for predictions, penalty in zip(held_out, _PENALTIES, strict=True):
-            beta = pooled_ridge(total - own, y.shape[1], penalty)
-            for index in range(dimensions):
+    def __init__(
+        self, table: pd.DataFrame, dimension: Ints, dimensions: int, weight: Floats, cluster: Ints
+    ) -> None:
+        self._features = [
+            f for name in table if (f := Feature.ranking(str(name), table[name].to_numpy(float)))
+        ]
+        self._bases = {f.name: f.basis(table[f.name].to_numpy(float)) for f in self._features}
+        self._dimension, self._dimensions, self._weight = dimension, dimensions, weight / weight.mean()
+        self._tests = [test for _, test in grouped_folds(cluster, 4)]
+
+    def fit(self, names: Collection[str], hardness: Floats, target: Bools, among: Bools) -> Additive:
+        """The chance of `target` among some rows, from a regression of `hardness` on all rows."""
+        features = [feature for feature in self._features if feature.name in names]
+        dimension, weight = self._dimension, self._weight
+        x = np.hstack([np.zeros((len(weight), 0)), *(self._bases[feature.name] for feature in features)])
+        rank = ranks(hardness, weight)
+        y = np.sqrt(3) * (rank - 0.5) + (rank > 0.5) - 0.5  # halfway between the rank and being hard
+
+        products = [products_by(dimension[t], self._dimensions, x[t], y[t], weight[t]) for t in self._tests]
+        total = np.sum(products, axis=0)
+        held_out = np.empty((len(_PENALTIES), len(y)))
+        for test, own in zip(self._tests, products, strict=True):
+            betas = np.array([pooled_ridge(total - own, penalty) for penalty in _PENALTIES])
+            for index in range(self._dimensions):
                 rows = test & (dimension == index)
-                predictions[rows] = beta[index, 0] + x[rows] @ beta[index, 1:]
-    best = int(np.argmin(((held_out - y) ** 2).sum(2) @ weight))
+                held_out[:, rows] = betas[:, index, :1] + betas[:, index, 1:] @ x[rows].T
+        best = int(np.argmin((held_out - y) ** 2 @ weight))
 
-    blend = logistic(held_out[best][among], target[among], weight[among], penalty=3.0)
-    beta = pooled_ridge(total, y.shape[1], _PENALTIES[best]) @ blend[1:]
-    slopes = beta[:, 2:].reshape(dimensions, -1, 2).swapaxes(0, 1)
-    fitted = [
-        f.model_copy(update={"slopes": list(map(tuple, s.tolist()))})
-        for f, s in zip(features, slopes, strict=True)
-    ]
-    return Additive(intercepts=(blend[0] + beta[:, 0]).tolist(), features=fitted)
+        intercept, slope = logistic(held_out[best, among], target[among].astype(float), weight[among])
+        beta = slope * pooled_ridge(total, _PENALTIES[best])
+        slopes = beta[:, 1:].reshape(len(beta), len(features), 2).swapaxes(0, 1).tolist()
+        fitted = [
+            f.model_copy(update={"slopes": list(map(tuple, s))})
+            for f, s in zip(features, slopes, strict=True)
+        ]
+        return Additive(intercepts=(intercept + beta[:, 0]).tolist(), features=fitted)

@@ -21,7 +21,7 @@ def prediction_blocks(prediction: Prediction | None) -> Iterator[Block]:
     worth = (
         "That is near chance, so do not rely on it."
         if max(text, judged) < 0.56
-        else "`predict` applies predictor.json to new items."
+        else "The predict command applies predictor.json to new items."
     )
     yield (
         f"{np.average(examples.target, weights=examples.weight):.0%} of {len(examples.unit):,} units are easy for "
@@ -36,17 +36,18 @@ def prediction_blocks(prediction: Prediction | None) -> Iterator[Block]:
         pooled.reset_index().rename(columns=_HEADERS), caption, dict.fromkeys(_HEADERS.values(), ".3f")
     )
     hard = examples.llm_hard
-    ours = {
-        "from text": predictor.from_text.contributions(examples.text, examples.dimension),
-        "with the judges' scores": predictor.with_judges.contributions(
-            examples.text.join(examples.judges)[hard], examples.dimension[hard]
-        ),
+    known, dimension = examples.text.join(examples.judges), examples.dimension
+    from_text = {
+        "hard for judges": predictor.hard_from_text.contributions(known, dimension),
+        "easy for humans": predictor.easy_from_text.contributions(known[hard], dimension[hard]),
     }
-    yield from (
-        _shap({"": values}, f"What moves our model {name}.", True)
-        for name, values in ours.items()
-        if values.size
-    )
+    if predictor.hard_from_text.features:
+        yield _shap(from_text, "What moves our model from text.", True)
+    if predictor.easy_with_judges.features:
+        judged_values = {"": predictor.easy_with_judges.contributions(known[hard], dimension[hard])}
+        yield _shap(
+            judged_values, "What moves our model among LLM-hard units, with the judges' scores.", True
+        )
     if len(examples.dimensions) > 1:
         table = scores[scores["dimension"] != "(all)"].pivot(
             index="method", columns="dimension", values="auroc"

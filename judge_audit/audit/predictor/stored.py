@@ -7,7 +7,6 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
-from scipy import special
 
 from judge_audit.audit.hardness.residual import PanelHardness
 from judge_audit.audit.predictor import features
@@ -22,10 +21,9 @@ _REASONS = 3
 
 
 class Predictor(BaseModel):
-    """Two models of a unit's being human-easy and LLM-hard.
+    """The chance that a unit is LLM-hard, times the chance that such a unit is easy for humans.
 
-    `from_text` gives the whole chance. Once judges have run, `panel` and `cut` tell whether a unit is LLM-hard,
-    and `with_judges` gives the chance that such a unit is easy for humans.
+    Once judges have run, `panel` and `cut` tell whether it is LLM-hard, so the first chance is 0 or 1.
     """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -33,17 +31,20 @@ class Predictor(BaseModel):
     kind: Literal["hard-case-predictor"] = "hard-case-predictor"
     version: Literal[1] = 1
     dimensions: list[str]
-    from_text: Additive
-    with_judges: Additive
+    hard_from_text: Additive
+    easy_from_text: Additive
+    easy_with_judges: Additive
     panel: Anchor
     cut: float
     """The judges' median hardness, as a share of the scale."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        sizes = {len(set(self.dimensions)), len(self.from_text.intercepts), len(self.with_judges.intercepts)}
-        if sizes != {len(self.dimensions)} or not self.dimensions:
+        models = self.hard_from_text, self.easy_from_text, self.easy_with_judges
+        if not self.dimensions or any(len(model.intercepts) != len(set(self.dimensions)) for model in models):
             raise ValueError("the models do not match the dimensions")
+        if self.hard_from_text.names != self.easy_from_text.names:
+            raise ValueError("the two models from text differ in their features")
         return self
 
     @classmethod
@@ -74,28 +75,33 @@ class Predictor(BaseModel):
         hardness = (
             table[features.HARDNESS].to_numpy() if features.HARDNESS in table else np.full(len(table), np.nan)
         )
-        chance, reasons = np.zeros(len(table)), np.full(len(table), "the judges agree on it", object)
-        for model, rows in ((self.from_text, np.isnan(hardness)), (self.with_judges, hardness > self.cut)):
-            chance[rows] = special.expit(model.log_odds(table[rows], dimension[rows]))
+        chance, reasons = np.zeros(len(table)), np.full(len(table), "not hard for the judges", object)
+        modes = (
+            ([self.hard_from_text, self.easy_from_text], np.isnan(hardness), ""),
+            ([self.easy_with_judges], hardness > self.cut, "hard for the judges; "),
+        )
+        for models, rows, lead in modes:
+            parts = [model.contributions(table[rows], dimension[rows]) for model in models]
+            factors = [model.chance(part, dimension[rows]) for model, part in zip(models, parts, strict=True)]
+            chance[rows] = np.prod(factors, axis=0)
             if explain:
-                reasons[rows] = _reasons(model, table[rows], dimension[rows])
-        if explain:
-            reasons[hardness > self.cut] = "hard for the judges; " + reasons[hardness > self.cut]
+                # To first order, log-odds move the log of a factor by one less that factor.
+                effects = sum(
+                    part.to_numpy(float) * (1 - p[:, None]) for part, p in zip(parts, factors, strict=True)
+                )
+                reasons[rows] = [
+                    lead + words for words in _reasons(models[0].levels(table[rows]), np.asarray(effects))
+                ]
         return chance, reasons.tolist() if explain else []
 
 
-def _reasons(model: Additive, table: pd.DataFrame, dimension: Ints) -> list[str]:
-    """The features that move each row's log-odds most, with their level and their effect."""
-    effects = model.contributions(table, dimension).to_numpy(float)
-    table = table.reindex(columns=[feature.name for feature in model.features])
-    z = np.array([f.basis(table[f.name].to_numpy(float))[:, 0] for f in model.features]).T.reshape(
-        effects.shape
-    )
-    levels = np.array(["low", "middling", "high"])[np.digitize(z, [-0.58, 0.58])]
-    strongest = np.argsort(-np.abs(effects), axis=1)[:, :_REASONS]
-    names = list(table.columns)
+def _reasons(levels: pd.DataFrame, effects: Floats) -> list[str]:
+    """The features that move each row's chance most, with their level and by what share."""
+    strongest, names = np.argsort(-np.abs(effects), axis=1)[:, :_REASONS], list(levels.columns)
     return [
-        "; ".join(f"{names[at]}: {level[at]} ({effect[at]:+.2f})" for at in top if effect[at])
+        "; ".join(
+            f"{names[at]}: {level[at]} ({factor[at] - 1:+.0%})" for at in top if abs(factor[at] - 1) >= 0.005
+        )
         or "its dimension's usual rate"
-        for top, level, effect in zip(strongest, levels, effects, strict=True)
+        for top, level, factor in zip(strongest, levels.to_numpy(), np.exp(effects), strict=True)
     ]

@@ -1,9 +1,9 @@
 """Features of an output and its source that need no dictionary, so they work in any language."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,6 +23,9 @@ NAMES = (
     "compression",
     "sentences",
     "sentence length",
+    "shortest sentence",
+    "longest sentence",
+    "overlap of neighbouring sentences",
     "word length",
     "digits",
     "capitals",
@@ -77,7 +80,11 @@ def _features(
 ) -> list[float]:
     words = tokens(output) or [""]
     pairs, triples, size = _runs(words, 2), _runs(words, 3), len(words)
-    sentences = sum(1 for part in _SENTENCE_END.split(output) if part.strip()) or 1
+    parts = [found for part in _SENTENCE_END.split(output) if (found := tokens(part))] or [words]
+    sentences = len(parts)
+    # Short words are mostly grammar. Letters of unspaced scripts are words by themselves.
+    topics = [{word for word in part if len(word) > 3 or word >= "\u0e00"} for part in parts]
+    overlaps = [len(a & b) / max(min(len(a), len(b)), 1) for a, b in pairwise(topics)]
     letters = [word for word in words if word.isalnum()]
     alone = [
         np.log(size),
@@ -85,12 +92,15 @@ def _features(
         np.log(size / len(source)) if source else np.nan,
         np.log(sentences),
         np.log(size / sentences),
+        min(map(len, parts)),
+        max(map(len, parts)),
+        sum(overlaps) / len(overlaps) if overlaps else np.nan,
         sum(map(len, letters)) / max(len(letters), 1),
         sum(word[:1].isdigit() for word in words) / size,
         sum(map(str.isupper, output)) / size,
         1 - len(letters) / size,
         float(words[-1].isalnum()),
-        1 - len(Counter(letters)) / max(len(letters), 1),
+        1 - len(set(letters)) / max(len(letters), 1),
         1 - len(set(triples)) / len(triples) if triples else 0,
     ]
     if not source:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from judge_audit.audit.hardness import Hardness
 from judge_audit.audit.predictor import features
-from judge_audit.audit.predictor.additive import Additive, fit_additive
+from judge_audit.audit.predictor.additive import Learner
 from judge_audit.audit.predictor.stored import Predictor
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.measure.splits import grouped_split
@@ -65,27 +65,19 @@ class Examples:
         )
 
     def fit(self, rows: Bools | None = None) -> Predictor:
-        """Fit both models to some of the rows, or to all."""
+        """Fit the predictor to some of the rows, or to all."""
         train = np.ones(len(self.unit), bool) if rows is None else rows
         human, llm = self.hardness.fitted["human"], self.hardness.fitted["llm"]
-        both = np.c_[human.by_unit, llm.by_unit][self.unit[train]]
-
-        def model(table: pd.DataFrame, hardness: Floats, among: Bools) -> Additive:
-            return fit_additive(
-                table[train],
-                self.dimension[train],
-                len(self.dimensions),
-                target=self.target[train],
-                hardness=hardness,
-                among=among[train],
-                weight=self.weight[train],
-                cluster=self.cluster[train],
-            )
-
+        human_hardness, llm_hardness = (panel.by_unit[self.unit[train]] for panel in (human, llm))
+        table, hard, easy = self.text.join(self.judges)[train], self.llm_hard[train], self.target[train] == 1
+        learner = Learner(
+            table, self.dimension[train], len(self.dimensions), self.weight[train], self.cluster[train]
+        )
         return Predictor(
             dimensions=self.dimensions,
-            from_text=model(self.text, both, np.ones(len(self.unit), bool)),
-            with_judges=model(self.text.join(self.judges), both[:, :1], self.llm_hard),
+            hard_from_text=learner.fit(list(self.text), llm_hardness, hard, among=np.ones(len(hard), bool)),
+            easy_from_text=learner.fit(list(self.text), human_hardness, easy, among=hard),
+            easy_with_judges=learner.fit(list(table), human_hardness, easy, among=hard),
             panel=llm.fit.as_anchor(items=False),
             cut=(llm.cut() + 1e-6) / self.hardness.study.span.max(),
         )
