@@ -48,7 +48,7 @@ class _Layer(DynamicLayer):
         end = start + key_states.shape[2]
         if not self._buffers:
             self._buffers = [
-                new.new_empty(*new.shape[:2], self._room, new.shape[3]) for new in (keys, values)
+                new.new_empty(*new.shape[:2], self._room, new.shape[3]) for new in states
             ]
             self.is_initialized = True
         for buffer, new in zip(self._buffers, states, strict=True):
