@@ -3,3 +3,4 @@
 import typer
 
 app = typer.Typer()
+humans = typer.Typer()
