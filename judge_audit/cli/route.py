@@ -52,7 +52,7 @@ def fit(
         _option("BACKBONE[/PROTOCOL]=PRICE", "Of one call. Repeatable. Default: recorded costs."),
     ] = None,
     tolerance: Annotated[
-        float | None, _option("SHARE", "Accuracy to give up for cost. Default: 0.005 with prices, else 0.")
+        float | None, _option("SHARE", "Accuracy to give up for cost, such as 0.01.")
     ] = None,
     budget: Annotated[
         float | None, _option("COST", "Be as accurate as this mean cost a pair allows.")

@@ -97,7 +97,7 @@ class Walk:
 
         why = np.full(len(rows), -1)
         why[most < threshold] = Why.UNSURE
-        why[stage.gain * size >= max(stage.stop, threshold)] = Why.CONFIDENT
+        why[stage.gain * (size - threshold) >= stage.stop] = Why.CONFIDENT
         why[(least >= threshold) & ((least > 0) | (not later))] = Why.SETTLED
         if (missing := evidence.answered < 1).any():
             self._first_missing[rows[missing & (self._first_missing[rows] < 0)]] = self._at

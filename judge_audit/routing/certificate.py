@@ -14,9 +14,7 @@ from judge_audit.routing.frozen import Cascade, Certificate
 from judge_audit.routing.labelled import Labelled
 
 _STEP = 0.05
-_STARTS = ((2, 0.05, 0.25), (6, 0.25, 0.75))
-"""Where the sequence may start: at this many times the fewest labels that could pass, but at no smaller
-share of the pairs than this; and the part of the risk that is staked there."""
+_EARLY_STAKE = 0.25
 
 
 @dataclass(frozen=True)
@@ -89,15 +87,24 @@ def _sequence(cascade: Cascade, labels: Labelled, sources: int, target: Target) 
     size = np.abs(labels.full_score(cascade))
     if not size.any():
         return {}
-    starts = [
-        (min(max(times * target.fewest_labels / sources, least), 1), stake) for times, least, stake in _STARTS
-    ]
-    shares = [(float(share), 0.0) for share in np.arange(1, starts[0][0], -_STEP)]
+    early, late = _starts(target.fewest_labels / sources)
+    starts = [(early, _EARLY_STAKE), (late, 1 - _EARLY_STAKE)]
+    shares = [(float(share), 0.0) for share in np.arange(1, early, -_STEP)]
     sequence: dict[float, float] = {}
     for share, stake in sorted(starts + shares):
         threshold = float(np.quantile(size[size > 0], 1 - share, method="lower"))
         sequence[threshold] = sequence.get(threshold, 0.0) + stake
     return sequence
+
+
+def _starts(fewest: float) -> tuple[float, float]:
+    """Two shares of the pairs at which testing may begin, given the smallest share that could ever pass.
+
+    A test on too few pairs fails at the first error, and ends the sequence. One on too many may be past
+    the pairs that the judges get right.
+    """
+    early = min(max(2 * fewest, 0.05), 1.0)
+    return early, max(early, min(max(6 * fewest, 0.25), 0.6))
 
 
 def _needed(tried: list[Floats], labels: int, target: Target) -> int | None:

@@ -1,9 +1,11 @@
 """What fitting found, in plain words."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
+from judge_audit.errors import listing
 from judge_audit.report import Finding, count
 from judge_audit.routing.certificate import Target
 from judge_audit.routing.frozen import Certificate, Head
@@ -26,6 +28,9 @@ def describe_fit(trained: Trained, dev: Labelled, goal: Goal, unjudged: int) -> 
     yield _head(trained, dev)
     if len(dev.experts) > 1 and (certificate is None or certificate.passed):
         yield _cost(trained, dev, goal)
+    if certificate and (left_out := [each.name for each in compress(dev.experts, ~dev.dependable)]):
+        detail = f"Each time that one gave no answer, the pair would have to abstain: {listing(left_out)}."
+        yield Finding(f"Left out {count(len(left_out), 'expert')} with too few answers.", detail, "warning")
     if unjudged:
         yield Finding(f"Left out {count(unjudged, 'labelled pair')} with no verdicts.", tone="warning")
 
@@ -76,9 +81,10 @@ def _head(trained: Trained, dev: Labelled) -> Finding:
             "Weights fitted here would follow noise, or invert judges. Add labels, or a stronger judge.",
             "warning",
         )
-    if len(dev.experts) == 1:
+    if cascade.head == "single" and (len(dev.experts) == 1 or trained.why == "labels saved"):
         return Finding(
-            f"{first.name} is the only expert.", f"It is right on {first.dev_accuracy:.1%} of dev pairs."
+            f"{first.name} is the only expert to ask.",
+            f"It is right on {first.dev_accuracy:.1%} of dev pairs.",
         )
     if trained.why == "as good alone":
         return Finding(
@@ -103,10 +109,8 @@ def _cost(trained: Trained, dev: Labelled, goal: Goal) -> Finding:
     everyone = sum(expert.dev_cost for expert in dev.experts)
     if goal.budget is not None:
         rule = f"It stops early where that loses least, to average {goal.budget:g} a pair."
-    elif goal.tolerance:
-        rule = (
-            f"It stops early where it is confident, giving up at most about {goal.tolerance * 100:g} points."
-        )
+    elif goal != Goal():
+        rule = "It stops early where it is confident. A tolerance or a budget sets how early."
     else:
         rule = "It stops once no remaining expert could change the verdict. With prices it can stop sooner."
     return Finding(

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from judge_audit.judges.runs import JudgeLike
     from judge_audit.routing.recipe import Seat
 
-TOLERANCE = 0.005
-
 
 def fit_router(
     verdicts: "Source | None" = None,
@@ -55,7 +53,8 @@ def fit_router(
     With `max_error`, it abstains where it must so that, with probability `confidence` (0.9), no more than
     that share of its decisions name the worse response. `prices` are per call, by backbone or by
     `backbone/protocol`; the default is the verdicts' own `cost`. Given either, it stops early wherever that
-    loses at most `tolerance` of accuracy in all (0.005), or else as it must to average `budget` a pair.
+    loses at most `tolerance` of accuracy in all, or else as it must to average `budget` a pair. The default
+    tolerance is half of its lead over the best single expert, but from 0.005 to 0.01.
 
     >>> sides = ["a", "b"] * 20
     >>> dev = pd.DataFrame({"pair": range(40), "prompt": range(40), "response_a": "x", "response_b": "y"})
@@ -69,10 +68,11 @@ def fit_router(
     targets = _checked(defaults | {name: value for name, value in asked.items() if value is not None}, head)
     labelled = with_labels(read_pairs(pairs))
     frame, table = with_verdicts(labelled, _verdicts(verdicts, labelled, seats, store, limits))
-    dev = _measured(Labelled.of(frame, table, _experts(table, prices or {}, seats)), head)
+    dev = Labelled.of(frame, table, _experts(table, prices or {}, seats)).measured()
+    _require_evidence(dev, head)
 
     priced = bool(prices) or any(expert.metered for expert in dev.experts)
-    goal = Goal(targets.get("tolerance", TOLERANCE * priced), targets.get("budget"))
+    goal = Goal(targets.get("tolerance", None if priced else 0.0), targets.get("budget"))
     if "max_error" in targets:
         target = Target(targets["max_error"], targets.get("confidence", Target.confidence))
         trained = train_certified(dev, head, goal, target, seed)
@@ -155,8 +155,7 @@ def _experts(verdicts: pd.DataFrame, prices: Mapping[str, float], seats: "list[S
     return [bound(expert, by_key[expert.backbone, expert.protocol]) for expert in experts]
 
 
-def _measured(dev: Labelled, head: Head | None) -> Labelled:
-    """With each expert's record on the dev pairs filled in."""
+def _require_evidence(dev: Labelled, head: Head | None) -> None:
     if not (dev.evidence.answered[:, ~dev.identical] > 0).any():
         raise InputError(
             "No judge gave a verdict on a labelled pair whose responses differ, so nothing can be fitted."
@@ -165,13 +164,6 @@ def _measured(dev: Labelled, head: Head | None) -> Labelled:
         raise InputError(
             "The reference head needs a protocol that scores each response alone against a reference."
         )
-    asked = dev.weight * (dev.evidence.calls > 0)
-    costs = (dev.evidence.cost * asked).sum(axis=1) / np.maximum(asked.sum(axis=1), 1e-300)
-    records = zip(dev.experts, dev.accuracy(dev.evidence.preference).tolist(), costs.tolist(), strict=True)
-    experts = [
-        each.model_copy(update={"dev_accuracy": share, "dev_cost": cost}) for each, share, cost in records
-    ]
-    return Labelled(**{**vars(dev), "experts": experts})
 
 
 def _development(frame: pd.DataFrame, dev: Labelled, trained: Trained) -> Development:

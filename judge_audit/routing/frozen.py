@@ -85,7 +85,7 @@ class Stage(Part):
     gain: Size = 1.0
     """Turns the score so far into a forecast of the final score."""
     stop: Bar = math.inf
-    """The cascade stops here once that forecast is this large."""
+    """The cascade stops here once the score is past the threshold by this much, after the gain."""
 
 
 class Cascade(Part):

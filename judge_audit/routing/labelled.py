@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.errors import InputError, listing
-from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of
+from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of, ratio
 from judge_audit.measure.orders import signs
 from judge_audit.routing.cascade import Outcome, Walk, contribution, running
 from judge_audit.routing.evidence import Evidence, gather
@@ -53,8 +53,25 @@ class Labelled:
         return Evidence(*self.table)
 
     @property
+    def dependable(self) -> Bools:
+        """For each expert, whether it answers in full nearly as often as any does."""
+        answers = (self.evidence.answered == 1).mean(axis=1)
+        return np.asarray(answers >= 0.85 * answers.max())
+
+    @property
     def places(self) -> dict[str, int]:
         return {expert.name: place for place, expert in enumerate(self.experts)}
+
+    def measured(self) -> Self:
+        """With each expert's accuracy and cost on these pairs filled in."""
+        evidence = self.evidence
+        asked = self.weight * (evidence.calls > 0)
+        costs = np.nan_to_num(ratio((evidence.cost * asked).sum(axis=1), asked.sum(axis=1)))
+        records = zip(self.experts, self.accuracy(evidence.preference).tolist(), costs.tolist(), strict=True)
+        experts = [
+            each.model_copy(update={"dev_accuracy": right, "dev_cost": cost}) for each, right, cost in records
+        ]
+        return dataclasses.replace(self, experts=experts)
 
     def replay(self, cascade: Cascade) -> Outcome:
         places, walk = self.places, Walk(cascade, self.length_gap, self.identical)

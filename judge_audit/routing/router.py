@@ -115,7 +115,11 @@ class Router:
             "cost a pair": [expert.dev_cost for expert in self.experts],
         }
         formats = {"weight": ".1%", "asked": ".0%", "accuracy alone": ".1%", "cost a pair": ".3g"}
-        return Grid(pd.DataFrame(table), "The experts in the order asked, on the dev pairs.", formats)
+        return Grid(
+            pd.DataFrame(table),
+            "The experts in the order asked, on the dev pairs. No answer counts as half right.",
+            formats,
+        )
 
     def using(self, verdicts: "Source | None" = None, **live: Any) -> "Router":
         """The same router on recorded verdicts, or on live judges.

@@ -16,16 +16,19 @@ from judge_audit.routing.cascade import final_size, running
 from judge_audit.routing.frozen import Cascade, Head, Stage
 from judge_audit.routing.labelled import Labelled
 
-_RATES = np.geomspace(1e-4, 30, 56)
-"""The rates tried for trading accuracy against the cost of asking everyone."""
-_MOST_PAIRS = 5000
+_RATES, _LOWERED = np.array(list(itertools.product(np.geomspace(1e-3, 30, 30), (1, 0.75, 0.5, 0.25)))).T
+"""Rates for trading accuracy against the cost of asking everyone. The best stops at each are also tried
+lowered, since costs jump from one rate to the next."""
+_MOST_PAIRS = 3000
+TOLERANCE = 0.005
 
 
 @dataclass(frozen=True)
 class Goal:
     """The cheapest cascade that loses at most `tolerance` of accuracy, or the best within `budget`."""
 
-    tolerance: float = 0.0
+    tolerance: float | None = 0.0
+    """None is the default for a router with prices."""
     budget: float | None = None
 
 
@@ -44,13 +47,13 @@ def arrange(head: Head, stages: Sequence[Stage], slope: float, dev: Labelled, go
     added, places = dev.contributions(stages), dev.places
     price = np.array([dev.experts[places[stage.expert]].dev_cost for stage in stages])
     reach, share = np.array([stage.reach for stage in stages]), dev.weight / dev.weight.sum()
-    rates = _RATES / (price.sum() or 1) if goal.tolerance or goal.budget is not None else _RATES[:0]
+    rates = _RATES / (price.sum() or 1) if goal != Goal() else _RATES[:0]
     plans = [
         plan
         for order in _orders(reach, price)
         for plan in _plans(head, order, added, reach, price, share, slope, rates)
     ]
-    plan = _best(plans, goal)
+    plan = _best(plans, TOLERANCE if goal.tolerance is None else goal.tolerance, goal.budget)
     kept = plan.order[: int(np.argmax(plan.stops == 0)) + 1]
     scores = running(head, added[list(kept)])
     slopes = fit_slope(scores, np.tanh(slope * scores[-1] / 2), share * len(dev))
@@ -111,14 +114,21 @@ def _plans(
     stops = np.full((len(rates) + 1, len(order)), np.inf)
     stops[:, -1] = 0
     for at in reversed(range(len(order) - 1)):
-        size, lost = np.abs(scores[at]), (np.abs(final) - np.sign(scores[at]) * final) / 2
+        size, lost = np.abs(scores[at]), _lost(scores[at], final)
         settled = final_size(head, size, reach[at + 1 :].tolist())[0] > 0
         cost = (cost + price[at + 1]) * ~settled
-        stops[1:, at] = _best_bar(size, (loss[1:] + rates[:, None] * cost[1:] - lost) * share)
+        saving = (loss[1:] + rates[:, None] * cost[1:] - lost) * share
+        stops[1:, at] = _best_bar(size, saving) * _LOWERED[: len(rates)]
         stopped = size >= stops[:, at, None]
         loss, cost = np.where(stopped, lost, loss), cost * ~stopped
     for each_loss, each_cost, bars in zip(loss @ share, cost @ share + price[0], stops, strict=True):
         yield _Plan(each_loss, each_cost, order, bars)
+
+
+def _lost(score: Floats, final: Floats) -> Floats:
+    """The accuracy lost by deciding on `score`, where `final` is the label that the full head expects."""
+    lost: Floats = (np.abs(final) - np.sign(score) * final) / 2
+    return lost
 
 
 def _best_bar(size: Floats, saving: Floats) -> Floats:
@@ -132,10 +142,10 @@ def _best_bar(size: Floats, saving: Floats) -> Floats:
     return best
 
 
-def _best(plans: Sequence[_Plan], goal: Goal) -> _Plan:
-    if goal.budget is None:
-        return min((plan for plan in plans if plan.loss <= goal.tolerance), key=lambda p: (p.cost, p.loss))
-    if affordable := [plan for plan in plans if plan.cost <= goal.budget * (1 + 1e-9)]:
+def _best(plans: Sequence[_Plan], tolerance: float, budget: float | None) -> _Plan:
+    if budget is None:
+        return min((plan for plan in plans if plan.loss <= tolerance), key=lambda p: (p.cost, p.loss))
+    if affordable := [plan for plan in plans if plan.cost <= budget * (1 + 1e-9)]:
         return min(affordable, key=lambda plan: (plan.loss, plan.cost))
     least = min(plan.cost for plan in plans)
     raise InputError(f"The cheapest useful expert costs {least:.4g} a pair. Raise --budget to that or more.")

@@ -13,13 +13,13 @@ from judge_audit.routing.certificate import Target, certify
 from judge_audit.routing.frozen import Cascade, Certificate, Head
 from judge_audit.routing.heads import Design, Weights
 from judge_audit.routing.labelled import Labelled
-from judge_audit.routing.stopping import Goal, arrange, fit_slope
+from judge_audit.routing.stopping import TOLERANCE, Goal, arrange, fit_slope
 
 _FITTING_SHARE = 1 / 3
 _FEWEST_TO_FIT = 30
 _PLENTY_TO_FIT = 200
 _NEARLY_SAME = 0.02
-_VOTE_STAKE = 0.75
+_MANY_EXPERTS = 10
 _VOTE_SLOPE = 2.0
 """Stands in for a fitted slope where the stops may depend on no label."""
 
@@ -40,6 +40,9 @@ def train(dev: Labelled, head: Head | None, goal: Goal) -> Trained:
     fit = choice.fit
     slope = _slope(design.score(fit), design)
     optimism = min(1.0, _slope(choice.held_out[fit.head], design) / slope) if fit.head != "single" else 1.0
+    if goal.tolerance is None:
+        lead = dev.accuracy(design.score(fit)) - dev.accuracy(design.preference).max()
+        goal = Goal(float(np.clip(lead / 2, TOLERANCE, 2 * TOLERANCE)), goal.budget)
     cascade = _cascade(design, fit, slope * optimism, dev, goal)
     accuracy = {name: float(dev.accuracy(score)) for name, score in choice.held_out.items()}
     trained = Trained(cascade, "asked for" if head else "cross-validation", accuracy)
@@ -59,10 +62,11 @@ def train_certified(dev: Labelled, head: Head | None, goal: Goal, target: Target
     Labels spent on weights are lost to the certificate. So with few of them, equal weights (which need none)
     and fitted weights each get a part of the risk, and the one that decides more pairs is kept.
     """
+    dev = _dependable(dev)
     fitting, certifying = _divide(dev, target, seed)
     spare = int((fitting & ~dev.identical).sum())
     can_fit = spare >= _FEWEST_TO_FIT and len(dev.experts) > 1 and head != "vote"
-    vote_stake = 1.0 if not can_fit else 0.0 if head or spare >= _PLENTY_TO_FIT else _VOTE_STAKE
+    vote_stake = _vote_stake(len(dev.experts), spare, head) if can_fit else 1.0
     candidates = []
     if vote_stake:
         design = Design.of(dev[~dev.identical])
@@ -78,6 +82,19 @@ def train_certified(dev: Labelled, head: Head | None, goal: Goal, target: Target
         candidates, key=lambda each: (dev.weight @ np.abs(dev.replay(each.cascade).side), -_needs(each))
     )
     return dataclasses.replace(best, cascade=_calibrated(best.cascade, dev[~dev.identical], 1.0))
+
+
+def _vote_stake(experts: int, spare: int, head: Head | None) -> float:
+    """The part of the risk that goes to equal weights. Among many experts, some are usually poor."""
+    if head or spare >= _PLENTY_TO_FIT:
+        return 0.0
+    return 0.75 if experts < _MANY_EXPERTS else 0.5
+
+
+def _dependable(dev: Labelled) -> Labelled:
+    """Without the experts that often give no answer, since each time the pair would have to abstain."""
+    kept = np.flatnonzero(dev.dependable).tolist()
+    return dataclasses.replace(dev, experts=[dev.experts[place] for place in kept], table=dev.table[:, kept])
 
 
 def _divide(dev: Labelled, target: Target, seed: int) -> tuple[Bools, Bools]:
