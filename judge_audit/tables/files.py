@@ -33,15 +33,25 @@ def format_of(path: Path) -> str:
 
 
 @contextmanager
-def reading(path: object) -> Iterator[None]:
+def reading(path: object, *others: type[Exception]) -> Iterator[None]:
     """Turn the ways in which a file can be unreadable into our own error."""
     try:
         yield
+    except InputError:
+        raise
     except MemoryError as error:
         raise InputError(f"{path} does not fit in memory. Split it up.") from error
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist. Check the path.") from error
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, UnicodeError) as error:
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        zipfile.BadZipFile,
+        pa.ArrowException,
+        UnicodeError,
+        *others,
+    ) as error:
         reason = getattr(error, "strerror", None) or str(error)[:200]
         raise InputError(
             f"{path} cannot be read: {reason!r}. Check that it is whole, or save it again."

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from judge_audit.tables.text import NO_TEXT, SPACES, TEXT, as_text, encode, flags
 
 MISSING = pa.array(["", "n/a", "n.a.", "na", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—"], TEXT)
-_ONE = pa.array(["true", "pass", "passed", "yes", "correct"], TEXT)
-_ZERO = pa.array(["false", "fail", "failed", "no", "incorrect"], TEXT)
+_ONE = ["true", "pass", "passed", "yes", "correct"]
+_ZERO = ["false", "fail", "failed", "no", "incorrect"]
+WORDS = dict.fromkeys(_ONE, 1.0) | dict.fromkeys(_ZERO, 0.0)
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -42,7 +43,7 @@ def parse_numbers(cells: pd.Series, decimal_comma: bool) -> Numbers:
 
 def _parse_distinct(labels: pa.Array, decimal_comma: bool) -> Numbers:
     texts = pc.replace_substring(pc.utf8_lower(pc.utf8_trim(labels.fill_null(""), SPACES)), "−", "-")
-    missing, one, zero = (flags(pc.is_in(texts, words)) for words in (MISSING, _ONE, _ZERO))
+    missing, one, zero = (flags(pc.is_in(texts, pa.array(words, TEXT))) for words in (MISSING, _ONE, _ZERO))
     percent = bool((flags(pc.ends_with(texts, "%")) | missing).all())
     texts = pc.utf8_rtrim(texts, "%" + SPACES) if percent else texts
     number = flags(pc.match_substring_regex(texts, _NUMBER))

@@ -64,7 +64,7 @@ def encode(cells: pd.Series) -> Coded:
     if isinstance(cells.dtype, pd.StringDtype) or cells.dtype == object:
         return code(as_text(cells))
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        codes, used = code(pa.array(cells.array.codes))  # type: ignore[attr-defined]
+        codes, used = code(pa.array(cells.array.codes))
         labels = as_text(pd.Series(cells.dtype.categories)).take(pc.if_else(pc.less(used, 0), None, used))
         return Coded(codes, labels.combine_chunks())
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)

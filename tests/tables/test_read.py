@@ -208,7 +208,5 @@ def test_an_empty_dataframe_is_an_empty_table():
 
 def test_public_data_is_read_as_pandas_reads_it(data):
     for path in sorted(data.glob("ratings/*/ratings.csv.gz")):
-        expected = pd.read_csv(
-            path, dtype={"item": str, "rater": str, "score": float}
-        )
+        expected = pd.read_csv(path, dtype={"item": str, "rater": str, "score": float})
         assert_frame_equal(read_ratings(path)[expected.columns], expected)

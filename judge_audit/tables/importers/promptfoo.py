@@ -1,0 +1,162 @@
+"""promptfoo's JSON output. Each assertion is a rating, and each test's overall score is a response."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from judge_audit.tables.importers.harvest import Harvest, Record, parse, parse_each
+from judge_audit.tables.records import read_json
+from judge_audit.tables.text import json_of, text_of
+
+PATTERNS = ("*.json", "*.jsonl")
+OPTIONS = ()
+
+_MODEL_GRADED = re.compile(
+    r"rubric|model-graded|g-eval|factuality|relevance|context-|select-best|goal-success|moderation|redteam"
+)
+_NO_GRADE = re.compile(
+    r"Could not (extract|parse) JSON|.{0,40}produced (a )?malformed response|API (call )?error"
+)
+"""Older versions mark a grader's failure in no other way than by its reason."""
+
+
+class Assertion(Record):
+    type: str = "assertion"
+    value: Any = None
+    metric: str | None = None
+    provider: Any = None
+
+
+class Grading(Record):
+    score: float | None = None
+    passed: bool | None = Field(None, alias="pass")
+    reason: Any = None
+    assertion: Assertion | None = None
+    metadata: dict[str, Any] | None = None
+    componentResults: list["Grading"] | None = None
+
+
+class Options(Record):
+    provider: Any = None
+
+
+class Case(Record):
+    description: str | None = None
+    options: Options | None = None
+
+
+class Prompt(Record):
+    raw: Any = None
+    label: str = ""
+
+
+class Response(Record):
+    output: Any = None
+
+
+class Row(Record):
+    provider: Any
+    prompt: Prompt
+    response: Response | None = None
+    gradingResult: Grading | None = None
+    testIdx: int = 0
+    promptIdx: int = 0
+    testCase: Case = Case()
+    vars: dict[str, Any] = Field(default_factory=dict)
+
+
+class Results(Record):
+    results: list[Row]
+
+
+class Output(Record):
+    results: Results
+
+
+def gather(path: Path, harvest: Harvest) -> None:
+    if ".jsonl" in path.suffixes:
+        rows = list(parse_each(Row, path))
+    else:
+        rows = parse(Output, read_json(path), path).results.results
+    rows.sort(key=lambda row: (row.testIdx, row.promptIdx))
+    prompts = {label: n for n, label in enumerate(dict.fromkeys(row.prompt.label for row in rows), 1)}
+    tests: dict[bytes, str] = {}  # --repeat gives each repeat of a test an index of its own
+    for row in rows:
+        harvest.read["results"] += 1
+        if row.response is None or row.response.output is None:
+            harvest.skipped["results without an output, because the provider failed"] += 1
+            continue
+        case = json_of([sorted(row.vars.items()), row.testCase.description])
+        test = tests.setdefault(case, harvest.name("test", f"test-{row.testIdx}", case))
+        system = _name(row.provider) or "provider"
+        system += f"/prompt-{prompts[row.prompt.label]}" if len(prompts) > 1 else ""
+        system = harvest.name("system", system, row.prompt.label)
+        texts = {"source": text_of(row.prompt.raw), "output": text_of(row.response.output)}
+        item = harvest.item(
+            f"{test}/{system}", source_id=test, system=system, **texts, test=row.testCase.description
+        )
+        complete = _add_ratings(row, item, harvest)
+        if complete and row.gradingResult and row.gradingResult.score is not None:
+            harvest.add("responses", model=system, item=test, score=row.gradingResult.score)
+
+
+def _add_ratings(row: Row, item: str, harvest: Harvest) -> bool:
+    """Tell whether the row's overall score rests on assertions that were all graded."""
+    checks = list(_leaves([row.gradingResult] if row.gradingResult else []))
+    if not checks:
+        harvest.skipped["results without assertions, whose score of 1 is no verdict"] += 1
+    complete, criteria = bool(checks), dict[str, list[Any]]()
+    for result, assertion in checks:
+        name = assertion.metric or assertion.type
+        if assertion.value not in (asked := criteria.setdefault(name, [])):
+            asked.append(assertion.value)
+        number = asked.index(assertion.value) + 1  # two rubrics of one test are not repeats of each other
+        failed = (result.metadata or {}).get("graderError") or _NO_GRADE.match(str(result.reason))
+        complete &= not failed
+        group = (
+            "human"
+            if assertion.type == "human"
+            else "llm"
+            if _MODEL_GRADED.search(assertion.type)
+            else "rule"
+        )
+        grader = _name(assertion.provider) or _name(row.testCase.options and row.testCase.options.provider)
+        harvest.add(
+            "ratings",
+            item=item,
+            dimension=name if number == 1 else f"{name}-{number}",
+            rater=(grader or "default grader") if group == "llm" else assertion.type,
+            panel="human" if group == "human" else "llm",
+            rater_group=group,
+            protocol=assertion.type,
+            score=None if failed else result.score,
+            failure="the grader gave no grade" if failed else None,
+            passed=None if failed else result.passed,
+        )
+    return complete
+
+
+def _leaves(results: list[Grading]) -> Iterator[tuple[Grading, Assertion]]:
+    """Each assertion's result, once. promptfoo lists a set's members inside it, and again after it."""
+    position = 0
+    while position < len(results):
+        result, position = results[position], position + 1
+        if members := result.componentResults:
+            yield from _leaves(members)
+            if results[position : position + len(members)] == members:
+                position += len(members)
+        elif result.assertion:
+            yield result, result.assertion
+
+
+def _name(provider: Any) -> str | None:
+    """A provider's label or id. Its config, which may hold a key, is never copied."""
+    if isinstance(provider, dict):
+        provider = (
+            provider.get("label") or provider.get("id") or provider.get("modelName") or provider.get("text")
+        )
+        return _name(provider)
+    return provider.removeprefix("file://") if isinstance(provider, str) else None

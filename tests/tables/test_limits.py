@@ -1,0 +1,91 @@
+import gzip
+import io
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from judge_audit import InputError, import_tables, read_items, read_ratings
+from judge_audit.tables import limits
+from tests.support import need
+
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+from judge_audit.cli import main
+for path in sys.argv[1:]:
+    try:
+        main(["audit", path, "--out", path + ".out"])
+    except SystemExit as stop:
+        assert stop.code == 2
+"""
+
+
+def test_bombs_are_refused_by_the_command_under_a_2_gb_cap(tmp_path):
+    need(sys.platform == "linux", "Linux, to cap memory")
+    rows = gzip.compress(b"a,r,1\n" * 2_000_000)
+    (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(b"item,rater,score\n") + rows * 1000)  # 12 GB
+    (tmp_path / "deep.json").write_text("[" * 1_000_000)
+    (tmp_path / "deep.jsonl").write_text('{"item":' * 100_000 + "1" + "}" * 100_000)
+    (tmp_path / "scores.csv").write_text(
+        "item,rater,score\n" + "".join(f"{n},r,3.{n}1\n" for n in range(10**6))
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", CAPPED, *sorted(tmp_path.iterdir())], capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    causes = ["200 times its size", "200 levels", "200 levels", "1,000,000 distinct scores"]
+    assert [cause in line for cause, line in zip(causes, run.stderr.splitlines(), strict=True)] == [True] * 4
+
+
+def test_a_zip_bomb_is_refused_as_a_workbook_and_as_a_log(tmp_path):
+    with zipfile.ZipFile(sink := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("header.json", b" " * 20_000_000)
+    for name, read in (("t.xlsx", read_items), ("t.eval", lambda path: import_tables("inspect", path))):
+        (tmp_path / name).write_bytes(sink.getvalue())
+        with pytest.raises(InputError, match="200 times its size"):
+            read(tmp_path / name)
+
+
+def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "t.csv").open("wb") as sparse:
+        sparse.truncate(limits.MOST_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 4 GB"):
+        read_items(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("t.csv", "item,output\na,{}\n"), ("t.jsonl", '{{"item":"a","output":"{}"}}')]
+)
+def test_long_fields_are_read_up_to_the_limit(tmp_path, name, shape):
+    (tmp_path / name).write_text(shape.format("x" * 7_900_000))
+    assert len(read_items(tmp_path / name)["output"][0]) == 7_900_000
+    for length in (8_000_001, 20_000_000):
+        (tmp_path / name).write_text(shape.format("x" * length))
+        with pytest.raises(InputError, match="limit of 8,000,000 bytes"):
+            read_items(tmp_path / name)
+
+
+def test_records_that_share_no_keys_are_refused(tmp_path):
+    (tmp_path / "t.jsonl").write_text("".join(f'{{"item": {n}, "k{n}": 1}}\n' for n in range(20_000)))
+    with pytest.raises(InputError, match="share too few"):
+        read_items(tmp_path / "t.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "message"),
+    [
+        ("rater", np.arange(100_001), "100,001 raters"),
+        ("dimension", np.arange(10_001), "10,001 dimensions"),
+        ("score", np.arange(0, 5000, 10), "1,000 steps"),
+        ("item", ["x" * 100_001], "100,000 bytes for an id"),
+    ],
+)
+def test_too_many_raters_or_categories(column, values, message):
+    frame = pd.DataFrame({"item": range(len(values)), "rater": "r", "score": 1}).assign(**{column: values})
+    with pytest.raises(InputError, match=message):
+        read_ratings(frame)
