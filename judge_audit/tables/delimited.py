@@ -60,7 +60,8 @@ def delimited_bytes(frame: pd.DataFrame, separator: str) -> bytes:
     sink = io.BytesIO()
     sink.write(header.getvalue().encode())
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator)
-    pyarrow.csv.write_csv(pa.table(columns, names), sink, options)
+    if len(frame):  # given an empty chunk, Arrow's writer emits uninitialised memory
+        pyarrow.csv.write_csv(pa.table(columns, names).combine_chunks(), sink, options)
     data = sink.getvalue()
     return data if data.isascii() else b"\xef\xbb\xbf" + data
 

@@ -80,3 +80,11 @@ def test_an_output_never_replaces_an_input_even_through_a_link(tmp_path):
     with pytest.raises(InputError, match="also an input"):
         write_files(tmp_path, {"raters.csv": "new"}, inputs=[tmp_path / "link.csv"])
     assert_frame_equal(read_ratings(tmp_path / "raters.csv"), read_ratings(ratings))
+
+
+def test_a_column_that_starts_with_an_empty_chunk_writes_only_its_cells(tmp_path):
+    frame = pd.DataFrame({"a": ["x"], "b": ["y"]})
+    write_table(pd.concat([frame.iloc[:0], frame]), tmp_path / "t.csv")
+    write_table(frame.iloc[:0], tmp_path / "empty.csv")
+    assert (tmp_path / "t.csv").read_bytes() == b'a,b\n"x","y"\n'
+    assert (tmp_path / "empty.csv").read_bytes() == b"a,b\n"
