@@ -31,9 +31,7 @@ class Batcher(Generic[Job, Result]):
     `work` may finish only the first few jobs: it is offered the rest again.
     """
 
-    def __init__(
-        self, work: Callable[[list[Job]], Sequence[Result]], threads: Executor | None = None
-    ) -> None:
+    def __init__(self, work: Callable[[list[Job]], Sequence[Result]], threads: Executor | None = None) -> None:
         self._work = work
         self._threads = threads
         self._waiting: deque[tuple[Job, asyncio.Future[Result]]] = deque()

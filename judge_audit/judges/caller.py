@@ -23,9 +23,7 @@ class Caller:
 
     def __init__(self, judge: Judge, database: Database, budget: Budget, limits: Limits) -> None:
         if limits.max_cost is not None and judge.engine == "openai" and not judge.cost(1, 1):
-            raise InputError(
-                f"A cap on cost needs prices for {judge.label}: give --price-in and --price-out."
-            )
+            raise InputError(f"A cap on cost needs prices for {judge.label}: give --price-in and --price-out.")
         self.judge = judge
         self.decoding = judge.decoding
         self.engine = make_engine(judge, limits)

@@ -112,9 +112,7 @@ class Protocol(Settings):
 
 def copy_prompts(folder: str | os.PathLike[str]) -> list[Path]:
     """Copy the shipped protocols and rubrics into a folder, to edit. No file there is replaced."""
-    texts = {
-        str(path.relative_to(PROMPTS)): path.read_text("utf-8") for path in sorted(PROMPTS.rglob("*.toml"))
-    }
+    texts = {str(path.relative_to(PROMPTS)): path.read_text("utf-8") for path in sorted(PROMPTS.rglob("*.toml"))}
     copies = [Path(folder, name) for name in texts]
     if present := [path for path in copies if path.exists()]:
         raise InputError(f"{listing(present, 3)} would be replaced. Choose another folder.")
@@ -146,8 +144,6 @@ def _compile(source: str) -> tuple[jinja2.Template, frozenset[str]]:
         finalize=lambda value: defuse(str(value).encode(errors="replace").decode(), markers),
     )
     try:
-        return environment.from_string(source), frozenset(
-            find_undeclared_variables(environment.parse(source))
-        )
+        return environment.from_string(source), frozenset(find_undeclared_variables(environment.parse(source)))
     except (jinja2.TemplateError, RecursionError) as error:
         raise ValueError(f"a template is not valid Jinja: {error}") from None

@@ -64,24 +64,18 @@ class Judgment:
             shared = turns(pair.get("history"), {})
             reference = await self._reference(template, pair, prompt=prompt, history=shared, task="")
             if template.scale:
-                row |= await self._each_alone(
-                    template, template.scale, pair, prompt=prompt, reference=reference
-                )
+                row |= await self._each_alone(template, template.scale, pair, prompt=prompt, reference=reference)
             else:
                 row |= await self._side_by_side(template, order, pair, prompt=prompt, reference=reference)
         except _Failed as failure:
             return row | self._account(failure)
         return row | self._account()
 
-    async def _side_by_side(
-        self, template: Template, order: str, pair: Mapping[str, Any], **values: str
-    ) -> Row:
+    async def _side_by_side(self, template: Template, order: str, pair: Mapping[str, Any], **values: str) -> Row:
         first, second = order[0], order[1]
         values |= {"first": text_of(pair[f"response_{first}"]), "second": text_of(pair[f"response_{second}"])}
         history = turns(pair.get("history"), {first: "assistant A", second: "assistant B"})
-        reply = await self._verdict(
-            template.call(tuple(template.labels), self._run, history=history, **values)
-        )
+        reply = await self._verdict(template.call(tuple(template.labels), self._run, history=history, **values))
         sides = {"first": first, "second": second, "tie": "tie"}
         if not (shares := _shares(reply)):
             return {"verdict": sides[template.labels[reply.label or ""]]}
@@ -157,9 +151,7 @@ class Judgment:
             "failure": failure and str(failure),
             "note": "; ".join(sorted(self._notes)) or None,
             "model": judge.model,
-            "revision": judge.revision
-            or max((reply.revision or "" for reply in replies), default="")
-            or None,
+            "revision": judge.revision or max((reply.revision or "" for reply in replies), default="") or None,
             "decoding": self._caller.decoding,
             "calls": len(replies),
             "in_tokens": sum(reply.in_tokens for reply in replies),

@@ -39,9 +39,7 @@ class Rubric(Settings):
 
     @property
     def criterion(self) -> str:
-        return "\n".join(
-            [self.question, *(f"{score}: {text}" for score, text in sorted(self.levels.items()))]
-        )
+        return "\n".join([self.question, *(f"{score}: {text}" for score, text in sorted(self.levels.items()))])
 
     @model_validator(mode="after")
     def _on_the_scale(self) -> Self:

@@ -39,9 +39,7 @@ class Runner:
     and identical calls. A judge's failure is a row with a `failure`. Bad settings and a broken store raise.
     """
 
-    def __init__(
-        self, store: StoreLike = None, limits: Limits | None = None, *, dry_run: bool = False
-    ) -> None:
+    def __init__(self, store: StoreLike = None, limits: Limits | None = None, *, dry_run: bool = False) -> None:
         self.limits = limits or Limits()
         self.database = store if isinstance(store, Database) else Database(store)
         self._owns_database = self.database is not store
@@ -80,9 +78,7 @@ class Runner:
         run: int = 0,
     ) -> list[Row]:
         """`compare`, awaited. Cancelling it, as a deadline does, drops the calls that have not begun."""
-        return await asyncio.wrap_future(
-            self._submit(self._compare(pairs, judge, protocol, orders, run, None))
-        )
+        return await asyncio.wrap_future(self._submit(self._compare(pairs, judge, protocol, orders, run, None)))
 
     def rate(
         self,
@@ -158,9 +154,7 @@ class Runner:
         versions = [protocol.version(rubric) for rubric in rubrics]
 
         async def row(item: Mapping[str, Any], which: int) -> Row:
-            return await Judgment(caller, protocol, run).rate(item, rubrics[which]) | {
-                "template": versions[which]
-            }
+            return await Judgment(caller, protocol, run).rate(item, rubrics[which]) | {"template": versions[which]}
 
         return await _fill(items, ITEM_PREFIX, range(len(rubrics)), row, caller, advance)
 

@@ -70,9 +70,7 @@ def rate(
     for protocol in chosen:
         protocol.template("rate")
 
-    def step(
-        runner: Runner, part: pd.DataFrame, judge: Judge, protocol: Protocol, run: int, on: Advance
-    ) -> list[Row]:
+    def step(runner: Runner, part: pd.DataFrame, judge: Judge, protocol: Protocol, run: int, on: Advance) -> list[Row]:
         return runner.rate(part, judge, rubrics, protocol, run=run, advance=on)
 
     widths = {protocol: len(rubrics) for protocol in chosen}
@@ -105,9 +103,7 @@ def compare(
     for protocol in chosen:
         protocol.template("compare")
 
-    def step(
-        runner: Runner, part: pd.DataFrame, judge: Judge, protocol: Protocol, run: int, on: Advance
-    ) -> list[Row]:
+    def step(runner: Runner, part: pd.DataFrame, judge: Judge, protocol: Protocol, run: int, on: Advance) -> list[Row]:
         return runner.compare(part, judge, protocol, run=run, advance=on)
 
     widths = {protocol: 1 if protocol.blind else 2 for protocol in chosen}

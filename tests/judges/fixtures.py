@@ -106,9 +106,7 @@ def _write_gguf(model, path):
         out.add_tokenizer_model("gpt2")
         out.add_tokenizer_pre("smollm")
         out.add_token_list(tokens)
-        out.add_token_types(
-            [gguf.TokenType.CONTROL if t in control else gguf.TokenType.NORMAL for t in tokens]
-        )
+        out.add_token_types([gguf.TokenType.CONTROL if t in control else gguf.TokenType.NORMAL for t in tokens])
         out.add_token_merges(vocabulary["model"]["merges"])
         out.add_bos_token_id(config["bos_token_id"])
         out.add_eos_token_id(config["eos_token_id"])
@@ -193,9 +191,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path != "/v1/chat/completions":
             return self._send(fails(404))
         with server.lock:
-            server.requests.append(
-                {**body, "authorization": self.headers["Authorization"], "time": time.time()}
-            )
+            server.requests.append({**body, "authorization": self.headers["Authorization"], "time": time.time()})
             server.active += 1
             server.most_active = max(server.most_active, server.active)
             answer = server.answer(body["messages"][0]["content"])

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import judge_audit as ja
+from judge_audit.judges import Runner
 from tests.judges.fixtures import serving
 
 pytestmark = pytest.mark.skipif(find_spec("vllm") is None, reason="needs vLLM")
@@ -16,7 +17,7 @@ TEN = ja.Rubric(name="clarity", question="is it clear?", scale=(1, 10))
 def judge_everything(items, pairs, model, **settings):
     judge = ja.Judge(model=model, dtype="float32", max_tokens=24, **settings)
     long = pairs[:1].assign(pair="long", response_a="word " * 9000)
-    with ja.Runner(":memory:") as runner:
+    with Runner(":memory:") as runner:
         rows = runner.rate(items, judge, ["fluency", TEN])
         for protocol in ("direct", "stepwise", "reference"):
             rows += runner.compare(pairs, judge, protocol)

@@ -45,15 +45,12 @@ class ChatServer(Engine):
             raise NotAnswered(f"{TOO_LONG}: the server cut the prompt to {in_tokens:,} tokens")
         steps = (choice.get("logprobs") or {}).get("content") or []
         if self._begins(call):
-            blank = len(joined := _joined(steps)) - len(joined.lstrip())
-            probabilities = label_probabilities(steps, blank, call.labels)
+            probabilities = label_probabilities(steps, 0, call.labels)
             reply = decide(call, call.cue + text.removeprefix(call.cue), probabilities)
         else:
             reply = decide(call, text, {}, cut=choice.get("finish_reason") == "length")
             reply = decide(call, text, _at_verdict(call, reply, steps), cut=reply.cut)
-        return replace(
-            reply, in_tokens=in_tokens, out_tokens=out_tokens, revision=str(answer.get("model") or "")
-        )
+        return replace(reply, in_tokens=in_tokens, out_tokens=out_tokens, revision=str(answer.get("model") or ""))
 
     def _begins(self, call: Call) -> bool:
         """Whether to begin the reply with the cue, so that its next token is the label."""
@@ -87,9 +84,7 @@ class ChatServer(Engine):
         if self._owner in (*_CONTINUING, "sglang"):
             body["chat_template_kwargs"] = {"enable_thinking": self.judge.thinking}
         if self._begins(call):
-            space = (
-                " " if call.labels[0].isdigit() else ""
-            )  # a letter's token holds its space, a digit's does not
+            space = " " if call.labels[0].isdigit() else ""  # a letter's token holds its space, a digit's does not
             body["messages"].append({"role": "assistant", "content": call.cue + space})
             body |= {"temperature": 0, **_CONTINUING[self._owner]}
         return body | self.judge.options

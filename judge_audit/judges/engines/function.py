@@ -53,11 +53,7 @@ class FunctionEngine(Engine):
         function = self.judge.function
         assert function is not None
         loop = asyncio.get_running_loop()
-        answer = (
-            function(prompt)
-            if self._is_async
-            else await loop.run_in_executor(self._threads, function, prompt)
-        )
+        answer = function(prompt) if self._is_async else await loop.run_in_executor(self._threads, function, prompt)
         return await answer if inspect.isawaitable(answer) else answer
 
 

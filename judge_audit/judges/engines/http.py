@@ -13,9 +13,7 @@ from judge_audit.judges.calls import TOO_LONG, UNAVAILABLE, NotAnswered
 from judge_audit.judges.judge import Judge
 
 _PASSING = (408, 409, 429, 500, 502, 503, 504, 529)
-_OVERFLOW = re.compile(
-    r"context.(length|size|window)|maximum (model|prompt) length|too long|reduce the length", re.I
-)
+_OVERFLOW = re.compile(r"context.(length|size|window)|maximum (model|prompt) length|too long|reduce the length", re.I)
 _REST = 2.0  # seconds in which calls fail at once, after the server was found to be down
 
 
@@ -36,9 +34,7 @@ class Http:
         self.judge = judge
         self._key = os.environ.get(judge.api_key_env, "").strip()
         if not self._key and (judge.base_url is None or judge.api_key_env != "OPENAI_API_KEY"):
-            raise InputError(
-                f"Put the API key in the variable {judge.api_key_env}, or give your server's --base-url."
-            )
+            raise InputError(f"Put the API key in the variable {judge.api_key_env}, or give your server's --base-url.")
         if not re.fullmatch("[ -~]*", self._key):
             raise InputError(f"The variable {judge.api_key_env} holds characters that no API key has.")
         self._client = openai.AsyncOpenAI(
@@ -85,9 +81,7 @@ class Http:
             status = error.status_code
             said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
             # A server that refuses a key often quotes a part of it.
-            message = (
-                "the key was refused" if status == 401 else " ".join(self.hide_key(str(said)).split())[:300]
-            )
+            message = "the key was refused" if status == 401 else " ".join(self.hide_key(str(said)).split())[:300]
             if status in _PASSING or status > 501:
                 raise NotAnswered(f"{UNAVAILABLE}: HTTP {status}: {message}") from None
             raise Rejected(status, message) from None

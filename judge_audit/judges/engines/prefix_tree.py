@@ -47,9 +47,7 @@ class _Layer(DynamicLayer):
         states, start = (key_states, value_states), self.get_seq_length()
         end = start + key_states.shape[2]
         if not self._buffers:
-            self._buffers = [
-                new.new_empty(*new.shape[:2], self._room, new.shape[3]) for new in states
-            ]
+            self._buffers = [new.new_empty(*new.shape[:2], self._room, new.shape[3]) for new in states]
             self.is_initialized = True
         for buffer, new in zip(self._buffers, states, strict=True):
             buffer[:, :, start:end] = new
@@ -137,13 +135,9 @@ class PrefixTree:
             return mask.masked_fill(~allowed, torch.finfo(mask.dtype).min)[None, None]
 
         window = getattr(self._config, "sliding_window", None)
-        kinds = set(
-            getattr(self._config, "layer_types", None)
-            or ["sliding_attention" if window else "full_attention"]
-        )
+        kinds = set(getattr(self._config, "layer_types", None) or ["sliding_attention" if window else "full_attention"])
         masks = {
-            kind: additive(visible & (distance < window) if window and "sliding" in kind else visible)
-            for kind in kinds
+            kind: additive(visible & (distance < window) if window and "sliding" in kind else visible) for kind in kinds
         }
         return masks if len(masks) > 1 else masks[kinds.pop()]
 

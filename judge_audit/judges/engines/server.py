@@ -59,7 +59,5 @@ class ServerEngine(Engine):
             if await exact.works():
                 return exact
             if wanted == "exact":
-                raise InputError(
-                    "The server does not return chosen tokens' probabilities. Use --logprobs top."
-                )
+                raise InputError("The server does not return chosen tokens' probabilities. Use --logprobs top.")
         return ChatServer(self.judge, self.limits, http, owner)

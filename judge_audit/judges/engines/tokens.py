@@ -103,9 +103,7 @@ class TokenEngine(Engine):
     async def reply(self, call: Call) -> Reply:
         await self.load()
         if len(call.prompt) > self.context * _LONGEST_TOKEN:
-            raise NotAnswered(
-                f"{TOO_LONG}: {len(call.prompt):,} characters, for a limit of {self.context:,} tokens"
-            )
+            raise NotAnswered(f"{TOO_LONG}: {len(call.prompt):,} characters, for a limit of {self.context:,} tokens")
         if call.writes or (self.judge.thinking and not call.retry):
             return await self._write_then_read(call)
         opening = await self._opening(call.cue)
@@ -124,9 +122,7 @@ class TokenEngine(Engine):
         opened = "<think>" if thinking and await self._in_thought(tokens) else ""
         reply = decide(call, opened + written.text, {}, cut=written.cut)
         if reply.label is not None:
-            before = reply.text[
-                len(opened) : find_verdict(reply.text, call.labels, call.cue, cut=written.cut).start
-            ]
+            before = reply.text[len(opened) : find_verdict(reply.text, call.labels, call.cue, cut=written.cut).start]
             spellings = await self._spellings(call.labels, before.endswith(" "))
             found = await self._probabilities(tokens + await self.encode(before.removesuffix(" ")), spellings)
             reply = decide(call, reply.text, found, cut=written.cut)
@@ -149,9 +145,7 @@ class TokenEngine(Engine):
     async def _spell(self, labels: tuple[str, ...], spaced: bool) -> Spellings:
         async def after(anchor: str, space: str) -> dict[str, Tokens]:
             # Some tokenizers put a space before any text, so each label is spelled after an anchor.
-            start, *whole = await asyncio.gather(
-                *map(self.encode, [anchor, *(anchor + space + x for x in labels)])
-            )
+            start, *whole = await asyncio.gather(*map(self.encode, [anchor, *(anchor + space + x for x in labels)]))
             return {label: tokens[len(start) :] for label, tokens in zip(labels, whole, strict=True)}
 
         with_space, without = await after("x", " "), await after("x\n", "")
@@ -159,6 +153,4 @@ class TokenEngine(Engine):
 
     def _check_fits(self, tokens: int, room: int) -> None:
         if tokens + room > self.context:
-            raise NotAnswered(
-                f"{TOO_LONG}: {tokens:,} tokens and {room:,} for the reply, over {self.context:,}"
-            )
+            raise NotAnswered(f"{TOO_LONG}: {tokens:,} tokens and {room:,} for the reply, over {self.context:,}")

@@ -1,6 +1,7 @@
 """Labels' probabilities from the few likeliest tokens that a chat server lists at each step."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -43,13 +44,12 @@ def label_probabilities(steps: Sequence[Step], start: int, labels: Sequence[str]
 
 
 def _begun_by(text: str, names: dict[str, str]) -> list[str]:
-    """The labels that the text is, or may yet become."""
-    bare, opening = _bare(text), text.lstrip(_DRESS).casefold()
-    if not bare or (bare in names and (opening != bare or not bare.isdigit())):
-        return [names[bare]] if bare else []
-    whole = [label for name, label in names.items() if name.startswith(opening)]
-    number = opening[: len(opening) - len(opening.lstrip("0123456789"))]
-    return whole or ([names[number]] if number in names and not opening[len(number)].isalnum() else [])
+    """The labels that the text is, or may yet become. `1` may become `10`, but `1.` and `1/` may not."""
+    opening = text.lstrip(_DRESS).casefold()
+    if begun := [label for name, label in names.items() if name.startswith(opening)]:
+        return begun
+    ended = _bare(re.sub(r"(?<=\d)/.*", "", text))
+    return [names[ended]] if ended in names else []
 
 
 def _bare(text: str) -> str:

@@ -7,6 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM, GenerationConfig
 from transformers.utils import logging
 
+from judge_audit.judges.engines.packing import pack_weights
 from judge_audit.judges.engines.prefix_tree import PrefixTree, shares_prefixes
 from judge_audit.judges.engines.tokens import Tokens
 
@@ -35,10 +36,10 @@ class TorchModel:
         on_cpu = model.device.type == "cpu"
         self._step_tokens, self._step_writes = (1024, 16) if on_cpu else (8192, 64)
         self.tree = PrefixTree(model, 320 if on_cpu else 2048) if shares_prefixes(model) else None
+        if self.tree:
+            pack_weights(model)
         ends = model.generation_config.eos_token_id
-        self._ends = [
-            end for end in [*(ends if isinstance(ends, list) else [ends]), end_of_turn] if end is not None
-        ]
+        self._ends = [end for end in [*(ends if isinstance(ends, list) else [ends]), end_of_turn] if end is not None]
         # A model's own defaults, such as a repetition penalty, would make engines disagree.
         model.generation_config = GenerationConfig(eos_token_id=self._ends, pad_token_id=self._ends[0])  # type: ignore[no-untyped-call]
 
@@ -62,9 +63,7 @@ class TorchModel:
         width = max(map(len, prompts))
         written = self.model.generate(
             self._tensor([(self._ends[0],) * (width - len(prompt)) + prompt for prompt in prompts]),
-            attention_mask=self._tensor(
-                [(0,) * (width - len(prompt)) + (1,) * len(prompt) for prompt in prompts]
-            ),
+            attention_mask=self._tensor([(0,) * (width - len(prompt)) + (1,) * len(prompt) for prompt in prompts]),
             max_new_tokens=room,
             logits_processor=[self._sampler([seed for _, _, seed in jobs])] if self._temperature else None,
             **(self.tree.batch([prompt[:-1] for prompt in prompts], room) if self.tree else {}),

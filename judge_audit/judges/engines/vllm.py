@@ -21,9 +21,7 @@ class VllmEngine(LocalEngine):
         settings = {"revision": self.revision, "dtype": self.judge.dtype, "disable_log_stats": True}
         # -1 is the longest context that fits in memory: a model's full length often does not.
         defaults = {"enable_prefix_caching": True, "max_model_len": -1}
-        self._llm = AsyncLLM.from_engine_args(
-            AsyncEngineArgs(self.judge.model, **settings | defaults | self.options)
-        )
+        self._llm = AsyncLLM.from_engine_args(AsyncEngineArgs(self.judge.model, **settings | defaults | self.options))
         self.context = self._llm.model_config.max_model_len
 
     async def read(self, tokens: Tokens, wanted: Tokens) -> list[float]:

@@ -38,9 +38,7 @@ class VllmServer(TokenEngine):
     async def encode(self, text: str) -> Tokens:
         if not text:
             return ()
-        return tuple(
-            (await self._http.post("/tokenize", {"prompt": text, "add_special_tokens": False}))["tokens"]
-        )
+        return tuple((await self._http.post("/tokenize", {"prompt": text, "add_special_tokens": False}))["tokens"])
 
     async def decode(self, tokens: Tokens) -> str:
         return str((await self._http.post("/detokenize", {"tokens": tokens}))["prompt"])
@@ -48,24 +46,18 @@ class VllmServer(TokenEngine):
     async def read(self, tokens: Tokens, wanted: Tokens) -> list[float]:
         found = [logprob for logprob in await self._chosen(tokens, wanted) if logprob is not None]
         if len(found) < len(wanted):
-            raise NotAnswered(
-                f"{UNAVAILABLE}: the labels did not come back. Is another client asking for top-k?"
-            )
+            raise NotAnswered(f"{UNAVAILABLE}: the labels did not come back. Is another client asking for top-k?")
         return found
 
     async def write(self, tokens: Tokens, room: int, seed: int) -> Written:
         sampling = {"max_tokens": room, "temperature": self.judge.temperature, "seed": seed, **_NO_DEFAULTS}
         answer = await self._http.post("completions", {"prompt": tokens, **sampling, **self._options})
         choice = answer["choices"][0]
-        return Written(
-            choice["text"], answer["usage"]["completion_tokens"], choice["finish_reason"] == "length"
-        )
+        return Written(choice["text"], answer["usage"]["completion_tokens"], choice["finish_reason"] == "length")
 
     async def _chosen(self, tokens: Tokens, wanted: Tokens) -> list[float | None]:
         asked = {"logprobs": 1, "logprob_token_ids": wanted, "return_tokens_as_token_ids": True}
-        answer = await self._http.post(
-            "completions", {"prompt": tokens, "max_tokens": 1, "temperature": 0, **asked}
-        )
+        answer = await self._http.post("completions", {"prompt": tokens, "max_tokens": 1, "temperature": 0, **asked})
         top = answer["choices"][0]["logprobs"]["top_logprobs"][0]
         logprobs = [top.get(f"token_id:{token}", MISSING) for token in wanted]
         return [logprob if logprob > MISSING else None for logprob in logprobs]
