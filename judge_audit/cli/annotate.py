@@ -1,5 +1,163 @@
 """`annotate` and its subcommands."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+import judge_audit as ja
+from judge_audit.cli.options import OutFile, OutFolder, Reference, Scale, Seed, mapping, reads_tables
+from judge_audit.cli.terminal import save_and_show, say, show_findings, show_grid
+
 app = typer.Typer(help="Select items for humans, and turn their labels into answers.", no_args_is_help=True)
+
+Ratings = Annotated[
+    list[Path] | None, typer.Argument(metavar="[RATINGS]...", help="The judges' ratings, and any human ones.")
+]
+Items = Annotated[Path | None, typer.Option(metavar="FILE", help="The items' texts and systems.")]
+Pairs = Annotated[Path | None, typer.Option(metavar="FILE", help="Pairs to compare, in place of ratings.")]
+Verdicts = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="The judges' verdicts on the pairs.")]
+Campaign = Annotated[Path, typer.Argument(metavar="CAMPAIGN", help="The campaign's folder.")]
+Annotators = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Deal the tasks to these people. Repeatable.")
+]
+_GOALS = (
+    "hard: human-easy, LLM-hard units. errors: where the judges are far off. estimate: tight scores. "
+    "rank: the order of the systems. calibrate: labels for a router. random: a uniform sample."
+)
+
+
+def _share(text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="SHARE", help=text)
+    return option
+
+
+@app.command()
+@reads_tables("ratings", "items", "verdicts", "pairs")
+def select(
+    goal: Annotated[str, typer.Option("--goal", metavar="GOAL", help=_GOALS)],
+    budget: Annotated[int, typer.Option(metavar="N", help="How many units: items × dimensions, or pairs.")],
+    campaign: Annotated[Path, typer.Option(metavar="DIR", help="The campaign to start or to continue.")],
+    ratings: Ratings = None,
+    items: Items = None,
+    pairs: Pairs = None,
+    verdicts: Verdicts = None,
+    reference: Reference = None,
+    scale: Scale = None,
+    rubric: Annotated[
+        list[str] | None, typer.Option(metavar="NAME|FILE", help="What to ask annotators. Repeatable.")
+    ] = None,
+    annotator: Annotators = None,
+    overlap: Annotated[float | None, _share("Units that two people label. Default: 0.1 for several.")] = None,
+    uniform_share: Annotated[float | None, _share("Units drawn at random. Default: by goal.")] = None,
+    known_at_random: Annotated[
+        bool, typer.Option("--known-at-random", help="The table's human labels were a uniform sample.")
+    ] = False,
+    seed: Seed = 0,
+) -> None:
+    """Pick the next batch for humans, and write it as blind tasks. Later batches need no tables."""
+    batch = ja.select_items(
+        ratings or None,
+        goal=goal,
+        budget=budget,
+        campaign=campaign,
+        items=items,
+        verdicts=verdicts or None,
+        pairs=pairs,
+        reference=reference,
+        scale=scale or None,
+        rubric=rubric,
+        annotators=annotator or (),
+        overlap=overlap,
+        uniform_share=uniform_share,
+        known_at_random=known_at_random,
+        seed=seed,
+    )
+    say(repr(batch), "bold")
+    show_findings(batch.findings)
+    say(f"\nThe picks and their reasons: {campaign / f'batch-{batch.number:03}.csv'}")
+    say("For annotators, a spreadsheet or Label Studio's two files:")
+    for path in batch.files:
+        say(f"  {path}")
+    say(f"Then run: judge-audit annotate import {campaign} FILE")
+
+
+@app.command("import")
+@reads_tables("file")
+def import_(
+    campaign: Campaign,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A filled-in sheet, or a Label Studio JSON export.")],
+    annotator: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|ID=NAME", help="Who filled in the file, or a name for an id in it."),
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Let corrections replace earlier answers.")] = False,
+) -> None:
+    """Take labels back. It is safe to repeat, and a bad file changes nothing."""
+    from judge_audit.report import Grid
+
+    named = annotator[0] if annotator and len(annotator) == 1 and "=" not in annotator[0] else mapping(annotator)
+    imported = ja.import_labels(campaign, file, annotator=named, replace_labels=replace)
+    say(repr(imported), "bold")
+    show_findings(imported.findings)
+    show_grid(Grid(imported.batches, "Tasks in each batch."))
+
+
+@app.command()
+def labels(
+    campaign: Campaign,
+    out: OutFile,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Add the campaign's other ratings, to audit this file alone.")
+    ] = False,
+) -> None:
+    """Write the labels as a ratings or pairs table, with the weights that keep analyses unbiased."""
+    say(f"Wrote {len(ja.export_labels(campaign, out, complete=complete)):,} rows to {out}")
+
+
+@app.command()
+def estimate(
+    campaign: Campaign,
+    out: OutFolder,
+    precision: Annotated[
+        float | None, typer.Option(metavar="HALF-WIDTH", help="When to stop. Default: 5% of the scale.")
+    ] = None,
+    level: Annotated[float, typer.Option(help="The confidence of every interval.")] = 0.95,
+) -> None:
+    """Estimate each system's human score or win rate, and say whether to go on labelling."""
+    save_and_show(ja.estimate_scores(campaign, level=level, precision=precision), out)
+
+
+@app.command()
+@reads_tables("ratings", "items", "verdicts", "pairs")
+def replay(
+    out: OutFolder,
+    ratings: Ratings = None,
+    items: Items = None,
+    pairs: Pairs = None,
+    verdicts: Verdicts = None,
+    reference: Reference = None,
+    scale: Scale = None,
+    goal: Annotated[list[str] | None, typer.Option("--goal", metavar="GOAL", help="Default: all five.")] = None,
+    budget: Annotated[
+        int | None, typer.Option(metavar="N", help="Units in all. Default: a quarter, and at most 800.")
+    ] = None,
+    batches: Annotated[int, typer.Option(help="How many batches to spend the budget in.")] = 4,
+    repeats: Annotated[int, typer.Option(help="How many runs to average.")] = 20,
+    seed: Seed = 0,
+) -> None:
+    """Hide the human labels that you have, and compare each goal with random sampling on them."""
+    result = ja.replay_selection(
+        ratings or None,
+        items=items,
+        verdicts=verdicts or None,
+        pairs=pairs,
+        reference=reference,
+        scale=scale or None,
+        goals=goal or (),
+        budget=budget,
+        batches=batches,
+        repeats=repeats,
+        seed=seed,
+    )
+    save_and_show(result, out)

@@ -1,0 +1,176 @@
+"""Taking labels back: all of a file, or none of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.annotation import label_studio
+from judge_audit.annotation.campaign import LABELS_FILE, Campaign, Folder, changing
+from judge_audit.annotation.overlap import annotator_groups
+from judge_audit.errors import InputError, listing
+from judge_audit.measure.orders import signs
+from judge_audit.report import Finding, count
+from judge_audit.tables import Source, paths_of, read_checked, write_files
+from judge_audit.tables.schemas import SIDES, Column, Schema
+
+Complaint: TypeAlias = Callable[[pd.Series, str, str], InputError]
+"""Makes the error for a mask of bad rows, from a column and what is wrong with its value."""
+_NOT_A_SKIP = ("", "no", "n", "false", "0")
+_WHO = ["task", "annotator"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Imported:
+    """What an import did, counted in answers. `batches` shows what is still out."""
+
+    added: int
+    skips: int
+    replaced: int
+    unchanged: int
+    blank: int
+    batches: pd.DataFrame
+    findings: tuple[Finding, ...] = ()
+
+    def __repr__(self) -> str:
+        others = {"replaced": self.replaced, "already in": self.unchanged, "left blank": self.blank}
+        rest = "".join(f"; {number:,} {what}" for what, number in others.items() if number)
+        return f"Imported {count(self.added, 'label')} and {count(self.skips, 'skip')}{rest}"
+
+
+def import_labels(
+    campaign: Folder,
+    file: Source,
+    *,
+    annotator: str | Mapping[str, str] | None = None,
+    replace_labels: bool = False,
+) -> Imported:
+    """Take back a filled-in sheet or a Label Studio JSON export. Importing it again changes nothing.
+
+    A sheet has `task`, `annotator`, and `score` or, for pairs, `label` as shown. It may have `skip` and
+    `note`.
+
+    Args:
+        annotator: who filled in the rows that name nobody, or new names for the ids in the file.
+        replace_labels: let an answer replace a different one by the same person, which is otherwise an error.
+    """
+    Campaign.require(campaign)
+    with changing(campaign):
+        state = Campaign.open(campaign)
+        rows, complain = _read(file, state.pool.pairwise)
+        given = _answers(state, rows, complain, annotator)
+        stored = given[_WHO].merge(state.labels, how="left", indicator=True).set_axis(given.index)
+        had, has = stored["value"].notna(), given["value"].notna()
+        differs = had & has & (stored["value"] != given["value"])
+        if differs.any() and not replace_labels:
+            problem = "already has another answer from this annotator. To take the new one, pass --replace."
+            raise complain(differs.reindex(rows.index, fill_value=False), "task", problem)
+        added, skips = has & ~had, ~has & (stored["_merge"] == "left_only")
+        noted = (has | ~had) & given["note"].notna() & (given["note"] != stored["note"])
+        if (taken := added | skips | differs | noted).any():
+            labels = pd.concat([state.labels, given[taken]]).drop_duplicates(_WHO, keep="last")
+            state = replace(state, labels=labels.reset_index(drop=True))
+            write_files(state.folder, {LABELS_FILE: state.labels}, paths_of(file))
+    counts = [int(mask.sum()) for mask in (added, skips, differs, ~(added | skips | differs))]
+    blank = int((~rows["task"].isin(given["task"])).sum())
+    return Imported(counts[0], counts[1], counts[2], counts[3], blank, state.progress(), _disconnected(state))
+
+
+def _read(file: Source, pairwise: bool) -> tuple[pd.DataFrame, Complaint]:
+    answer = Column("label", required=True, choices=SIDES) if pairwise else Column("score", "number", required=True)
+    texts = (Column(name, "text") for name in ("skip", "note"))
+    schema = Schema("returned labels", (), (Column("task", required=True), Column("annotator"), answer, *texts))
+    paths = paths_of(file)
+    if len(paths) == 1 and label_studio.is_export(paths[0]):
+        return _read_export(paths[0], answer)
+    checked = read_checked(file, schema)
+    return checked.frame, checked.error
+
+
+def _read_export(path: Path, answer: Column) -> tuple[pd.DataFrame, Complaint]:
+    found = label_studio.read_export(path, answer.name)
+    rows = found.reset_index(drop=True)
+
+    def complain(bad: pd.Series, column: str, problem: str) -> InputError:
+        mask = bad.to_numpy()
+        return InputError(
+            f"{path}, tasks {listing(dict.fromkeys(found.index[mask]), 10)} in the order of the file: "
+            f"{column} {found[column][mask].iloc[0]!r:.60} {problem}"
+        )
+
+    typed = rows[answer.name]
+    rows[answer.name] = typed.str.lower() if answer.choices else pd.to_numeric(typed, errors="coerce")
+    usable = rows[answer.name].isin(answer.choices) if answer.choices else rows[answer.name].notna()
+    if (bad := ~usable & rows["skip"].isna()).any():
+        raise complain(bad, answer.name, "is no answer. Label with the config that came with the batch.")
+    return rows, complain
+
+
+def _answers(
+    campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annotator: str | Mapping[str, str] | None
+) -> pd.DataFrame:
+    """The rows that hold a label or a skip, checked, and with their sides restored."""
+    pool = campaign.pool
+    place = pd.Index(campaign.key["task"]).get_indexer(pd.Index(rows["task"].str.strip().str.lower()))
+    if (place < 0).any():
+        raise complain(pd.Series(place < 0), "task", f"is not a task of the campaign in {campaign.folder}.")
+    key = campaign.key.iloc[place].reset_index(drop=True)
+    extras = rows.reindex(columns=["annotator", "skip", "note"]).astype("str")
+    skipped = ~extras["skip"].fillna("").str.strip().str.lower().isin(_NOT_A_SKIP)
+
+    problems = []
+    if pool.pairwise:
+        value = pd.Series(signs(rows["label"]) * np.where(key["swapped"], -1, 1) + 0.0)
+    else:
+        value, unit = rows["score"], pool.locate(key)
+        low, high = pool.low[unit], pool.low[unit] + pool.span[unit]
+        if (outside := (value < low) | (value > high)).any():
+            ends = f"{low[outside][0]:g}-{high[outside][0]:g}"
+            problems.append((outside, "score", f"is outside the scale {ends}. Correct it."))
+    given = pd.DataFrame({"task": key["task"], "annotator": _names(extras["annotator"], key, annotator)})
+    reason = extras["skip"].where(skipped & ~extras["skip"].str.lower().isin(["yes", "y", "x", "true", "1"]))
+    given = given.assign(value=value, note=extras["note"].fillna(reason))
+    used = value.notna() | skipped
+    twice = used & given[used].duplicated(_WHO, keep=False).reindex(given.index, fill_value=False)
+    clashing = twice & (given.groupby(_WHO, dropna=False)["value"].transform("nunique") > 1)
+    problems += [
+        (value.notna() & skipped, "task", "has both an answer and a skip. Clear one of them."),
+        (
+            used & given["annotator"].isna(),
+            "task",
+            "has no annotator. Fill in that column, or pass --annotator.",
+        ),
+        (clashing, "task", "has two different answers from one annotator. Keep one."),
+    ]
+    if errors := [str(complain(*problem)) for problem in problems if problem[0].any()]:
+        raise InputError("\n".join([*errors, "Nothing was imported."]))
+    return given[used].sort_values("value", kind="stable").drop_duplicates(_WHO).sort_index()
+
+
+def _names(typed: pd.Series, key: pd.DataFrame, annotator: str | Mapping[str, str] | None) -> pd.Series:
+    """Who answered each row. A name typed just once, as people do, holds for the whole sheet."""
+    names: pd.Series = typed.str.strip().mask(typed.str.strip() == "")
+    if isinstance(annotator, Mapping):
+        names = names.replace(dict(annotator))
+    elif annotator and annotator.strip():
+        if names.notna().all() and (names != annotator.strip()).any():
+            raise InputError(
+                f"The file already names its annotators: {listing(names.unique())}. "
+                f"To rename one, pass --annotator {names.iloc[0]}={annotator}."
+            )
+        return names.fillna(annotator.strip())
+    if names.nunique() == 1:
+        return names.fillna(names.dropna().iloc[0])
+    return names.fillna(key["annotator"].mask(key["annotator"] == ""))
+
+
+def _disconnected(campaign: Campaign) -> tuple[Finding, ...]:
+    groups = annotator_groups(campaign.votes)
+    if groups.nunique() < 2:
+        return ()
+    named = "; ".join(listing(names, 3) for names in list(groups.groupby(groups).groups.values())[:5])
+    detail = f"They are: {named}. If no task that is still out joins them, the next batch will plan the overlap."
+    return (Finding(f"The annotators form {groups.nunique()} groups that share no unit.", detail, "warning"),)

@@ -1,0 +1,184 @@
+"""The units that could be labelled, as arrays. Ratings and pairs both come down to this.
+
+A unit is an item in one dimension, or a pair. Every score is a position on its scale, from 0 to 1.
+For a pair, 1 means that `response_a` wins.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from judge_audit.errors import InputError
+from judge_audit.measure.arrays import Floats, Ints, means_by, ratio
+
+ALL_SYSTEMS = "(all systems)"
+MEAN = "(mean)"
+PREFERENCE = "preference"
+"""The one dimension of a pool of pairs."""
+MOST_SYSTEMS = 300
+MOST_DIMENSIONS = 100
+MOST_JUDGES = 40
+"""Further judges count in the panel's mean, but get no coefficient of their own."""
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The means to estimate: each system in each dimension, and the margins of that table."""
+
+    names: pd.DataFrame
+    """system, dimension, low and span."""
+    members: sparse.csr_array
+    """Targets × units. A coefficient is negative where the system gave a pair's `response_b`."""
+
+    @cached_property
+    def rivals(self) -> tuple[Ints, Ints]:
+        """Every two targets that are different systems in the same dimension."""
+        systems = self.names[self.names["system"] != ALL_SYSTEMS]
+        found = [np.zeros((2, 0), int)]
+        for _, group in systems.groupby("dimension", sort=False):
+            found.append(group.index.to_numpy()[np.array(np.triu_indices(len(group), 1))])
+        first, second = np.hstack(found)
+        return first, second
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Units in order of dimension, then of id."""
+
+    units: pd.DataFrame
+    """item and dimension."""
+    pairwise: bool
+    scales: dict[str, tuple[float, float]]
+    dimension: Ints
+    systems: Sequence[str]
+    sides: sparse.csr_array
+    """Units × systems: 1 for the system behind an item or a `response_a`, and −1 for a `response_b`."""
+    panel: Floats
+    """The judges' mean, or NaN where none answered."""
+    disagreement: Floats
+    """The judges' standard deviation, each judge's offset aside."""
+    describe: Callable[[], Sequence[Sequence[Floats]]]
+    """Works out `features`, which only selecting and estimating need."""
+    weight: Floats
+    """How many units each stands for, where the pool is itself a sample."""
+
+    def __post_init__(self) -> None:
+        for what, count, most in (
+            ("systems", len(self.systems), MOST_SYSTEMS),
+            ("dimensions", len(self.scales), MOST_DIMENSIONS),
+        ):
+            if count > most:
+                raise InputError(f"There are {count:,} {what}, and a campaign takes at most {most}.")
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    @cached_property
+    def features(self) -> Sequence[Sequence[Floats]]:
+        """For each dimension, blocks of standardised columns. The first block sums up the panel."""
+        return self.describe()
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        """Where each dimension's units lie."""
+        edges = np.searchsorted(self.dimension, np.arange(len(self.scales) + 1)).tolist()
+        return list(map(slice, edges, edges[1:]))
+
+    @cached_property
+    def low(self) -> Floats:
+        return np.array([low for low, _ in self.scales.values()], float)[self.dimension]
+
+    @cached_property
+    def span(self) -> Floats:
+        return np.array([high - low for low, high in self.scales.values()], float)[self.dimension]
+
+    @cached_property
+    def filled_panel(self) -> Floats:
+        """The judges' mean, with the dimension's mean where none answered."""
+        return np.where(np.isnan(self.panel), np.nan_to_num(self.mean_of(self.panel), nan=0.5), self.panel)
+
+    @cached_property
+    def stratum(self) -> Ints:
+        """A number for each dimension and system, or two systems that meet. It rises with the dimension."""
+        number = np.arange(1, len(self.systems) + 1)
+        size = len(number) + 1
+        first, second = (self.sides > 0) @ number, (self.sides < 0) @ number
+        strata: Ints = (self.dimension * size + np.maximum(first, second)) * size + np.minimum(first, second)
+        return strata
+
+    @cached_property
+    def targets(self) -> Targets:
+        names, rows = [], []
+        everything = sparse.csr_array(np.ones((len(self), 1)))
+        columns = sparse.csr_array(sparse.hstack([self.sides, everything]).T)
+        for index, (name, (low, high)) in enumerate(self.scales.items()):
+            rows.append(_averaging(columns @ sparse.diags_array(self.weight * (self.dimension == index))))
+            names += [(system, name, low, high - low) for system in (*self.systems, ALL_SYSTEMS)]
+        if len(rows) > 1 and len(set(self.scales.values())) == 1:
+            rows.append(_averaging(sum(rows[1:], rows[0])))
+            names += [(system, MEAN, low, high - low) for system in (*self.systems, ALL_SYSTEMS)]
+        members = sparse.csr_array(sparse.vstack(rows))
+        table = pd.DataFrame(names, columns=["system", "dimension", "low", "span"])
+        wanted = np.diff(members.indptr) > 0
+        if self.pairwise and self.systems:
+            wanted &= table["system"].to_numpy() != ALL_SYSTEMS
+        return Targets(table[wanted].reset_index(drop=True), members[np.flatnonzero(wanted)])
+
+    def mean_of(self, values: Floats) -> Floats:
+        """For each unit, the mean of `values` over its dimension."""
+        return group_means(values, self.dimension, len(self.scales))[self.dimension]
+
+    def locate(self, rows: pd.DataFrame) -> Ints:
+        """The position of each row's item and dimension, or −1."""
+        found = np.full(len(rows), -1)
+        for name, part in zip(self.scales, self.slices, strict=True):
+            if (inside := (rows["dimension"] == name).to_numpy()).any():
+                place = pd.Index(self.units["item"].iloc[part]).get_indexer(pd.Index(rows["item"][inside]))
+                found[inside] = np.where(place < 0, -1, place + part.start)
+        return found
+
+
+def group_means(values: Floats, group: Ints, groups: int) -> Floats:
+    """The mean of each group, leaving NaN values out."""
+    present = ~np.isnan(values)
+    return means_by(group[present], values[present], max(groups, int(group.max(initial=-1)) + 1))
+
+
+def standardised(columns: Floats) -> Floats:
+    """Columns with mean 0 and, unless constant, deviation 1. A missing value becomes the mean."""
+    present = ~np.isnan(columns)
+    count = np.maximum(present.sum(axis=0), 1)
+    centred = np.where(present, columns - np.nansum(columns, axis=0) / count, 0)
+    deviation = np.sqrt((centred**2).sum(axis=0) / count)
+    scaled: Floats = (centred / np.where(deviation > 1e-7, deviation, np.inf)).astype(np.float32)
+    return scaled
+
+
+def consensus(judges: Floats) -> Floats:
+    """The first principal component of standardised judges, which gives the erratic ones little say."""
+    if not judges.shape[1]:
+        return np.zeros(len(judges))
+    loadings = np.linalg.eigh(judges.T @ judges)[1][:, -1]
+    return standardised(judges @ (loadings * np.copysign(1, loadings.sum())))
+
+
+def membership(codes: Ints, count: int) -> sparse.csr_array:
+    """Rows × groups, with a 1 for each row whose code is not −1."""
+    rows = np.flatnonzero(codes >= 0)
+    return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(codes), count))
+
+
+def busiest(judge: Ints) -> Ints:
+    """Number the judges with the most rows from 0, and give the rest −1."""
+    rank = np.argsort(np.argsort(-np.bincount(judge), kind="stable"))
+    return np.where(rank < MOST_JUDGES, rank, -1)[judge]
+
+
+def _averaging(rows: sparse.csr_array) -> sparse.csr_array:
+    scaled = sparse.csr_array(sparse.diags_array(np.nan_to_num(ratio(1, abs(rows).sum(axis=1)))) @ rows)
+    scaled.eliminate_zeros()
+    return scaled

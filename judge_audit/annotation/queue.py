@@ -1,0 +1,64 @@
+"""Sending out pairs that something else has sampled, such as a service's queue for humans."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.annotation.campaign import Campaign, Folder, changing, exists
+from judge_audit.annotation.history import Draw
+from judge_audit.annotation.material import renew, start
+from judge_audit.annotation.overlap import SHARE, anchors
+from judge_audit.annotation.pairs import Pairs
+from judge_audit.annotation.select import Batch, send
+from judge_audit.annotation.tasks import check_annotators
+from judge_audit.errors import InputError
+from judge_audit.tables import Source, read_pairs, read_verdicts
+
+
+def send_pairs(
+    pairs: Source,
+    campaign: Folder,
+    *,
+    verdicts: "Source | None" = None,
+    annotators: Sequence[str] = (),
+    seed: int = 0,
+) -> Batch:
+    """Make a batch of all the `pairs` that the campaign does not have yet.
+
+    A pair's `weight` is one over its chance of having been sampled. A `reason` column says why it was, and a
+    `draw` column marks as `uniform` those that are a simple random sample of all traffic.
+    """
+    annotators = check_annotators(annotators)
+    new = read_pairs(pairs)
+    judged = [] if verdicts is None else [_about(new, read_verdicts(verdicts))]
+    with changing(campaign):
+        if not exists(campaign):
+            state = start(Path(campaign), Pairs(new, judged[0] if judged else None))
+        else:
+            state = Campaign.open(campaign)
+            state = renew(state, _joined(state, new, judged))
+        table = state.material.tables()["pairs.jsonl"].reindex(columns=["pair", "reason", "draw"])
+        units = np.flatnonzero(state.history.open & table["pair"].isin(new["pair"]))
+        if not len(units):
+            raise InputError("There are no new pairs to send.")
+        rng = np.random.default_rng([seed, len(state.manifest.batches)])
+        drawn = Draw(units, np.ones(len(units)), units[table["draw"].iloc[units] == "uniform"], 1.0)
+        reasons = [reason if isinstance(reason, str) else "queued" for reason in table["reason"].iloc[units]]
+        again = anchors(state.votes, annotators, len(units), rng)
+        return send(state, "queue", drawn, reasons, again, annotators, SHARE * (len(annotators) > 1), rng)
+
+
+def _joined(campaign: Campaign, new: pd.DataFrame, judged: list[pd.DataFrame]) -> Pairs:
+    old = campaign.material
+    if not isinstance(old, Pairs):
+        raise InputError(f"{campaign.folder} is a campaign of ratings. Give another folder for pairs.")
+    new = new[~new["pair"].isin(old.pairs["pair"])]
+    judged = [_about(new, rows) for rows in judged]
+    judged += [] if old.verdicts is None else [old.verdicts]
+    return Pairs(pd.concat([old.pairs, new]), pd.concat(judged) if judged else None)
+
+
+def _about(pairs: pd.DataFrame, verdicts: pd.DataFrame) -> pd.DataFrame:
+    return verdicts[verdicts["pair"].isin(pairs["pair"])]

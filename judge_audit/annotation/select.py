@@ -1,0 +1,216 @@
+"""Choosing a campaign's next batch, and sending it out blind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.annotation import overlap as planning
+from judge_audit.annotation.campaign import BatchRecord, Campaign, Folder, changing, exists
+from judge_audit.annotation.goals import AIMS, UNIFORM_SHARES, Situation, draw
+from judge_audit.annotation.hard import OVERLAP_FOR_HARDNESS, for_hard
+from judge_audit.annotation.history import Draw
+from judge_audit.annotation.material import read_material, renew, start
+from judge_audit.annotation.ratings import Ratings
+from judge_audit.annotation.tasks import check_annotators, make_key, write_tasks
+from judge_audit.errors import InputError, require_choice
+from judge_audit.measure.arrays import Ints
+from judge_audit.report import Finding, count
+from judge_audit.tables import Scale, Source, paths_of, write_files
+
+if TYPE_CHECKING:
+    from judge_audit.judges.rubrics import Rubrics
+
+MOST_UNITS = 100_000
+"""The largest batch."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Batch:
+    """A batch that is ready to go out. Only `files` may be shown to annotators."""
+
+    number: int
+    goal: str
+    picks: pd.DataFrame
+    """One row per unit: item, dimension, inclusion_probability, draw, labels and reason. Pairs add `pair`."""
+    key: pd.DataFrame
+    """One row per task: task, item, dimension, annotator and swapped."""
+    files: tuple[Path, ...]
+    findings: tuple[Finding, ...] = ()
+
+    def __repr__(self) -> str:
+        units = count(len(self.picks), "pair" if "pair" in self.picks else "unit")
+        return f"Batch {self.number} for `{self.goal}`: {units} in {count(len(self.key), 'task')}"
+
+
+def select_items(
+    ratings: "Source | None" = None,
+    *,
+    goal: str,
+    budget: int,
+    campaign: Folder,
+    items: "Source | None" = None,
+    verdicts: "Source | None" = None,
+    pairs: "Source | None" = None,
+    reference: str | None = None,
+    scale: Scale = None,
+    rubric: "Rubrics | None" = None,
+    annotators: Sequence[str] = (),
+    overlap: float | None = None,
+    uniform_share: float | None = None,
+    known_at_random: bool = False,
+    seed: int = 0,
+) -> Batch:
+    """Pick `budget` units for humans, and write them to the `campaign` folder as blind tasks.
+
+    The first call starts the campaign and stores the tables. Later calls need none, or take newer ones.
+
+    Args:
+        goal: `hard`, `errors`, `estimate`, `rank`, `calibrate` or `random`.
+        rubric: what to ask annotators. A rubric's name is the dimension that it is for.
+        annotators: the people to deal the tasks to, one sheet each.
+        overlap: the share of units that two people label.
+        uniform_share: the share of the batch that is a simple random sample.
+        known_at_random: the table's human labels were a uniform sample, so they may stand for other units.
+    """
+    annotators = check_annotators(annotators)
+    _check(goal, budget, overlap, uniform_share, seed)
+    with changing(campaign):
+        earlier = Campaign.open(campaign) if exists(campaign) else None
+        if earlier is None:
+            material = read_material(ratings, items, verdicts, pairs, reference, scale)
+            state = start(Path(campaign), material, known_at_random)
+        elif any(given is not None for given in (ratings, items, verdicts, pairs, reference, scale)):
+            material = read_material(ratings, items, verdicts, pairs, reference, scale, earlier.material)
+            state = renew(earlier, material)
+        else:
+            state = earlier
+        if not state.history.open.any():
+            raise InputError(
+                "Every unit has a human label or has been sent out, so there is nothing to pick. "
+                "To see what each goal would have saved on these labels, use `annotate replay`."
+            )
+        state = _asking(state, rubric)
+        rng = np.random.default_rng([seed, len(state.manifest.batches)])
+        situation = Situation(state.pool, state.truth, state.history)
+        aim = for_hard(situation, state.material, state.votes) if goal == "hard" else AIMS[goal](situation)
+
+        again = planning.anchors(_votes_and_plans(state), annotators, budget, rng)
+        share = UNIFORM_SHARES[goal] if uniform_share is None else uniform_share
+        drawn = draw(situation, aim, budget - len(again), share, rng)
+        if overlap is None:
+            overlap = OVERLAP_FOR_HARDNESS if aim.needs_overlap else planning.SHARE * (len(annotators) > 1)
+        uniform = np.isin(drawn.units, drawn.uniform) & (drawn.probability < 1)
+        reasons = [
+            "drawn at random from the whole pool" if at_random else aim.reason(unit)
+            for unit, at_random in zip(drawn.units.tolist(), uniform, strict=True)
+        ]
+        if np.ptp(state.pool.weight):
+            drawn = replace(drawn, uniform=drawn.uniform[:0])  # a uniform draw from a weighted pool is not uniform
+        inputs = paths_of(ratings, items, verdicts, pairs)
+        batch = send(state, goal, drawn, reasons, again, annotators, overlap, rng, inputs)
+    notes = [Finding(aim.note)] if aim.note else []
+    return replace(batch, findings=(*notes, *_cautions(state, batch, budget)))
+
+
+def send(
+    campaign: Campaign,
+    goal: str,
+    drawn: Draw,
+    reasons: Sequence[str],
+    again: Ints,
+    annotators: Sequence[str],
+    overlap: float,
+    rng: np.random.Generator,
+    inputs: Sequence[Path] = (),
+) -> Batch:
+    """Deal out the units drawn and those sent `again`, write the batch's files, and store the campaign."""
+    pool, material = campaign.pool, campaign.material
+    in_order = drawn.units[np.lexsort((rng.random(len(drawn.units)), pool.stratum[drawn.units]))]
+    plan = planning.assign(in_order, again, max(len(annotators), 1), overlap, rng)
+    key = make_key(campaign, plan, annotators, rng)
+    settings = {
+        "tables": list(material.tables()),
+        "reference": material.reference if isinstance(material, Ratings) else None,
+        "scales": pool.scales,
+        "batches": [*campaign.manifest.batches, BatchRecord(goal=goal, worth=drawn.worth)],
+    }
+    campaign = replace(
+        campaign,
+        manifest=campaign.manifest.model_copy(update=settings),
+        history=campaign.history.after(drawn),
+        key=pd.concat([campaign.key, key.drop(columns="sheet")], ignore_index=True),
+    )
+
+    units: Ints = np.r_[drawn.units, again]
+    kinds = np.where(campaign.history.uniform[drawn.units], "uniform", "selected")
+    picks = pool.units.iloc[units].reset_index(drop=True)
+    picks["inclusion_probability"] = np.r_[drawn.probability / pool.weight[drawn.units], np.ones(len(again))]
+    picks["draw"] = [*kinds, *["overlap"] * len(again)]
+    picks["labels"] = np.bincount(plan.unit)[units]
+    picks["reason"] = [*reasons, *["planned overlap: joins annotators who share no unit"] * len(again)]
+    if pool.pairwise:
+        picks.insert(0, "pair", picks["item"])
+
+    number = len(campaign.manifest.batches)
+    shown = key.drop(columns=["batch", "sheet"])
+    write_files(campaign.folder, {f"batch-{number:03}.csv": picks, f"batch-{number:03}.key.csv": shown}, inputs)
+    files = write_tasks(campaign, key)
+    campaign.save()
+    return Batch(number, goal, picks, shown, tuple(files))
+
+
+def _check(goal: str, budget: int, overlap: float | None, uniform_share: float | None, seed: int) -> None:
+    require_choice("goal", goal, UNIFORM_SHARES)
+    if not 1 <= budget <= MOST_UNITS:
+        raise InputError(f"--budget must be from 1 to {MOST_UNITS:,} units, not {budget}.")
+    for name, share in (("overlap", overlap), ("uniform-share", uniform_share)):
+        if share is not None and not 0 <= share <= 1:
+            raise InputError(f"--{name} is a share from 0 to 1, not {share}.")
+    if seed < 0:
+        raise InputError("--seed cannot be negative.")
+
+
+def _asking(campaign: Campaign, rubric: "Rubrics | None") -> Campaign:
+    """The campaign with the rubrics' questions. A lone rubric serves a lone dimension of any name."""
+    if not rubric:
+        return campaign
+    from judge_audit.judges.rubrics import load_rubrics
+
+    rubrics, scales = load_rubrics(rubric), campaign.pool.scales
+    questions = dict(campaign.manifest.questions)
+    for each in rubrics:
+        name = next(iter(scales)) if len(rubrics) == len(scales) == 1 else each.name
+        require_choice("dimension for the rubric", name, scales)
+        if each.levels and not campaign.pool.pairwise and each.scale != scales[name]:
+            low, high = scales[name]
+            raise InputError(
+                f"The rubric {each.name} runs {each.low}-{each.high}, and the scores {low:g}-{high:g}. "
+                f"If the rubric is right, pass --scale {name}={each.low}-{each.high}."
+            )
+        questions[name] = each.question if campaign.pool.pairwise else each.criterion
+    return replace(campaign, manifest=campaign.manifest.model_copy(update={"questions": questions}))
+
+
+def _votes_and_plans(campaign: Campaign) -> pd.DataFrame:
+    """Who has labelled which unit, or has been asked to."""
+    waiting = campaign.key[~campaign.key["task"].isin(campaign.labels["task"])]
+    return pd.concat([campaign.votes, waiting[["annotator"]].assign(unit=campaign.pool.locate(waiting))])
+
+
+def _cautions(before: Campaign, batch: Batch, budget: int) -> list[Finding]:
+    cautions = []
+    if len(batch.picks) < budget:
+        cautions.append(Finding(f"Only {count(len(batch.picks), 'unit')} remained to pick.", tone="warning"))
+    if waiting := int(before.progress()["waiting"].sum()):
+        detail = "They were not picked again, and this batch could not learn from them."
+        cautions.append(Finding(f"Still out from earlier batches: {count(waiting, 'task')}.", detail))
+    if isinstance(before.material, Ratings):
+        texts = before.material.texts(before.pool.locate(batch.key))
+        if empty := int((texts.reindex(columns=["output"]).fillna("")["output"] == "").sum()):
+            detail = f"Give --items with an `output` column. batch-{batch.number:03}.key.csv has each task's item."
+            cautions.append(Finding(f"There is no output to read in {count(empty, 'task')}.", detail, "warning"))
+    return cautions
