@@ -1,0 +1,174 @@
+"""The driver: split the input, have workers judge the parts that have no result yet, and join the results."""
+
+import json
+import logging
+import os
+import shutil
+import socket
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from judge_audit.cluster.parts import Input, assign, join, split, survey
+from judge_audit.cluster.session import ray_session
+from judge_audit.cluster.worker import Orders, Stage, Worker, result_of
+from judge_audit.errors import IncompleteError, InputError
+from judge_audit.judges import Limits, Spent
+from judge_audit.judges.settings import digest
+from judge_audit.progress import progress
+from judge_audit.report import count
+from judge_audit.store import Database
+from judge_audit.tables.files import format_of
+
+_DEFAULT_WORKERS = 2
+_LIVES = 3  # of a worker, and tries of a part
+
+
+@dataclass(frozen=True)
+class ClusterRun:
+    """A table that workers have written, and what this run of them took."""
+
+    path: Path
+    rows: int
+    parts: int
+    resumed: int
+    """Parts that an earlier run had finished."""
+    spent: Spent
+    complete: bool
+    """False where an outage or a cap left rows that a rerun would fill."""
+    missing: dict[str, int]
+    """Rows without an answer, by their kind of failure or their reason."""
+
+    def summary(self) -> list[str]:
+        spent = self.spent
+        cost = f", costing {spent.cost:,.4g}" if spent.cost else ""
+        resumed = f", {self.resumed:,} of them from an earlier run" if self.resumed else ""
+        return [
+            f"Wrote {count(self.rows, 'row')} in {count(self.parts, 'part')}{resumed}.",
+            f"{count(spent.calls, 'new call')}: {spent.in_tokens:,} tokens in and {spent.out_tokens:,} out"
+            f"{cost}. {spent.stored:,} replies came from the store.",
+            *(f"{rows:,} without an answer: {why}." for why, rows in self.missing.items()),
+        ]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where to run, and with what."""
+
+    address: str
+    workers: int | None
+    store: str | os.PathLike[str] | None
+    limits: Limits
+
+    def run(self, table: Input, stages: Sequence[Stage], out: Path) -> ClusterRun:
+        """The work so far is kept beside `out` until the table is complete."""
+        format_of(out)
+        if out.is_dir() or (self.workers is not None and self.workers < 1):
+            raise InputError("The output must be a file, and there must be at least one worker.")
+        found, work = survey(table), out.resolve().with_name(f".{out.name}.parts")
+        inputs = work / found.digest[:16]
+        folders = [work / digest(found.digest, stage.identity)[:16] for stage in stages]
+        try:
+            lock = FileLock(work / "lock", timeout=0).acquire()
+        except Timeout:
+            raise InputError(f"Another run is writing {out}. Wait for it, or choose another output.") from None
+        with lock, ray_session(self.address, self.workers or _DEFAULT_WORKERS):
+            if not inputs.exists():
+                for folder in folders:  # results of parts that were cut in some other way
+                    shutil.rmtree(folder, ignore_errors=True)
+                split(table, assign(found.prefixes, max(map(self._workers, stages))), inputs)
+            parts, spent = sorted(path.name for path in inputs.iterdir()), Counter[str]()
+            resumed = sum(result_of(folder, part).exists() for folder in folders for part in parts)
+            for stage, folder in zip(stages, folders, strict=True):
+                if todo := [part for part in parts if not result_of(folder, part).exists()]:
+                    self._judge(stage, inputs, folder, todo, spent)
+            done = [(folder, part, result_of(folder, part).exists()) for folder in folders for part in parts]
+            results = [result_of(*each) for each in done]
+            join(results, len(found.prefixes), out)
+            rows, missing = _tally(results)
+        if complete := all(whole for *_, whole in done):
+            shutil.rmtree(work)
+        return ClusterRun(out, rows, len(done), resumed, Spent(**spent), complete, missing)
+
+    def _judge(self, stage: Stage, inputs: Path, results: Path, todo: list[str], spent: Counter[str]) -> None:
+        import ray
+
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        workers, capped = min(self._workers(stage), len(todo)), _caps(self.limits)
+        shares = {name: type(cap)(max(cap - spent[name[4:]], 0) / workers) for name, cap in capped.items()}
+        limits = self.limits.model_copy(update=shares)
+        orders = Orders(stage, inputs, results, _reachable(self.store), limits, socket.gethostname())
+        tasks = ray.data.from_items([{"part": part} for part in todo], override_num_blocks=len(todo))
+        tasks.context.enable_progress_bars = False
+        lives = 0 if capped else _LIVES  # a worker that started again would have its share of a cap again
+        reports = tasks.map(
+            Worker,
+            fn_constructor_args=[orders],
+            compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
+            num_cpus=1,
+            num_gpus=_gpus(stage),
+            max_restarts=lives,
+            max_task_retries=lives,
+        )
+        try:
+            with progress(f"Parts for {stage.name}", len(todo)) as advance:
+                for batch in reports.iter_batches(batch_size=1, prefetch_batches=0):
+                    spent.update(_spent(json.loads(batch["report"][0])))
+                    advance(1)
+        except ray.exceptions.RayError as error:
+            raise IncompleteError(
+                f"Ray lost a worker ({type(error).__name__}), as above. Run the same command again to go on."
+            ) from error
+
+    def _workers(self, stage: Stage) -> int:
+        import ray
+
+        resources, gpus = ray.cluster_resources(), _gpus(stage)
+        fit = int(min(resources.get("CPU", 0), resources["GPU"] // gpus if gpus else _DEFAULT_WORKERS))
+        if gpus and self.address == "local" and not 0 < (self.workers or fit) <= resources["GPU"] // gpus:
+            raise InputError(f"Each worker needs {count(gpus, 'GPU')}, and there are {resources['GPU']:g}.")
+        return self.workers or max(fit, 1)
+
+
+def _gpus(stage: Stage) -> int:
+    import ray
+
+    return stage.gpus if ray.cluster_resources().get("GPU") else 0
+
+
+def _caps(limits: Limits) -> dict[str, Any]:
+    return limits.model_dump(include={"max_calls", "max_cost"}, exclude_none=True)
+
+
+def _reachable(store: str | os.PathLike[str] | None) -> str:
+    """The store as a worker can open it from any folder. Opening it here finds a bad one early."""
+    database = Database(store)
+    database.close()
+    url = database.engine.url
+    if not database.is_sqlite:
+        return str(url.render_as_string(hide_password=False))
+    return ":memory:" if url.database in (None, "", ":memory:") else str(Path(url.database or "").resolve())
+
+
+def _spent(report: dict[str, Any]) -> Any:
+    if "error" in report:
+        raise (IncompleteError if report["status"] == 3 else InputError)(report["error"])
+    return report["spent"]
+
+
+def _tally(results: Sequence[Path]) -> tuple[int, dict[str, int]]:
+    rows, missing = 0, Counter[str]()
+    for path in results:
+        judged = "failure" in pq.read_schema(path).names
+        table = pq.read_table(path, columns=["failure"] if judged else ["decision", "reason"]).to_pandas()
+        rows += len(table)
+        if judged:
+            missing.update(table["failure"].dropna().str.replace(r"(?s):.*", "", regex=True))
+        else:
+            missing.update(table["reason"][table["decision"].isin(["abstain", "error"])])
+    return rows, dict(missing.most_common(8))

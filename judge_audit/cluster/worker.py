@@ -1,0 +1,95 @@
+"""What runs on a Ray worker: one engine, kept loaded from part to part."""
+
+import json
+import socket
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import pandas as pd
+
+from judge_audit.cluster.parts import ROW, read_part, write_part
+from judge_audit.errors import InputError, JudgeAuditError
+from judge_audit.judges import Limits, Runner, Spent
+
+
+class Done(NamedTuple):
+    """One part's rows, and whether a rerun would add nothing to them."""
+
+    table: pd.DataFrame
+    complete: bool
+
+
+Work: TypeAlias = Callable[[pd.DataFrame], Done]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One pass over the input. `start` runs once on each worker, and gives the function of a part."""
+
+    name: str
+    identity: object
+    """All that decides its rows, as JSON. Stored results are used again only while it stays the same."""
+    start: Callable[[Runner], Work]
+    gpus: int
+    """For each worker, where the cluster has any."""
+
+
+@dataclass(frozen=True)
+class Orders:
+    stage: Stage
+    inputs: Path
+    results: Path
+    store: str
+    limits: Limits
+    driver: str
+    """Its host name."""
+
+
+def result_of(results: Path, part: str, complete: bool = True) -> Path:
+    return results / (part if complete else f"incomplete-{part}")
+
+
+class Worker:
+    """Takes a part's name, writes its result, and reports what it spent or why it could not."""
+
+    def __init__(self, orders: Orders) -> None:
+        self._orders = orders
+
+    def __call__(self, task: dict[str, Any]) -> dict[str, str]:
+        try:
+            return {"report": json.dumps({"spent": self._judge(str(task["part"]))})}
+        except JudgeAuditError as error:  # through Ray it would reach the user as a traceback
+            return {"report": json.dumps({"error": str(error), "status": error.exit_status})}
+
+    def _judge(self, part: str) -> dict[str, float]:
+        orders = self._orders
+        if not (orders.inputs / part).exists():
+            raise InputError(
+                f"{socket.gethostname()} cannot see {orders.inputs}. Put --out on a disk that all nodes share."
+            )
+        rows, before = read_part(orders.inputs / part), self._runner.spent
+        table, complete = self._work(rows.drop(columns=ROW))
+        key = rows.columns[0]
+        table[ROW] = rows[ROW].to_numpy()[pd.Index(rows[key]).get_indexer(pd.Index(table[key]))]
+        write_part(table, result_of(orders.results, part, complete))
+        return _since(before, self._runner.spent)
+
+    @cached_property
+    def _runner(self) -> Runner:
+        store = self._orders.store
+        if not store.startswith("postgres") and socket.gethostname() != self._orders.driver:
+            # SQLite cannot be shared between machines, so each keeps its own.
+            store = str(Path(tempfile.mkdtemp(prefix="judge-audit-"), "store.sqlite"))
+        return Runner(store, self._orders.limits)
+
+    @cached_property
+    def _work(self) -> Work:
+        return self._orders.stage.start(self._runner)
+
+
+def _since(before: Spent, now: Spent) -> dict[str, float]:
+    return {name: value - getattr(before, name) for name, value in asdict(now).items()}

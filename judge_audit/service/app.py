@@ -1,0 +1,150 @@
+"""The HTTP interface."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import APIRouter, FastAPI, Header, Request, Response, Security
+from fastapi.responses import PlainTextResponse
+from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from judge_audit.service.bodies import (
+    Answer,
+    Answers,
+    Health,
+    Label,
+    Labels,
+    Pair,
+    Pairs,
+    Problem,
+    Receipt,
+    Refusal,
+)
+from judge_audit.service.guard import Guarded, answer, refuse, require_access
+from judge_audit.service.metrics import Metrics
+from judge_audit.service.replica import Replica
+from judge_audit.store.decisions import Stored
+
+Key = Annotated[
+    str | None,
+    Header(min_length=1, max_length=255, description="A retry with the same key gets the stored answer."),
+]
+_REFUSALS = {
+    401: "The key is missing or wrong.",
+    403: "The service has no key, and the caller is a web page or another machine.",
+    404: "No such decision.",
+    409: "The idempotency key was used for a different request.",
+    413: "The body or the batch is too large.",
+    422: "The request cannot be understood.",
+    429: "The queue is full, or the cap on cost is reached. See Retry-After.",
+    503: "The store does not answer. See Retry-After.",
+}
+
+
+async def compare(request: Request, body: Pair, idempotency_key: Key = None) -> object:
+    """Decide one pair. The decision is stored before it is answered."""
+    return _shown((await request.app.state.replica.decide([body], idempotency_key))[0])
+
+
+async def compare_batch(request: Request, body: Pairs, idempotency_key: Key = None) -> object:
+    """Decide several pairs. All of their decisions are stored, or none."""
+    rows = await _replica(request, body.pairs).decide(body.pairs, idempotency_key)
+    return {"decisions": [_shown(row) for row in rows]}
+
+
+async def feedback(request: Request, body: Label) -> object:
+    """Give a human's label for a past decision. Only labels of spot checks move the drift monitor."""
+    return await feedback_batch(request, Labels(labels=[body]))
+
+
+async def feedback_batch(request: Request, body: Labels) -> object:
+    """Give several labels. All are stored, or none."""
+    fed = await _replica(request, body.labels).label(body.labels)
+    return Receipt(labels=fed.labels, spot_checks=fed.spot_checks)
+
+
+async def health(request: Request) -> Health:
+    """Always 200 while the process serves. `status` and `problems` say how well."""
+    replica: Replica = request.app.state.replica
+    problems, monitor = replica.problems(), replica.ledger.monitor
+    status: Any = "degraded" if problems else "ok"
+    return Health(status=status, problems=problems, router=monitor.router, monitor=monitor)
+
+
+async def ready(request: Request) -> Response:
+    """200 while the replica can store decisions. A judge's outage does not change it."""
+    if not request.app.state.replica.ready:
+        raise Refusal(503, "The store does not answer.", retry_after=1)
+    return answer({"ready": True})
+
+
+async def metrics(request: Request) -> Response:
+    """Prometheus metrics."""
+    require_access(request, dict(request.scope["headers"]))
+    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+def build_app(replica: Replica, keys: list[bytes], close: Callable[[], None]) -> FastAPI:
+    """`close` is called at shutdown, once the last request is answered."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await replica.sync()
+        chores = [asyncio.create_task(replica.keep_in_step()), asyncio.create_task(replica.keep_pruning())]
+        yield
+        for chore in chores:
+            chore.cancel()
+        await replica.sync()
+        await asyncio.to_thread(close)
+
+    # The interactive pages would load their scripts from another site.
+    app = FastAPI(
+        title="judge-audit", version=version("llm-judge-audit"), lifespan=lifespan, docs_url=None, redoc_url=None
+    )
+    app.state.replica, app.state.keys, app.state.metrics = replica, keys, Metrics(replica)
+    app.exception_handler(Refusal)(lambda _, refusal: refuse(refusal))
+    _add_routes(app.router, [Security(HTTPBearer(auto_error=False))] if keys else [])
+    return app
+
+
+def _add_routes(routes: APIRouter, security: list[Any]) -> None:
+    for path, endpoint, model, own in (
+        ("/v1/compare", compare, Answer, 409),
+        ("/v1/compare/batch", compare_batch, Answers, 409),
+        ("/v1/feedback", feedback, Receipt, 404),
+        ("/v1/feedback/batch", feedback_batch, Receipt, 404),
+    ):
+        routes.add_api_route(
+            path,
+            endpoint,
+            methods=["POST"],
+            response_model=model,
+            responses=_described(401, 403, own, 413, 422, 429, 503),
+            dependencies=security,
+            route_class_override=Guarded,
+        )
+    routes.add_api_route("/health", health)
+    routes.add_api_route("/ready", ready, responses=_described(503))
+    routes.add_api_route(
+        "/metrics", metrics, response_class=PlainTextResponse, responses=_described(401, 403), dependencies=security
+    )
+
+
+def _described(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Problem, "description": _REFUSALS[status]} for status in statuses}
+
+
+def _replica(request: Request, batch: Sequence[object]) -> Replica:
+    replica: Replica = request.app.state.replica
+    if len(batch) > replica.settings.max_batch:
+        raise Refusal(413, f"The batch is over the limit of {replica.settings.max_batch:,}. Split it up.")
+    return replica
+
+
+def _shown(row: Stored) -> dict[str, object]:
+    shown = row._asdict()
+    del shown["created"], shown["request"]
+    return shown

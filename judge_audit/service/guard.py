@@ -1,0 +1,122 @@
+"""What every request passes before and after its endpoint: the key, the limits, and the handling of faults."""
+
+import asyncio
+import hmac
+import time
+import traceback
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import pydantic
+import pydantic_core
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
+
+from judge_audit.service.bodies import Refusal
+from judge_audit.service.replica import STORE_PATIENCE, Replica, log
+from judge_audit.service.settings import KEY_VARIABLE, is_loopback
+from judge_audit.store import StoreError
+
+_STORE_DOWN = "The store does not answer. Try again, with the same Idempotency-Key."
+_LONGEST_KEY = 255
+
+
+class Guarded(APIRoute):
+    """A route whose endpoint takes a `Request`, a body and perhaps `idempotency_key`, and returns plain data.
+
+    FastAPI describes it from the signature, but does not parse for it. Its own parsing would read a body of any
+    size before the key is checked, quote users' text in errors, and take longer than the rest of a request.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        model, keyed = self.endpoint.__annotations__["body"], "idempotency_key" in self.endpoint.__annotations__
+
+        async def handle(request: Request) -> Response:
+            state, start = request.app.state, time.perf_counter()
+            replica: Replica = state.replica
+            try:
+                headers = dict(request.scope["headers"])
+                require_access(request, headers)
+                if not replica.ready:
+                    raise Refusal(503, _STORE_DOWN, retry_after=1)
+                async with asyncio.timeout(replica.settings.deadline + STORE_PATIENCE):
+                    body = _parse(model, await _read(request, headers, replica))
+                    extra = [_idempotency_key(headers)] if keyed else []
+                    response = answer(await self.endpoint(request, body, *extra))
+                state.metrics.seconds.labels(self.path).observe(time.perf_counter() - start)
+            except Exception as error:
+                response = refuse(_as_refusal(error))
+            state.metrics.requests[self.path, response.status_code] += 1
+            return response
+
+        return handle
+
+
+def answer(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(pydantic_core.to_json(content), status, headers, "application/json")
+
+
+def refuse(refusal: Refusal) -> Response:
+    headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
+    if refusal.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    return answer({"detail": str(refusal)}, refusal.status, headers)
+
+
+def require_access(request: Request, headers: dict[bytes, bytes]) -> None:
+    """With keys, one must be presented. Without, the caller must be on this machine and not be a web page."""
+    if keys := request.app.state.keys:
+        scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() != b"bearer" or not any(hmac.compare_digest(given.strip(), key) for key in keys):
+            raise Refusal(401, "Send the service's key in the header `Authorization: Bearer KEY`.")
+    elif b"origin" in headers or is_loopback((request.scope.get("server") or [""])[0]) is False:
+        raise Refusal(403, f"Without a key in {KEY_VARIABLE}, only programs on this machine are served.")
+
+
+async def _read(request: Request, headers: dict[bytes, bytes], replica: Replica) -> bytes:
+    """The body. A request holds a place in the queue while it is read, which bounds memory."""
+    most, size, chunks = replica.settings.max_body, int(headers.get(b"content-length", 0)), []
+    replica.admission.enter(1)
+    try:
+        if size <= most:
+            size = 0
+            async for chunk in request.stream():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > most:
+                    break
+    finally:
+        replica.admission.leave(1)
+    if size > most:
+        raise Refusal(413, f"The body is over the limit of {most:,} bytes.")
+    return b"".join(chunks)
+
+
+def _parse(model: type[pydantic.BaseModel], body: bytes) -> pydantic.BaseModel:
+    try:
+        return model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except pydantic.ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        where = ".".join(map(str, fault["loc"][:3])) or "The body"
+        raise Refusal(422, f"{where}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
+
+
+def _idempotency_key(headers: dict[bytes, bytes]) -> str | None:
+    key = headers.get(b"idempotency-key")
+    if key is not None and not 0 < len(key) <= _LONGEST_KEY:
+        raise Refusal(422, f"An Idempotency-Key has from 1 to {_LONGEST_KEY} characters.")
+    return None if key is None else key.decode("latin-1")
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, StoreError):
+        return Refusal(503, _STORE_DOWN, retry_after=1)
+    if isinstance(error, TimeoutError):
+        return Refusal(503, "The request took too long to arrive, or to be stored.", retry_after=1)
+    if isinstance(error, ClientDisconnect):
+        return Refusal(400, "The body ended early.")
+    # An exception's message can hold users' text. Its type and its place cannot.
+    log.error("%s in:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    return Refusal(500, "The service has a fault. See its log.")

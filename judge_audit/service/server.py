@@ -1,0 +1,103 @@
+"""`route serve`: putting a router, a store and a server together."""
+
+import gc
+import logging
+import os
+import socket
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from judge_audit.errors import InputError, require_extra
+from judge_audit.judges import Limits
+from judge_audit.judges.runner import StoreLike
+from judge_audit.routing import Router
+from judge_audit.service.queue import opened
+from judge_audit.service.replica import STORE_PATIENCE, Replica, log
+from judge_audit.service.settings import KEY_VARIABLE, ServiceSettings, api_keys, is_loopback
+from judge_audit.tables import Source
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+
+def create_app(
+    router: Router | str | os.PathLike[str],
+    verdicts: "Source | None" = None,
+    *,
+    store: StoreLike = None,
+    limits: Limits | None = None,
+    settings: ServiceSettings | None = None,
+    **live: Any,
+) -> "FastAPI":
+    """The service as an ASGI application, with its judges loaded. Run it with its lifespan on.
+
+    It decides from recorded `verdicts`, or by calling judges. `live` is as in `Router.using`.
+    """
+    require_extra("serve", "fastapi", "prometheus_client")
+    from judge_audit.service.app import build_app
+
+    given, settings, keys = Router.load(router), settings or ServiceSettings(), api_keys()
+    with ExitStack() as stack:
+        database = stack.enter_context(opened(store))
+        served = given
+        if verdicts is not None or live or not given.connected:
+            limits = _patient(limits or Limits(), settings.deadline)
+            served = stack.enter_context(given.using(verdicts, store=database, limits=limits, **live))
+        served.warm_up()
+        return build_app(Replica(served, database, settings), keys, stack.pop_all().close)
+
+
+def serve_router(
+    router: Router | str | os.PathLike[str],
+    verdicts: "Source | None" = None,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    **options: Any,
+) -> None:
+    """Serve until SIGTERM or Ctrl-C, then answer the requests in flight. `options` are `create_app`'s."""
+    require_extra("serve", "uvicorn")
+    import uvicorn
+
+    if not is_loopback(host) and not api_keys():
+        raise InputError(
+            f"Other machines could reach {host or 'that address'}. "
+            f"Put a key of at least 16 characters in the variable {KEY_VARIABLE}, or leave out --host."
+        )
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+    with _bound(host, port) as listener:  # a port that is taken is found before any model is loaded
+        app = create_app(router, verdicts, **options)
+        replica: Replica = app.state.replica
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,  # a path or a query can hold anything
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_keep_alive=75,  # longer than load balancers keep an idle connection
+            timeout_graceful_shutdown=int(replica.settings.deadline + STORE_PATIENCE) + 1,
+        )
+        listener.listen(config.backlog)
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        log.info("Router %s is at %s, with the store %s", replica.ledger.version, address, replica.database.name)
+        gc.freeze()  # collections need not walk all that was loaded
+        uvicorn.Server(config).run([listener])
+
+
+def _patient(limits: Limits, deadline: float) -> Limits:
+    """A batch run can wait minutes for a judge. A service's calls should not outlive their requests by much."""
+    return Limits(**{"timeout": deadline, "retries": 2, **limits.model_dump(exclude_unset=True)})
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    """A socket that refuses connections until the service is ready."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except (OSError, OverflowError) as error:
+        listener.close()
+        raise InputError(f"Cannot listen on {host}, port {port}: {error}. Choose another.") from None
+    return listener

@@ -1,0 +1,175 @@
+"""Real processes on loopback, for tests and experiments: replicas of the service, and PostgreSQL."""
+
+import http.client
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import judge_audit as ja
+from judge_audit.store import Database
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting for {what}."
+        time.sleep(0.05)
+    return result
+
+
+class Reply(NamedTuple):
+    status: int
+    """0 where the connection failed."""
+    body: object = None
+    retry_after: str | None = None
+
+
+def ask(port, path, body=None, headers=None):
+    """One request, on a connection of its own. It is a POST if it has a body."""
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
+        try:
+            content = None if body is None else json.dumps(body).encode()
+            connection.request("POST" if content else "GET", path, content, headers or {})
+            response = connection.getresponse()
+            text = response.read().decode()
+        except (OSError, http.client.HTTPException):
+            return Reply(0)
+    is_json = "json" in response.getheader("Content-Type", "")
+    return Reply(response.status, json.loads(text) if is_json else text, response.getheader("Retry-After"))
+
+
+class Service:
+    """`judge-audit route serve` in a process of its own. After `kill`, `start` brings it back on its port."""
+
+    def __init__(self, *arguments, env=None):
+        self.port = free_port()
+        command = [sys.executable, "-m", "judge_audit", "route", "serve", *arguments, "--port", self.port]
+        self._command, self._env = [str(part) for part in command], {**os.environ, **(env or {})}
+        self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, env=self._env, stdout=self._log, stderr=self._log)
+
+    def wait(self):
+        def ready():
+            assert self.process.poll() is None, self.log
+            return self.ask("/ready").status == 200
+
+        wait_until(ready, "the service")
+        return self
+
+    def ask(self, path, body=None, headers=None):
+        return ask(self.port, path, body, headers)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def log(self):
+        self._log.seek(0)
+        return self._log.read()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self._log.close()
+
+
+def postgres_programs():
+    """The folder of PostgreSQL's server programs, or None. Debian keeps them off the PATH."""
+    folders = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
+    found = shutil.which("initdb", path=os.pathsep.join(folders))
+    return found and Path(found).resolve().parent
+
+
+class Postgres:
+    """A new PostgreSQL server in `folder`. It will not run as root, so root starts it as nobody."""
+
+    def __init__(self, folder):
+        self._data, self.port, self._databases = Path(folder, "data"), free_port(), 0
+        self._how = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        if os.geteuid() == 0:
+            shutil.chown(folder, "nobody")
+            self._how["user"] = "nobody"
+        options = ["--username=judge", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        subprocess.run([postgres_programs() / "initdb", *options, self._data], check=True, **self._how)
+        self.start()
+
+    def start(self):
+        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        self.process = subprocess.Popen([postgres_programs() / "postgres", "-D", self._data, *options], **self._how)
+        wait_until(lambda: self._run("SELECT 1"), "PostgreSQL")
+
+    def crash(self):
+        """Stop at once, with no checkpoint. The next start replays the log."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def new_database(self):
+        """The URL of an empty database."""
+        self._databases += 1
+        assert self._run(f"CREATE DATABASE store{self._databases}")
+        return f"postgresql://judge@127.0.0.1:{self.port}/store{self._databases}"
+
+    def _run(self, statement):
+        import psycopg
+
+        try:
+            with psycopg.connect(f"postgresql://judge@127.0.0.1:{self.port}/postgres", autocommit=True) as link:
+                return link.execute(statement) is not None
+        except psycopg.OperationalError:
+            return False
+
+
+@contextmanager
+def running_postgres():
+    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
+        server = Postgres(folder)
+        try:
+            yield server
+        finally:
+            server.crash()
+
+
+def stored(store, table):
+    """A whole table of the store."""
+    with closing(Database(store)) as database, database.begin() as connection:
+        return pd.read_sql(f"SELECT * FROM {table}", connection)
+
+
+def made_up_pair(number):
+    """A pair that no other number gives. Its first response is the longer for even numbers."""
+    short, long = f"It is {number}.", f"The answer, all things considered, is {number}."
+    first, second = (short, long) if number % 2 else (long, short)
+    return {"pair": f"p{number}", "prompt": f"What is {number}?", "response_a": first, "response_b": second}
+
+
+def fit_on_length(judge, path, pairs=120, **targets):
+    """Save a router fitted on simulated humans, who nearly always prefer the longer response."""
+    numbers = np.arange(-pairs, 0)
+    dev = pd.DataFrame(map(made_up_pair, numbers))
+    dev["label"] = np.where((numbers % 2 == 0) != (numbers % 41 == 0), "a", "b")
+    with ja.fit_router(pairs=dev, judges=[judge], store=":memory:", **targets) as router:
+        router.save(path)
+    return path
