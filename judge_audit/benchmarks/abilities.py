@@ -1,0 +1,75 @@
+"""Abilities and ranks with intervals, overall and per domain, from either kind of fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.benchmarks.evidence import Evidence
+from judge_audit.benchmarks.irt import information, ranks
+from judge_audit.benchmarks.responses import Responses
+from judge_audit.measure.arrays import Floats
+from judge_audit.measure.irt.joint import JointFit
+from judge_audit.measure.irt.marginal import fit_marginal
+
+Z = 1.959964
+"""For 95% intervals."""
+FEWEST_ITEMS = 5
+MOST_DOMAINS = 100
+
+
+def rank_columns(estimate: Floats, se: Floats, seed: int = 0) -> dict[str, np.ndarray]:
+    """Ranks, with the range that holds 95% of the ranks drawn from the estimates' errors."""
+    draws = np.random.default_rng(seed).normal(estimate, se, (400, len(estimate)))
+    drawn = np.argsort(np.argsort(-draws, axis=1), axis=1) + 1
+    low, high = np.sort(drawn, axis=0)[[10, -11]]
+    rank = ranks(estimate)
+    return {"rank": rank, "rank_low": np.minimum(low, rank), "rank_high": np.maximum(high, rank)}
+
+
+def ability_table(models: pd.Index, ability: Floats, se: Floats, seed: int = 0) -> pd.DataFrame:
+    interval = {"ability_low": ability - Z * se, "ability_high": ability + Z * se}
+    return pd.DataFrame({"model": models, "ability": ability, "se": se, **interval, **rank_columns(ability, se, seed)})
+
+
+def joint_tables(evidence: Evidence, fit: JointFit, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Models and items, rescaled like the marginal fit: the models' true abilities have variance about 1."""
+    scale = max(fit.ability.std(), float(np.sqrt(np.mean(fit.ability_se**2))))
+    graded = np.bincount(evidence.answers.item, minlength=len(evidence.items)) > 0
+    centre = np.where(graded, fit.static_ability.mean(), fit.arena_ability.mean())
+    ability = (fit.ability - fit.ability.mean()) / scale
+    difficulty, sharpness = (fit.difficulty - centre) / scale, fit.sharpness * scale
+    items = evidence.items.assign(
+        difficulty=difficulty, sharpness=sharpness, information=information(-sharpness * difficulty, sharpness, ability)
+    )
+    return ability_table(evidence.models, ability, fit.ability_se / scale, seed), items
+
+
+def domain_abilities(
+    responses: Responses | None, arena: pd.DataFrame | None, items: pd.DataFrame, published: bool, seed: int
+) -> pd.DataFrame:
+    """A fit of its own for each of the largest domains whose models are linked. Empty with one domain."""
+    sizes = items["domain"].value_counts().sort_index().nlargest(MOST_DOMAINS)
+    domains = sorted(sizes.index[sizes >= FEWEST_ITEMS]) if len(sizes) > 1 else []
+    tables = [
+        table.assign(domain=domain)
+        for domain in domains
+        for table in _fit_domain(responses, arena, domain, published, seed)
+    ]
+    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["model", "domain"])
+    return table[["domain", *table.columns.drop("domain")]]
+
+
+def _fit_domain(
+    responses: Responses | None, arena: pd.DataFrame | None, domain: str, published: bool, seed: int
+) -> Iterator[pd.DataFrame]:
+    if responses is not None:
+        rows = (responses.items["domain"] == domain).to_numpy()[responses.item]
+        responses = responses.where(rows) if rows.any() else None
+    if arena is not None and (fought := arena["domain"] == domain).any():
+        evidence = Evidence.of(responses, arena[fought])
+        if not evidence.groups().any():
+            yield joint_tables(evidence, evidence.fit(published), seed)[0]
+    elif responses is not None and len(responses.models) > 1 and not responses.groups().any():
+        fit = fit_marginal(*responses.sums)
+        yield ability_table(responses.models, fit.ability, fit.ability_se, seed)

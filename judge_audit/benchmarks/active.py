@@ -1,0 +1,227 @@
+"""Active evaluation in memory: ask which items to run, tell the scores, and read the ranking."""
+
+import copy
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from judge_audit.benchmarks.abilities import Z, rank_columns
+from judge_audit.benchmarks.bank import Bank
+from judge_audit.benchmarks.ranking import Ranking
+from judge_audit.benchmarks.responses import places_in, read_scores
+from judge_audit.errors import InputError, listing, require_choice
+from judge_audit.measure.arrays import Bools, Floats, Ints
+from judge_audit.measure.irt.acquisition import CRITERIA, GRID, OneAbility
+from judge_audit.measure.irt.adaptive import Adaptive
+from judge_audit.measure.irt.belief import Belief, RandomSample
+from judge_audit.measure.irt.numerics import logistic
+from judge_audit.tables import Source, limits
+
+STRATEGIES = ("adaptive", "random", *CRITERIA)
+MOST_MODELS, MOST_CELLS = 1000, 5_000_000
+_FEWEST_TO_STOP = 10
+_WIDER, _WIDER_OUTSIDE = 1.1, 1.7
+"""A model-based error is widened by these factors: inside the calibration models' range, and beyond it."""
+
+
+class ActiveRanking:
+    """Ranks `models` by their mean score over all of a bank's items, from up to `budget` items each.
+
+    It stops early once the chance that any two models are in the wrong order, by more than `tolerance` in
+    score, is below 1 − `confidence`. A confidence of 1 always spends the whole budget.
+    """
+
+    def __init__(
+        self,
+        bank: Bank | str | os.PathLike[str],
+        models: Sequence[str],
+        budget: int,
+        *,
+        strategy: str = "adaptive",
+        confidence: float = 0.95,
+        tolerance: float = 0.0,
+        seed: int = 0,
+    ) -> None:
+        self.bank = Bank.load(bank)
+        self.models = pd.Index(
+            sorted({str(name).strip() for name in ([models] if isinstance(models, str) else models)})
+        )
+        self.budget, self.strategy, self.confidence, self.tolerance, self.seed = (
+            budget,
+            strategy,
+            confidence,
+            tolerance,
+            seed,
+        )
+        self._check_settings()
+        self.belief = self._prior()
+        self.askable: Bools = np.ones((len(self.models), len(self.bank.items)), bool)
+        self.counts = np.zeros(len(self.models), int)
+        self.history: list[tuple[int, int, float]] = []
+        """Model, item and score, in the order told."""
+
+    def ask(self, batch: int = 1) -> pd.DataFrame:
+        """The next `batch` items for each model: model, item and domain. Empty once it is finished."""
+        return self.named(*self.next_cells(batch))
+
+    def tell(self, scores: Source) -> None:
+        """Take a responses table. A score that was told before may come again, but may not change."""
+        self.record(*self.located(scores))
+
+    def skip(self, cells: pd.DataFrame) -> None:
+        """Never ask for these rows of `ask` again, as when a call keeps failing. They cost no budget."""
+        model, item, _ = self.located(cells.assign(score=0))
+        self.askable[model, item] = False
+
+    def result(self) -> Ranking:
+        score, se = self.estimate()
+        abilities, curve = self._characteristic_curve()
+        low, high = np.clip(score - Z * se, 0, 1), np.clip(score + Z * se, 0, 1)
+        ability, below, above = np.interp([score, score - se, score + se], curve, abilities)
+        table = pd.DataFrame({"model": self.models, "ability": ability, "se": (above - below) / 2})
+        table = table.assign(
+            **rank_columns(score, se, self.seed), score=score, score_se=se, score_low=low, score_high=high
+        )
+        table = table.assign(items=self.counts, beyond_calibration=self._beyond(score, 0 * se))
+        told = np.array(self.history).reshape(-1, 3).T
+        return Ranking(
+            models=table.sort_values(["rank", "model"], ignore_index=True),
+            responses=self.named(told[0].astype(int), told[1].astype(int)).assign(score=told[2]),
+            strategy=self.strategy,
+            budget=self.budget,
+            bank_items=len(self.bank.items),
+            calibration_models=tuple(self.models.intersection(pd.Index(self.bank.content.models))),
+            misorder_risk=min(self.expected_misorders(), 1.0),
+            confidence=self.confidence,
+            tolerance=self.tolerance,
+            settled=self.settled,
+            finished=self.finished,
+            inputs=self.bank.inputs,
+        )
+
+    @property
+    def settled(self) -> bool:
+        enough = self.counts.min() >= min(_FEWEST_TO_STOP, self.budget, len(self.bank.items))
+        return (
+            bool(enough and self.confidence < 1 and len(self.models) > 1)
+            and self.expected_misorders() <= 1 - self.confidence
+        )
+
+    @property
+    def finished(self) -> bool:
+        return not self._open(self.askable, self.counts).any() or self.settled
+
+    def estimate(self) -> tuple[Floats, Floats]:
+        """Each model's mean score over the bank, and its standard error."""
+        score, se = self.belief.estimate()
+        if self.strategy != "random":
+            se = se * np.where(self._beyond(score, se), _WIDER_OUTSIDE, _WIDER)
+        return score.astype(float), se.astype(float)
+
+    def expected_misorders(self) -> float:
+        """The expected number of pairs in the wrong order, which bounds the chance that there is any."""
+        score, se = self.estimate()
+        s, t = np.triu_indices(len(score), 1)
+        return float(
+            special.ndtr(
+                -(np.abs(score[s] - score[t]) + self.tolerance + 1e-9) / (np.hypot(se[s], se[t]) + 1e-12)
+            ).sum()
+        )
+
+    def next_cells(self, batch: int = 1) -> tuple[Ints, Ints]:
+        """Within a batch, answers are imagined from the forecast, so that its items complement each other."""
+        if batch < 1:
+            raise InputError(f"A batch is at least 1 item per model, not {batch}.")
+        chosen = [np.zeros((2, 0), int)]
+        if self.finished:
+            return chosen[0][0], chosen[0][1]
+        belief = self.belief if batch == 1 else copy.deepcopy(self.belief)
+        askable, counts = self.askable.copy(), self.counts.copy()
+        rng = np.random.default_rng([self.seed, len(self.history)])
+        while len(chosen) <= batch and (open_cells := self._open(askable, counts)).any():
+            model, item = belief.choose(open_cells)
+            chosen.append(np.array([model, item]))
+            askable[model, item] = False
+            counts[model] += 1
+            if batch > 1:
+                belief.observe(model, item, (rng.random(len(model)) < belief.expected(model, item)) * 1.0)
+        model, item = np.hstack(chosen)
+        return model, item
+
+    def record(self, model: Ints, item: Ints, score: Floats) -> None:
+        """Take scores by their places in `models` and in the bank."""
+        if not (fresh := self.belief.unanswered[model, item] > 0).all():
+            told = {(m, i): s for m, i, s in self.history}
+            for m, i, s in zip(model[~fresh], item[~fresh], score[~fresh], strict=True):
+                if abs(told[m, i] - s) > 1e-9:
+                    name = self.bank.items["item"][i]
+                    raise InputError(
+                        f"{self.models[m]} has the score {told[m, i]:g} on {name}, and now {s:g}. Tell each score once."
+                    )
+            model, item, score = model[fresh], item[fresh], score[fresh]
+        order = np.argsort(model, kind="stable")
+        turn = (np.arange(len(model)) - np.searchsorted(model[order], model[order]))[np.argsort(order)]
+        for step in range(turn.max(initial=-1) + 1):
+            self.belief.observe(model[turn == step], item[turn == step], score[turn == step])
+        self.askable[model, item] = False
+        self.counts += np.bincount(model, minlength=len(self.counts))
+        self.history += zip(model.tolist(), item.tolist(), score.tolist(), strict=True)
+
+    def located(self, scores: Source) -> tuple[Ints, Ints, Floats]:
+        """A responses table by its places in `models` and in the bank."""
+        table = read_scores(scores).comparable()
+        models, items = self.models.get_indexer(table.models), places_in(self.bank.items, table.items)
+        if (models < 0).any():
+            raise InputError(
+                f"{listing(table.models[models < 0])}: not among the models being ranked ({listing(self.models)})."
+            )
+        if (items < 0).any():
+            raise InputError(
+                f"{listing(table.items['item'][items < 0])}: not among the bank's items "
+                f"({listing(self.bank.items['item'], 3)})."
+            )
+        model, item, score = table.cells
+        return models[model], items[item], score
+
+    def named(self, model: Ints, item: Ints) -> pd.DataFrame:
+        items = self.bank.items.loc[item, ["item", "domain"]].reset_index(drop=True)
+        return pd.concat([pd.DataFrame({"model": self.models[model]}), items], axis=1)
+
+    def _open(self, askable: Bools, counts: Ints) -> Bools:
+        return askable & (counts < self.budget)[:, None]
+
+    def _beyond(self, score: Floats, se: Floats) -> Bools:
+        low, high = self.bank.content.score_range
+        return (score - se < low) | (score + se > high)
+
+    def _characteristic_curve(self) -> tuple[Floats, Floats]:
+        """Abilities, and the mean score that each predicts, made to rise."""
+        items = self.bank.items
+        curve = logistic(items["intercept"].to_numpy() + np.outer(GRID, items["sharpness"])).mean(axis=1)
+        rises = np.cumsum(np.maximum(np.diff(curve, prepend=curve[0]), 1e-4))
+        return GRID, rises - rises[len(GRID) // 2] + curve[len(GRID) // 2]
+
+    def _prior(self) -> Belief:
+        count, items = len(self.models), self.bank.items
+        if self.strategy == "adaptive":
+            return Adaptive(count, self.bank.population)
+        if self.strategy == "random":
+            return RandomSample(count, len(items), np.random.default_rng(self.seed))
+        return OneAbility(count, items["intercept"].to_numpy(), items["sharpness"].to_numpy(), CRITERIA[self.strategy])
+
+    def _check_settings(self) -> None:
+        require_choice("strategy", self.strategy, STRATEGIES)
+        if self.models.empty or "" in self.models:
+            raise InputError("Name the models to rank, with --model for each.")
+        if self.budget < 1:
+            raise InputError(f"The budget is the number of items per model: at least 1, not {self.budget}.")
+        if not (0.5 <= self.confidence <= 1 and 0 <= self.tolerance < 1):
+            raise InputError("The confidence lies between 0.5 and 1, and the tolerance between 0 and 1, such as 0.01.")
+        advice = "Rank fewer models at a time: their scores stay comparable."
+        limits.check_count("This ranking", len(self.models), MOST_MODELS, "models", advice)
+        limits.check_count(
+            "This ranking", len(self.models) * len(self.bank.items), MOST_CELLS, "models × items", advice
+        )

@@ -1,0 +1,140 @@
+"""Is A really better than B, or above a threshold?"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from judge_audit.benchmarks.abilities import Z
+from judge_audit.benchmarks.checks import Check
+from judge_audit.benchmarks.responses import Responses
+from judge_audit.errors import listing, require_choice
+from judge_audit.measure.arrays import Bools, Floats, ratio
+from judge_audit.measure.bootstrap import ClusterBootstrap
+from judge_audit.measure.irt.marginal import MarginalFit
+from judge_audit.report import Block, Finding, Grid, count, readable
+
+_LEADERS = 10
+
+
+def score_table(table: Responses, one: MarginalFit, boot: ClusterBootstrap) -> pd.DataFrame:
+    """Each model's mean score over all items, with Wilson's interval at the size that clustering leaves.
+
+    A model that skipped items gets its own mean, corrected for how hard the skipped ones are.
+    """
+    scores, seen = table.matrices
+    taken, p = seen.sum(axis=1), one.probability()
+    mean, draws = scores.sum(axis=1) / taken, ratio(boot.sums(scores.T), boot.sums(seen.T))[1:]
+    variance = np.nanmean((np.where(np.isnan(draws), mean, draws) - mean) ** 2, axis=0)
+    size = np.fmin(taken, ratio(mean * (1 - mean), variance))
+    if (seen < 1).any():
+        mean = np.clip(mean + p.mean(axis=1) - np.vecdot(p, seen) / taken, 0, 1)
+    centre = (mean * size + Z**2 / 2) / (size + Z**2)
+    reach = Z * np.sqrt(mean * (1 - mean) * size + Z**2 / 4) / (size + Z**2)
+    return pd.DataFrame(
+        {
+            "model": table.models,
+            "score": mean,
+            "score_low": centre - reach,
+            "score_high": centre + reach,
+            "items": taken.astype(int),
+        }
+    )
+
+
+def check_pairs(
+    models: pd.DataFrame,
+    table: Responses | None,
+    boot: ClusterBootstrap | None,
+    asked: Sequence[tuple[str, str]],
+    joint: bool,
+) -> Check:
+    """The pairs asked for, or else each leader against the next. The intervals hold for all pairs at once.
+
+    The gap in score decides, if ability agrees in sign. Ability decides in a joint fit, and between models
+    that took different items.
+    """
+    for name in (name for pair in asked for name in pair):
+        require_choice("model", name, models["model"])
+    pairs = pd.DataFrame(list(asked or pairwise(models["model"][:_LEADERS])), columns=["model_a", "model_b"])
+    a, b = (models.set_index("model").loc[pairs[side]] for side in pairs)
+    z = -special.ndtri(0.025 / len(pairs))
+    gaps = {
+        "ability_gap": (
+            a["ability"].to_numpy() - b["ability"].to_numpy(),
+            np.hypot(a["se"].to_numpy(), b["se"].to_numpy()),
+        )
+    }
+    gap, se = gaps["ability_gap"]
+    side = np.sign(gap) * (np.abs(gap) > z * se)
+    if table is not None and boot is not None:
+        score_gap, score_se, paired = _score_gaps(pairs, table, boot)
+        gaps["score_gap"] = score_gap, score_se
+        side = np.where(paired & (not joint), np.sign(gap) * (np.sign(gap) * score_gap > z * score_se), side)
+    for name, (gap, se) in gaps.items():
+        pairs[name], pairs[f"{name}_low"], pairs[f"{name}_high"] = gap, gap - z * se, gap + z * se
+    pairs["verdict"] = np.select([side > 0, side < 0], ["better", "worse"], "inconclusive")
+
+    first, second, verdict = pairs.loc[0, ["model_a", "model_b", "verdict"]]
+    headline = (
+        f"{first} is not clearly better or worse than {second}."
+        if verdict == "inconclusive"
+        else f"{first} is {verdict} than {second}."
+    )
+    which = "that you asked about" if asked else "between neighbours at the top"
+    detail = f"Clear gaps: {(pairs['verdict'] != 'inconclusive').sum()} of the {len(pairs)} {which}." * (len(pairs) > 1)
+    caption = "The 95% intervals hold for all rows together. A score gap is paired on the items that both took."
+    grid = Grid(readable(pairs, {"score_gap": "+.1%", "ability_gap": "+.2f"}), caption)
+    return Check(
+        "Is one model really better than another?",
+        Finding(headline, detail),
+        {"pairs": pairs},
+        {"comparisons": pairs},
+        lambda: [grid],
+    )
+
+
+def check_threshold(models: pd.DataFrame, threshold: float) -> Check:
+    table = models[["model", "score", "score_low", "score_high"]].dropna()
+    verdict = np.select(
+        [table["score_low"] > threshold, table["score_high"] < threshold], ["pass", "fail"], "inconclusive"
+    )
+    table = table.assign(verdict=verdict)
+    above, unclear = (table.loc[verdict == name, "model"] for name in ("pass", "inconclusive"))
+    detail = f"Above: {listing(above)}. " * bool(len(above)) + f"Too close to call: {listing(unclear)}." * bool(
+        len(unclear)
+    )
+    finding = Finding(
+        f"Clearly above {100 * threshold:g}%: {len(above):,} of {count(len(table), 'model')}.", detail.strip()
+    )
+
+    def evidence() -> Sequence[Block]:
+        from judge_audit.report import plots
+
+        near = table.loc[(table["score"] - threshold).abs().nsmallest(20).index].sort_values("score", ascending=False)
+        series = {"score": (100 * near["score"], 100 * near["score_low"], 100 * near["score_high"])}
+        caption = "The models nearest the threshold. The 95% intervals treat the items as a sample."
+        return [plots.intervals(list(near["model"]), series, caption, x="Score, %", marks=[100 * threshold])]
+
+    return Check(
+        "Which models are above the threshold?",
+        finding,
+        {"threshold": threshold, "above": list(above)},
+        {"threshold": table},
+        evidence,
+    )
+
+
+def _score_gaps(pairs: pd.DataFrame, table: Responses, boot: ClusterBootstrap) -> tuple[Floats, Floats, Bools]:
+    """On the items that both took: the gap, its error, and whether those are nearly all that either took."""
+    scores, seen = table.matrices
+    a, b = (table.models.get_indexer(pd.Index(pairs[side])) for side in ("model_a", "model_b"))
+    both = seen[a] * seen[b] * ((a >= 0) & (b >= 0))[:, None]
+    gap = boot.interval(boot.means(np.where(both > 0, scores[a] - scores[b], np.nan).T))
+    return (
+        gap.estimate,
+        np.fmax(gap.se, ratio(1, both.sum(axis=1))),
+        both.sum(axis=1) >= 0.9 * np.maximum(seen[a], seen[b]).sum(axis=1),
+    )

@@ -1,0 +1,100 @@
+"""Which cells or models look contaminated?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.benchmarks.checks import FEWEST_MODELS, Check, not_checked, too_few_models
+from judge_audit.benchmarks.responses import Responses
+from judge_audit.errors import listing
+from judge_audit.measure.irt.diagnostics import UNLIKELY, excess_surprises
+from judge_audit.measure.irt.discoveries import FALSE_DISCOVERY_RATE, q_values
+from judge_audit.measure.irt.factors import FactorFit
+from judge_audit.measure.irt.marginal import MarginalFit
+from judge_audit.report import Block, Finding, Grid, count, readable
+
+QUESTION = "Which cells or models look contaminated?"
+MOST_CELLS = 100_000
+_SURPRISE = 0.05
+
+
+def check_contamination(table: Responses, one: MarginalFit, profiles: FactorFit) -> Check:
+    """Cells are judged by the fit that predicts best. Models are judged by one ability, since a fit with
+    many dimensions would give a contaminated model a dimension of its own."""
+    if len(table.models) < FEWEST_MODELS:
+        return not_checked(QUESTION, "Contamination", too_few_models(len(table.models)))
+    scores, seen = table.matrices
+    model, item = np.nonzero(scores > 0.5)
+    p = profiles.probability_without_own_score(scores, seen)[model, item].astype(float)
+    first = np.argsort(p, kind="stable")[:MOST_CELLS]
+    model, item, p, surprises = model[first], item[first], p[first], int((p < _SURPRISE).sum())
+    cells = table.items.loc[item, ["item", "domain"]].reset_index(drop=True)
+    cells = cells.assign(
+        score=scores[model, item], expected=p, residual=(scores[model, item] - p) / np.sqrt(p * (1 - p) + 1e-12)
+    )
+    cells.insert(0, "model", table.models[model])
+
+    solved, usual, p_value = excess_surprises(scores, seen, one.probability(), one.ability)
+    q = q_values(p_value)
+    models = pd.DataFrame(
+        {
+            "model": table.models,
+            "unlikely_solved": solved,
+            "usual": usual,
+            "q_value": q,
+            "suspect": q < FALSE_DISCOVERY_RATE,
+        }
+    )
+    models = models.iloc[np.argsort(p_value, kind="stable")].reset_index(drop=True)
+    suspects = models.loc[models["suspect"], "model"]
+    cause = (
+        "Leaked items do this, and so do lucky guesses and a different training mix: it is a reason to look, not proof."
+    )
+    if len(suspects):
+        finding = Finding(
+            f"Far more hard items are solved than ability explains by {count(len(suspects), 'model')}.",
+            f"{listing(suspects)}. {cause}",
+            "warning",
+        )
+    else:
+        finding = Finding(
+            "No model stands out for solving items beyond its ability.",
+            f"Correct answers that had under a {_SURPRISE:.0%} chance: {surprises:,}.",
+            "good",
+        )
+
+    def evidence() -> Sequence[Block]:
+        from judge_audit.report import plots
+
+        points = {
+            name: (rows["usual"], rows["unlikely_solved"])
+            for name, rows in (("models", models[~models["suspect"]]), ("suspects", models[models["suspect"]]))
+            if len(rows)
+        }
+        caption = f"Successes on items that a model had under a {UNLIKELY:.0%} chance to solve."
+        formats = {"unlikely solved": ",.0f", "usual": ",.1f", "q value": ".2g", "expected": ".2%", "score": "g"}
+        return [
+            cause,
+            plots.scatter(points, caption, x="Usual at that ability", y="Solved"),
+            Grid(
+                readable(models),
+                "The most suspect models, at a 5% false discovery rate. All are in suspects.csv.",
+                formats,
+                most_rows=8,
+            ),
+            Grid(
+                readable(cells),
+                "The least expected correct answers. The list goes on in surprises.csv.",
+                formats,
+                most_rows=10,
+            ),
+        ]
+
+    return Check(
+        QUESTION,
+        finding,
+        {"suspects": list(suspects), "surprises": surprises},
+        {"suspects": models, "surprises": cells},
+        evidence,
+    )

@@ -1,0 +1,158 @@
+"""`bench compress`: a short form of a benchmark, with an estimator of the full score."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.benchmarks.responses import places_in, read_scores, require_linked
+from judge_audit.errors import InputError, listing
+from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of
+from judge_audit.measure.irt.marginal import fit_marginal
+from judge_audit.measure.irt.population import fit_profiles, population_of
+from judge_audit.measure.irt.short_form import design_short_form
+from judge_audit.measure.splits import grouped_folds
+from judge_audit.progress import progress
+from judge_audit.report import Finding, Grid, count, readable
+from judge_audit.tables import Source, limits, paths_of, read_checked, refuse_overwrite, write_table
+from judge_audit.tables.schemas import Column, Schema
+
+FEWEST_MODELS = 5
+MOST_ITEMS = 2000
+_FOLDS = 5
+_FORM = Schema(
+    "short form",
+    ("item", "domain"),
+    (
+        Column("item", required=True),
+        Column("domain", default="all"),
+        Column("coefficient", "number", required=True),
+        Column("intercept", "number", required=True),
+    ),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class ShortForm:
+    """The full mean score is estimated as intercept + Σ coefficient × score."""
+
+    items: pd.DataFrame = field(repr=False)
+    """item, domain, coefficient, and the intercept on every row."""
+    errors: pd.DataFrame = field(repr=False)
+    """Mean absolute errors on models that the form was built without, beside those of random items."""
+    full_size: int
+    inputs: tuple[Path, ...] = field(default=(), repr=False)
+
+    def estimate(self, responses: Source) -> pd.DataFrame:
+        """As `score_short_form`."""
+        return score_short_form(self.items, responses)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the items, in the format that the file's name gives."""
+        refuse_overwrite([Path(path)], self.inputs)
+        write_table(self.items, path)
+
+    def findings(self) -> list[Finding]:
+        size = f"{len(self.items):,} of {count(self.full_size, 'item')}"
+        if self.errors.empty:
+            return [
+                Finding(
+                    f"{size} are kept. The error is not checked.", "No model took nine in ten of the items.", "warning"
+                )
+            ]
+        findings = []
+        for row in self.errors.to_dict("records"):
+            error, chance = 100 * row["error"], 100 * row["random_error"]
+            headline = f"On {row['unseen']}, {size} miss the full score by {error:.1f} points on average."
+            findings.append(
+                Finding(
+                    headline, f"As many random items miss it by {chance:.1f}.", "good" if error <= chance else "warning"
+                )
+            )
+        return findings
+
+    def headline(self) -> Grid:
+        formats = dict.fromkeys(("error", "error 95th percentile", "random error"), ".1%")
+        return Grid(readable(self.errors), "Each model is scored by a form that was built without it.", formats)
+
+
+def compress_benchmark(responses: Source, size: int, *, condition: str | None = None, seed: int = 0) -> ShortForm:
+    """Choose `size` items, and weights that estimate a model's mean score over all items from them.
+
+    The error is cross-validated over models. It is optimistic where the table holds near-copies of one model,
+    so it is also given for the strongest fifth of the models, from a form built on the rest.
+    """
+    table = read_scores(responses).comparable(condition)
+    require_linked(table.models, table.groups())
+    if len(table.models) < FEWEST_MODELS:
+        raise InputError(f"Choosing items takes at least {FEWEST_MODELS} models, and there are {len(table.models)}.")
+    if not 1 <= size <= len(table.items):
+        raise InputError(f"The size must be from 1 to the {len(table.items):,} items that there are, not {size}.")
+    limits.check_count("The short form", size, MOST_ITEMS, "items", "A random sample of that size does as well.")
+    (scores, seen), domain = table.matrices, codes_of(table.items["domain"])
+
+    def design(train: Bools) -> tuple[Ints, Floats, float]:
+        known = scores[train], seen[train]
+        form = design_short_form(population_of(fit_profiles(*known, fit_marginal(*known)), domain), size, seed)
+        advance(1)
+        return form
+
+    whole = seen.mean(axis=1) >= 0.9
+    fit = fit_marginal(scores, seen)
+    filled = np.where(seen > 0, scores, fit.probability())
+
+    def misses(test: Bools) -> Floats:
+        chosen, weights, intercept = design(~test)
+        rows = filled[test & whole]
+        missed: Floats = np.abs(np.clip(rows[:, chosen] @ weights + intercept, 0, 1) - rows.mean(axis=1))
+        return missed
+
+    strongest = np.argsort(np.argsort(-fit.ability)) < round(len(whole) / _FOLDS)
+    folds = [test for _, test in grouped_folds(np.arange(len(whole)), _FOLDS, seed)]
+    rows = []
+    with progress("Compressing", _FOLDS + 2) as advance:
+        for name, tests in (("unseen models", folds), ("unseen, stronger models", [strongest])):
+            if (tested := np.any(tests, axis=0) & whole).any():
+                missed = np.concatenate([misses(test) for test in tests if (test & whole).any()])
+                rows.append(
+                    (
+                        name,
+                        len(missed),
+                        missed.mean(),
+                        np.quantile(missed, 0.95),
+                        _random_error(filled[tested], size, seed),
+                    )
+                )
+        chosen, weights, intercept = design(np.ones(len(whole), bool))
+    items = table.items.loc[chosen, ["item", "domain"]].assign(coefficient=weights, intercept=intercept)
+    errors = pd.DataFrame(rows, columns=["unseen", "models", "error", "error_95th_percentile", "random_error"])
+    return ShortForm(items.reset_index(drop=True), errors, len(table.items), paths_of(responses))
+
+
+def score_short_form(form: Source, responses: Source, *, condition: str | None = None) -> pd.DataFrame:
+    """Each model's estimated full score, best first. A model that lacks any of the form's items gets none."""
+    checked = read_checked(form, _FORM)
+    items = checked.frame
+    if items[["coefficient", "intercept"]].isna().any(axis=None) or items["intercept"].nunique() != 1:
+        raise InputError(
+            f"{checked.name} needs a coefficient on each row, and one intercept. Use it as `bench compress` wrote it."
+        )
+    table = read_scores(responses).comparable(condition)
+    model, item, score = table.cells
+    place = places_in(items, table.items)[item]
+    used = place >= 0
+    if not used.any():
+        raise InputError(f"No response is to an item of the form, which has ids such as {listing(items['item'], 3)}.")
+    total = np.bincount(model[used], score[used] * items["coefficient"].to_numpy()[place[used]], len(table.models))
+    missing = len(items) - np.bincount(model[used], minlength=len(table.models))
+    estimate = np.where(missing > 0, np.nan, np.clip(total + items["intercept"].iloc[0], 0, 1))
+    result = pd.DataFrame({"model": table.models, "score": estimate, "missing_items": missing})
+    return result.sort_values(["score", "model"], ascending=[False, True], ignore_index=True)
+
+
+def _random_error(scores: Floats, size: int, seed: int) -> float:
+    samples = np.tile((np.arange(scores.shape[1]) < size) / size, (100, 1))
+    samples = np.random.default_rng(seed).permuted(samples, axis=1)
+    return float(np.abs(scores @ samples.T - scores.mean(axis=1, keepdims=True)).mean())

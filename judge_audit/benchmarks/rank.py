@@ -1,0 +1,195 @@
+"""`bench rank`, `ask` and `tell`: active evaluation on recorded responses, or live and kept in a folder."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+import pydantic
+from filelock import FileLock
+
+from judge_audit.benchmarks.active import ActiveRanking
+from judge_audit.benchmarks.bank import Bank
+from judge_audit.benchmarks.ranking import Ranking
+from judge_audit.benchmarks.responses import places_in, read_scores
+from judge_audit.benchmarks.stored import VERSION, Stored, read_stored
+from judge_audit.errors import InputError, listing
+from judge_audit.progress import progress
+from judge_audit.tables import Source, paths_of, write_files
+
+STATE, REQUEST = "ranking.json", "ask.csv"
+_Place = Annotated[int, pydantic.Field(ge=0, lt=2**31)]
+
+
+def rank_models(
+    bank: Bank | str | os.PathLike[str],
+    budget: int,
+    *,
+    replay: Source,
+    models: Sequence[str] = (),
+    strategy: str = "adaptive",
+    confidence: float = 0.95,
+    tolerance: float = 0.0,
+    batch: int = 1,
+    condition: str | None = None,
+    seed: int = 0,
+) -> Ranking:
+    """Rank the models in `replay`, or just `models`, as `ActiveRanking` would have done live.
+
+    Only the scores that it asks for are used. Cells that the recording lacks are never asked for.
+    Models that the bank was calibrated on look better measured than new ones would.
+    """
+    bank, table = Bank.load(bank), read_scores(replay)
+    if models := [models] if isinstance(models, str) else models:
+        if unknown := [name for name in models if name not in table.models]:
+            raise InputError(f"The responses lack {listing(unknown)}. They have: {listing(table.models, 10)}.")
+        table = table.where(table.models.isin(models)[table.model])
+    table = table.comparable(condition)
+    places = places_in(bank.items, table.items)
+    model, item, score = table.cells
+    known = places[item] >= 0
+    if (unrecorded := np.bincount(model[known], minlength=len(table.models)) == 0).any():
+        raise InputError(
+            f"{listing(table.models[unrecorded])}: no score on any of the bank's items, "
+            f"which have ids such as {listing(bank.items['item'], 3)}."
+        )
+    active = ActiveRanking(
+        bank, list(table.models), budget, strategy=strategy, confidence=confidence, tolerance=tolerance, seed=seed
+    )
+    recorded = np.full(active.askable.shape, np.nan)
+    recorded[active.models.get_indexer(table.models)[model[known]], places[item[known]]] = score[known]
+    active.askable &= ~np.isnan(recorded)
+    with progress("Ranking", min(budget, len(bank.items))) as advance:
+        while len((cells := active.next_cells(batch))[0]):
+            active.record(*cells, recorded[cells])
+            advance(batch)
+    return replace(active.result(), inputs=bank.inputs + paths_of(replay))
+
+
+class _Settings(pydantic.BaseModel, frozen=True, defer_build=True):
+    models: list[str]
+    budget: int
+    strategy: str = "adaptive"
+    confidence: float = 0.95
+    tolerance: float = 0.0
+    seed: pydantic.NonNegativeInt = 0
+
+
+class _State(Stored):
+    """Cells are places in the sorted models and in the bank."""
+
+    kind: Literal["ranking"] = "ranking"
+    bank: str
+    settings: _Settings
+    told: list[tuple[_Place, _Place, Annotated[float, pydantic.Field(ge=0, le=1)]]]
+    skipped: list[tuple[_Place, _Place]]
+    waiting: list[tuple[_Place, _Place]]
+
+
+def ask_items(
+    folder: str | os.PathLike[str],
+    bank: Bank | str | os.PathLike[str] | None = None,
+    *,
+    models: Sequence[str] = (),
+    budget: int | None = None,
+    batch: int = 10,
+    strategy: str | None = None,
+    confidence: float | None = None,
+    tolerance: float | None = None,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """The items to run next, also written to `ask.csv` in the folder. Empty once the ranking is finished.
+
+    The first call needs the bank, the models and the budget. Until a batch is told, asking gives what is left
+    of it. Later calls may change the budget, the confidence or the tolerance, to carry a ranking further.
+    """
+    folder = Path(folder)
+    names = sorted({str(name).strip() for name in ([models] if isinstance(models, str) else models)})
+    settings: dict[str, Any] = {"models": names or None, "budget": budget, "strategy": strategy, "seed": seed}
+    settings |= {"confidence": confidence, "tolerance": tolerance}
+    given = {name: value for name, value in settings.items() if value is not None}
+    bank = None if bank is None else Bank.load(bank)
+    fresh = None if (folder / STATE).exists() else _start(folder, bank, given)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        if bank is None or fresh is None or (folder / STATE).exists():
+            state, bank = _amended(folder, bank, given)
+        else:
+            state = fresh
+            write_files(folder, {"bank.json": bank.to_json()})
+        active = _resume(folder, state, bank)
+        if not state.waiting:
+            model, item = active.next_cells(batch)
+            state = state.model_copy(update={"waiting": list(zip(model.tolist(), item.tolist(), strict=True))})
+        request = active.named(*np.array(state.waiting, int).reshape(-1, 2).T)
+        # An unchanged request stays as it is, since the user may be filling it in.
+        unchanged = state.waiting and (folder / REQUEST).exists() and state.waiting == _waiting_before(folder)
+        files = {} if unchanged else {REQUEST: request.assign(score=np.nan)}
+        write_files(folder, {**files, STATE: state.model_dump_json()})
+    return request
+
+
+def tell_scores(folder: str | os.PathLike[str], scores: "Source | None" = None, *, skip_rest: bool = False) -> Ranking:
+    """Record scores, and save the ranking so far in the folder. Telling the same scores again changes nothing.
+
+    Rows with no score stay asked for. `skip_rest` gives them up: they cost no budget, and never count as wrong.
+    """
+    folder = Path(folder)
+    if not (folder / STATE).is_file():
+        raise InputError(f"{folder} holds no ranking. Start one with `bench ask`.")
+    with FileLock(folder / ".lock"):
+        state, bank = _amended(folder, None, {})
+        active = _resume(folder, state, bank)
+        if scores is not None:
+            model, item, score = active.located(scores)
+            turn = {cell: place for place, cell in enumerate(state.waiting)}
+            asked = [turn.get(cell, len(turn)) for cell in zip(model, item, strict=True)]
+            order = np.lexsort(np.array([model, item, asked]))
+            active.record(model[order], item[order], score[order])
+        rest = [cell for cell in state.waiting if active.askable[cell]]
+        if skip_rest:
+            active.askable[tuple(np.array(rest, int).reshape(-1, 2).T)] = False
+        changes = {"skipped": state.skipped + rest, "waiting": []} if skip_rest else {"waiting": rest}
+        ranking = replace(active.result(), waiting=len(changes["waiting"]), inputs=paths_of(scores))
+        ranking.save(folder)
+        write_files(folder, {STATE: state.model_copy(update={"told": active.history, **changes}).model_dump_json()})
+    return ranking
+
+
+def _start(folder: Path, bank: Bank | None, given: dict[str, Any]) -> _State:
+    if bank is None or not {"models", "budget"} <= given.keys():
+        raise InputError(f"{folder} holds no ranking yet. To start one, give the bank, each --model and --budget.")
+    if any((folder / name).exists() for name in (REQUEST, "models.csv", "asked.csv", "report.html", "bank.json")):
+        raise InputError(f"{folder} holds other results, which a ranking would replace. Choose a new folder.")
+    ActiveRanking(bank, **given)
+    return _State(version=VERSION, bank=bank.fingerprint, settings=_Settings(**given), told=[], skipped=[], waiting=[])
+
+
+def _amended(folder: Path, bank: Bank | None, given: dict[str, Any]) -> tuple[_State, Bank]:
+    state = read_stored(folder / STATE, _State, "a ranking from `bench ask`")
+    bank = bank or Bank.load(folder / "bank.json")
+    changed = [
+        name for name in ("models", "strategy", "seed") if given.get(name) not in (None, getattr(state.settings, name))
+    ]
+    if changed := changed + ["bank"] * (bank.fingerprint != state.bank):
+        raise InputError(f"The ranking in {folder} began with other settings: {listing(changed)}. Use a new folder.")
+    return state.model_copy(update={"settings": state.settings.model_copy(update=given)}), bank
+
+
+def _waiting_before(folder: Path) -> list[tuple[int, int]]:
+    return read_stored(folder / STATE, _State, "a ranking").waiting if (folder / STATE).exists() else []
+
+
+def _resume(folder: Path, state: _State, bank: Bank) -> ActiveRanking:
+    active = ActiveRanking(bank, **state.settings.model_dump())
+    told = np.array(state.told).reshape(-1, 3)
+    cells = np.array([*told[:, :2], *state.skipped, *state.waiting], int).reshape(-1, 2)
+    if (cells >= active.askable.shape).any() or len(np.unique(cells[: len(told)], axis=0)) < len(told):
+        raise InputError(f"{folder / STATE} is damaged: it names cells that do not exist, or names one twice.")
+    active.record(*cells[: len(told)].T, told[:, 2])  # type: ignore[call-arg]
+    for cell in state.skipped:
+        active.askable[cell] = False
+    return active

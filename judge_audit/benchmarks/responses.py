@@ -1,0 +1,165 @@
+"""A responses table as numbered rows, and as matrices of models × items."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from judge_audit.errors import InputError, listing, require_choice
+from judge_audit.measure.arrays import Bools, Floats, Ints, combine, means_by, ratio
+from judge_audit.measure.irt.numerics import Matrix, dense, tally
+from judge_audit.tables import Checked, Source, limits, read_checked, schemas
+
+SCHEMA = replace(schemas.RESPONSES, columns=(*schemas.RESPONSES.columns, schemas.Column("source_id")))
+NO_DOMAIN = "all"
+MOST_CELLS = 50_000_000
+"""Models × items, filled or not, for all but the one-dimensional fit."""
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """The rows that have a score. Labels are sorted, so the order of the rows does not matter."""
+
+    models: pd.Index
+    items: pd.DataFrame
+    """item and domain, which together name an item, and `cluster`: items of one source_id share it."""
+    conditions: pd.Index
+    model: Ints
+    item: Ints
+    condition: Ints
+    run: Ints
+    score: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.models), len(self.items)
+
+    def where(self, keep: Bools) -> "Responses":
+        """These rows, with only the labels that they use."""
+        if keep.all():
+            return self
+        (model, models), (item, items), (condition, conditions) = (
+            _renumbered(codes[keep]) for codes in (self.model, self.item, self.condition)
+        )
+        labels = self.models[models], self.items.iloc[items].reset_index(drop=True), self.conditions[conditions]
+        return Responses(*labels, model, item, condition, self.run[keep], self.score[keep])
+
+    def comparable(self, condition: str | None = None) -> "Responses":
+        """The rows on which to compare models: one condition, or else those that every model ran under."""
+        if condition is not None:
+            require_choice("condition", condition, self.conditions)
+            return self.where(self.condition == self.conditions.get_loc(condition))
+        if len(self.conditions) == 1:
+            return self
+        ran = tally(self.model, self.condition, 1, (len(self.models), len(self.conditions))) > 0
+        if (shared := ran.sum(axis=0) == len(self.models)).any():
+            return self.where(shared[self.condition])
+        if ran.sum() > len(self.models):
+            raise InputError(
+                "No condition is shared by all models, so a ranking would mix models with conditions. "
+                f"Pass --condition with one of: {listing(self.conditions, 30)}."
+            )
+        return self
+
+    @cached_property
+    def cells(self) -> tuple[Ints, Ints, Floats]:
+        """Model, item and score. Runs and conditions are averaged, and a cell counts once however often it ran."""
+        if len(self.conditions) == 1 and not self.run.any():
+            return self.model, self.item, self.score
+        cell, row = combine(self.model, self.item)
+        return self.model[row], self.item[row], means_by(cell, self.score)
+
+    @cached_property
+    def sums(self) -> tuple[Matrix, Matrix]:
+        """Scores, which are 0 where there is none, and 1 for each cell that has one."""
+        model, item, score = self.cells
+        complete = len(score) == self.shape[0] * self.shape[1]
+        return tally(model, item, score, self.shape), np.ones(self.shape) if complete else tally(
+            model, item, 1, self.shape
+        )
+
+    @cached_property
+    def matrices(self) -> tuple[Floats, Floats]:
+        """The same, dense."""
+        advice = "Take one domain at a time, or use `fit_irt`, which has no such limit."
+        limits.check_count("The table", self.shape[0] * self.shape[1], MOST_CELLS, "models × items", advice)
+        return dense(self.sums[0]), dense(self.sums[1])
+
+    def by_condition(self, condition: int) -> tuple[Floats, Floats]:
+        """Dense scores and marks of one condition, over all models and items."""
+        rows = self.condition == condition
+        total, count = (dense(tally(self.model[rows], self.item[rows], v, self.shape)) for v in (self.score[rows], 1))
+        return np.nan_to_num(ratio(total, count)), np.minimum(count, 1)
+
+    def groups(self) -> Ints:
+        """Number the groups of models that shared items link."""
+        model, item, _ = self.cells
+        if np.bincount(model).max() == len(self.items):
+            return np.zeros(len(self.models), int)
+        return linked_groups(model, len(self.models) + item, sum(self.shape))[: len(self.models)]
+
+
+def read_scores(source: Source, any_scale: bool = False) -> Responses:
+    """Read a responses table. Rows with no score are left out: they never count as wrong."""
+    checked = read_checked(source, SCHEMA)
+    score = checked.frame["score"].to_numpy()
+    if np.isnan(score).all():
+        raise InputError(f"{checked.name} has no scores.")
+    if not any_scale and (outside := (score < 0) | (score > 1)).any():
+        problem = (
+            "is not between 0 (wrong) and 1 (right). Divide partial credit by its maximum. "
+            "Grades or rewards on another scale go to `bench calibrate --rewards`."
+        )
+        raise checked.error(outside, "score", problem)
+    (model, models), (name, names), (domain, domains), (condition, conditions), (run, _) = (
+        _sorted_codes(checked, column) for column in ("model", "item", "domain", "condition", "run")
+    )
+    row: Ints = np.zeros(len(names), np.intp)
+    item, row[name] = name, np.arange(len(name))
+    if len(domains) > 1 and (domain[row][name] != domain).any():
+        item, row = combine(name, domain)
+    items = pd.DataFrame({"item": names[name[row]], "domain": domains[domain[row]], "cluster": np.arange(len(row))})
+    if "source_id" in checked.frame:
+        source_id = pd.factorize(checked.frame["source_id"].iloc[row])[0]
+        items["cluster"] = np.where(source_id < 0, len(row) + items["cluster"], source_id)
+    return Responses(models, items, conditions, model, item, condition, run, score).where(~np.isnan(score))
+
+
+def places_in(known: pd.DataFrame, items: pd.DataFrame) -> Ints:
+    """Each item's row in `known`, or −1. The domain counts only where an id alone is ambiguous."""
+    keys = ["item"] if known["item"].is_unique and items["item"].is_unique else ["item", "domain"]
+    return pd.MultiIndex.from_frame(known[keys]).get_indexer(pd.MultiIndex.from_frame(items[keys]))
+
+
+def linked_groups(one: Ints, other: Ints, nodes: int) -> Ints:
+    from scipy.sparse.csgraph import connected_components
+
+    links = sparse.coo_array((np.ones(len(one), bool), (one, other)), shape=(nodes, nodes))
+    groups: Ints = connected_components(links, directed=False)[1]
+    return groups
+
+
+def require_linked(models: pd.Index, groups: Ints) -> None:
+    """Raise unless there are models to compare, and all of them can be compared."""
+    if len(models) < 2:
+        raise InputError(f"Calibration compares models, and there is only {listing(models)}. Add more models.")
+    if (apart := groups != np.bincount(groups).argmax()).any():
+        raise InputError(
+            f"Nothing links {listing(models[apart])} to the other models, so they have no common scale. "
+            "Run some of the same items on both groups, or calibrate each group by itself."
+        )
+
+
+def _sorted_codes(checked: Checked, column: str) -> tuple[Ints, pd.Index]:
+    if column not in checked.coded:
+        return np.zeros(len(checked.frame), np.int8), pd.Index(checked.frame[column].iloc[:1])
+    codes, labels = checked.coded[column]
+    names, order = pd.Index(labels.to_pandas(), dtype="str").sort_values(return_indexer=True)
+    return np.argsort(order).take(codes), names
+
+
+def _renumbered(codes: Ints) -> tuple[Ints, Ints]:
+    used = np.bincount(codes) > 0
+    return (np.cumsum(used) - 1)[codes], np.flatnonzero(used)

@@ -1,0 +1,1 @@
+"""Item response theory: models answer items, and both are placed on one scale."""
