@@ -1,8 +1,13 @@
+from .annotation import Batch as Batch
+from .annotation import Estimates as Estimates
+from .annotation import Imported as Imported
+from .annotation import Replay as Replay
 from .annotation import estimate_scores as estimate_scores
 from .annotation import export_labels as export_labels
 from .annotation import import_labels as import_labels
 from .annotation import replay_selection as replay_selection
 from .annotation import select_items as select_items
+from .annotation import send_pairs as send_pairs
 from .audit.pairs import PairsAudit as PairsAudit
 from .audit.pairs import audit_pairs as audit_pairs
 from .audit.panel import PanelAudit as PanelAudit
@@ -19,6 +24,10 @@ from .benchmarks import compress_benchmark as compress_benchmark
 from .benchmarks import fit_irt as fit_irt
 from .benchmarks import rank_models as rank_models
 from .benchmarks import tell_scores as tell_scores
+from .cluster import ClusterRun as ClusterRun
+from .cluster import apply_on_ray as apply_on_ray
+from .cluster import compare_on_ray as compare_on_ray
+from .cluster import rate_on_ray as rate_on_ray
 from .demo import run_demo as run_demo
 from .errors import ConvergenceError as ConvergenceError
 from .errors import IncompleteError as IncompleteError
@@ -40,7 +49,11 @@ from .routing import RouterEvaluation as RouterEvaluation
 from .routing import apply_router as apply_router
 from .routing import evaluate_router as evaluate_router
 from .routing import fit_router as fit_router
+from .service import ServiceSettings as ServiceSettings
 from .service import create_app as create_app
+from .service import export_queue as export_queue
+from .service import prune_decisions as prune_decisions
+from .service import send_feedback as send_feedback
 from .service import serve_router as serve_router
 from .tables import Table as Table
 from .tables import read_battles as read_battles

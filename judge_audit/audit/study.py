@@ -13,7 +13,7 @@ from judge_audit.tables import Scale, Source, read_items, read_ratings, scales_o
 
 MOST_JUDGES = 200
 _MOST_SLICE_LEVELS = 30
-_NOT_SLICES = ("item", "source_id", "source", "output", "reference")
+_NOT_SLICES = ["item", "source_id", "source", "output", "reference"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +107,7 @@ class Study:
                 values = values.map("{:g}".format, na_action="ignore")
             values = values.astype("category").cat.rename_categories(str)
             levels = len(values.cat.categories)
-            if 1 < levels <= min(_MOST_SLICE_LEVELS, values.count() / 2) or (
-                name == "system" and 1 < levels < 300
-            ):
+            if 1 < levels <= min(_MOST_SLICE_LEVELS, values.count() / 2) or (name == "system" and 1 < levels < 300):
                 slices[str(name)] = values
         return slices
 

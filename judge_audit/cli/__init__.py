@@ -19,6 +19,7 @@ app = typer.Typer(
 for commands in (audit, predict, pairs, judges, imports):
     app.add_typer(commands.app)
 route.app.add_typer(serve.app)
+annotate.app.add_typer(serve.humans)
 app.add_typer(route.app, name="route")
 app.add_typer(annotate.app, name="annotate")
 app.add_typer(bench.app, name="bench")

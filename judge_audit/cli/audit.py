@@ -12,6 +12,14 @@ from judge_audit.errors import listing
 
 app = typer.Typer()
 
+Bar = Annotated[float, typer.Option(help="The agreement that a judge must surely exceed to pass.")]
+Own = Annotated[
+    list[str] | None,
+    typer.Option(metavar="JUDGE=SYSTEM[,…]", help="A judge's own systems, for self-preference."),
+]
+Gate = Annotated[bool, typer.Option("--gate", help="Exit with 1 unless every judge passes everywhere.")]
+GateJudge = Annotated[list[str] | None, typer.Option(metavar="JUDGE", help="Gate on this judge only.")]
+
 
 @app.command()
 def demo(out: OutFolder = Path("judge-audit-demo"), seed: Seed = 0) -> None:
@@ -26,39 +34,24 @@ def demo(out: OutFolder = Path("judge-audit-demo"), seed: Seed = 0) -> None:
 @app.command()
 @reads_tables("ratings", "items")
 def audit(
-    ratings: Annotated[
-        list[Path], typer.Argument(help="Scores by judges and humans, in one file or several.")
-    ],
+    ratings: Annotated[list[Path], typer.Argument(help="Scores by judges and humans, in one file or several.")],
     out: OutFolder,
-    items: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Sources, systems, texts and slices.")
-    ] = None,
+    items: Annotated[Path | None, typer.Option(metavar="FILE", help="Sources, systems, texts and slices.")] = None,
     reference: Reference = None,
     scale: Scale = None,
-    bar: Annotated[float, typer.Option(help="The agreement that a judge must surely exceed to pass.")] = 0.4,
-    own: Annotated[
-        list[str] | None,
-        typer.Option(metavar="JUDGE=SYSTEM[,…]", help="A judge's own systems, for self-preference."),
-    ] = None,
+    bar: Bar = 0.4,
+    own: Own = None,
     cost: Annotated[
         list[str] | None, typer.Option(metavar="JUDGE=PRICE", help="Prices, to find the cheapest subset.")
     ] = None,
     subset: Annotated[
         list[str] | None, typer.Option(metavar="JUDGE", help="Judges for the sensitivity check of hardness.")
     ] = None,
-    method: Annotated[
-        Literal["auto", "joint", "marginal"], typer.Option(help="The Rasch likelihood.")
-    ] = "auto",
-    baseline: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="An earlier audit, to show drift.")
-    ] = None,
+    method: Annotated[Literal["auto", "joint", "marginal"], typer.Option(help="The Rasch likelihood.")] = "auto",
+    baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier audit, to show drift.")] = None,
     predictor: Annotated[bool, typer.Option(help="Fit the predictor of human-easy, LLM-hard units.")] = True,
-    gate: Annotated[
-        bool, typer.Option("--gate", help="Exit with 1 unless every judge passes everywhere.")
-    ] = False,
-    gate_judge: Annotated[
-        list[str] | None, typer.Option(metavar="JUDGE", help="Gate on this judge only.")
-    ] = None,
+    gate: Gate = False,
+    gate_judge: GateJudge = None,
     gate_dimension: Annotated[
         list[str] | None, typer.Option(metavar="DIMENSION", help="Gate on this dimension only.")
     ] = None,
@@ -71,7 +64,7 @@ def audit(
         reference=reference,
         scale=scale,
         bar=bar,
-        own_systems={judge: systems.split(",") for judge, systems in mapping(own).items()},
+        own_systems=own_systems(own),
         costs=numbers(cost),
         subset=subset or (),
         method=method,
@@ -81,7 +74,16 @@ def audit(
     )
     terminal.save_and_show(result, out)
     if gate or gate_judge or gate_dimension:
-        if faults := result.gate_faults(gate_judge or (), gate_dimension or ()):
-            terminal.say(f"The gate has failed: {listing(faults)}.", "bold red")
-            raise typer.Exit(1)
-        terminal.say("The gate has passed.", "bold green")
+        enforce(result.gate_faults(gate_judge or (), gate_dimension or ()))
+
+
+def own_systems(own: list[str] | None) -> dict[str, list[str]]:
+    return {judge: systems.split(",") for judge, systems in mapping(own).items()}
+
+
+def enforce(faults: list[str]) -> None:
+    """Say how the gate went, and exit with 1 if it has failed."""
+    if faults:
+        terminal.say(f"The gate has failed: {listing(faults)}.", "bold red")
+        raise typer.Exit(1)
+    terminal.say("The gate has passed.", "bold green")

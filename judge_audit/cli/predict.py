@@ -18,9 +18,7 @@ def predict(
     predictor: Annotated[Path, typer.Argument(help="The predictor.json of an audit.")],
     items: Annotated[list[Path], typer.Argument(help="New items, with their texts.")],
     out: OutFile,
-    ratings: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The judges' scores of these items.")
-    ] = None,
+    ratings: Annotated[Path | None, typer.Option(metavar="FILE", help="The judges' scores of these items.")] = None,
     top: Annotated[
         float | None,
         typer.Option(metavar="SHARE", help="Write only this share, such as 0.1, as an items table."),
@@ -31,8 +29,6 @@ def predict(
     table = cases.units if top is None else cases.top(top)
     ja.write_table(table, out)
     units = len(cases.units)
-    terminal.say(
-        f"Predicted {units:,} units: {cases.judged:,} with the judges' scores, and the rest from text."
-    )
+    terminal.say(f"Predicted {units:,} units: {cases.judged:,} with the judges' scores, and the rest from text.")
     terminal.say(f"About {cases.units['p_hard'].sum():,.0f} should be human-easy and LLM-hard.")
     terminal.say(f"Wrote {len(table):,} {'units' if top is None else 'items'} to {out}")

@@ -2,30 +2,91 @@
 
 import dataclasses
 import os
+import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
+from judge_audit.annotation import estimate_scores, export_labels, import_labels, select_items
 from judge_audit.audit.panel import PanelAudit, audit_panel
 from judge_audit.demo.pairs import simulate_pairs, simulate_responses
-from judge_audit.demo.panel import OWN_SYSTEMS, simulate_panel
+from judge_audit.demo.panel import FAULTS, OWN_SYSTEMS, simulate_panel
+from judge_audit.errors import InputError
+from judge_audit.progress import progress
 from judge_audit.report import Finding
+from judge_audit.routing import evaluate_router, fit_router
 from judge_audit.tables import write_files
+
+_MARKER = "SIMULATED.txt"
+_CAMPAIGNS = ("campaign-ratings", "campaign-pairs")
 
 
 @dataclass(frozen=True, eq=False)
 class Demo:
     audit: PanelAudit
     steps: list[Finding]
+    """What each later step of the loop gave."""
 
 
 def run_demo(out: str | os.PathLike[str] = "judge-audit-demo", *, seed: int = 0) -> Demo:
-    """Run the whole loop on simulated data."""
-    ratings, items = simulate_panel(seed=seed)
-    pairs, verdicts = simulate_pairs(seed=seed)
-    tables = {"ratings.csv": ratings, "items.jsonl": items, "pairs.jsonl": pairs, "verdicts.csv": verdicts}
-    write_files(Path(out), tables | {"responses.csv": simulate_responses(seed=seed)})
-    audit = dataclasses.replace(
-        audit_panel(ratings, items, own_systems=OWN_SYSTEMS, seed=seed), simulated=True
+    """Run the whole loop on simulated data: audit, select, label, estimate, and fit a router.
+
+    `out` must be new, empty, or the folder of an earlier demo, whose files are replaced.
+    """
+    folder = Path(out)
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / _MARKER).exists():
+        raise InputError(f"{folder} holds files that the demo could replace. Choose a new folder.")
+    for campaign in _CAMPAIGNS:
+        shutil.rmtree(folder / campaign, ignore_errors=True)
+
+    with progress("Running the demo", 3) as advance:
+        ratings, items = simulate_panel(seed=seed)
+        pairs, verdicts = simulate_pairs(seed=seed)
+        planted = "".join(f"{judge}: {fault}\n" for judge, fault in FAULTS.items())
+        files: dict[str, pd.DataFrame | str] = {
+            _MARKER: f"Everything in this folder is simulated. The faults planted in the judges are:\n\n{planted}",
+            "ratings.csv": ratings,
+            "items.jsonl": items,
+            "pairs.jsonl": pairs,
+            "verdicts.csv": verdicts,
+            "responses.csv": simulate_responses(seed=seed),
+        }
+        write_files(folder, files)
+        audit = dataclasses.replace(audit_panel(ratings, items, own_systems=OWN_SYSTEMS, seed=seed), simulated=True)
+        audit.save(folder)
+        advance(1)
+        steps = list(_estimate(folder, ratings, items, seed))
+        advance(1)
+        return Demo(audit, [*steps, *_route(folder, pairs, verdicts, seed)])
+
+
+def _estimate(folder: Path, ratings: pd.DataFrame, items: pd.DataFrame, seed: int) -> Iterator[Finding]:
+    campaign = folder / _CAMPAIGNS[0]
+    batch = select_items(ratings, items=items, goal="estimate", budget=200, campaign=campaign, seed=seed)
+    answers = batch.key.merge(
+        simulate_panel(labelled=1, seed=seed)[0].query("rater == 'ben'"), on=["item", "dimension"]
     )
-    audit.save(out)
-    return Demo(audit, [])
+    import_labels(campaign, answers[["task", "score"]].assign(annotator="simulated"))
+    yield Finding(f"Selected {len(batch.picks)} units, and imported simulated labels for them.", f"See {campaign}")
+
+    estimates = dataclasses.replace(estimate_scores(campaign), simulated=True)
+    estimates.save(folder / "estimate")
+    yield Finding(estimates.findings()[0].headline, f"See {folder / 'estimate' / 'report.html'}")
+
+
+def _route(folder: Path, pairs: pd.DataFrame, verdicts: pd.DataFrame, seed: int) -> Iterator[Finding]:
+    campaign, (pool, test) = folder / _CAMPAIGNS[1], (pairs[:700], pairs[700:])
+    unlabelled, judged = pool.drop(columns="label"), verdicts[verdicts["pair"].isin(pool["pair"])]
+    batch = select_items(pairs=unlabelled, verdicts=judged, goal="calibrate", budget=500, campaign=campaign, seed=seed)
+    label = batch.key["item"].map(pool.set_index("pair")["label"])
+    as_shown = label.mask(batch.key["swapped"], label.replace({"a": "b", "b": "a"}))
+    import_labels(campaign, batch.key[["task"]].assign(annotator="simulated", label=as_shown))
+
+    router = fit_router(verdicts, pairs=export_labels(campaign), max_error=0.1)
+    router.save(folder / "router.json")
+    yield Finding(f"Fitted and froze a router on {len(batch.picks)} selected pairs.", f"See {folder / 'router.json'}")
+    evaluation = dataclasses.replace(evaluate_router(router, test, verdicts), simulated=True)
+    evaluation.save(folder / "router")
+    yield Finding(evaluation.findings()[0].headline, f"See {folder / 'router' / 'report.html'}")

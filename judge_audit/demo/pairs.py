@@ -15,7 +15,7 @@ def simulate_pairs(prompts: int = 1200, seed: int = 0) -> tuple[pd.DataFrame, pd
     rng = np.random.default_rng(seed + 1)
     items, truth = simulate_items(prompts, rng)
     drawn = rng.permuted(np.arange(len(items)).reshape(prompts, -1), axis=1)[:, :2]
-    a, b = (items.iloc[side].reset_index(drop=True) for side in drawn.T)
+    a, b = (items.take(side).reset_index(drop=True) for side in drawn.T)
     lead = 1.6 * (truth[drawn[:, 0]] - truth[drawn[:, 1]]).mean(1)
     felt = lead + rng.normal(0, 0.4, prompts)
     pairs = pd.DataFrame(
@@ -35,8 +35,8 @@ def simulate_pairs(prompts: int = 1200, seed: int = 0) -> tuple[pd.DataFrame, pd
         for order, first in (("ab", 1), ("ba", -1)):
             p_a = special.expit(1.3 * view + first * lean + rng.normal(0, 0.4, prompts)).round(4)
             verdict = np.where(p_a > 0.5, "a", "b")
-            columns = {"backbone": backbone, "protocol": "direct", "order": order, "verdict": verdict}
-            tables.append(pairs[["pair"]].assign(**columns, p_a=p_a, cost=price))
+            columns = {"backbone": backbone, "protocol": "direct", "order": order}
+            tables.append(pairs[["pair"]].assign(**columns, verdict=verdict, p_a=p_a, cost=price))
     return pairs, pd.concat(tables, ignore_index=True)
 
 

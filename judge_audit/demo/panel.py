@@ -33,15 +33,13 @@ _EVENTS = ["reopened", "expanded", "was inspected", "changed hands", "closed ear
 _TIMES = ["in spring", "on Monday", "last year", "after the vote", "overnight", "before the storm"]
 
 
-def simulate_panel(
-    sources: int = 250, labelled: float = 0.3, seed: int = 0
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def simulate_panel(sources: int = 250, labelled: float = 0.3, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Ratings and items. Three humans score the `labelled` share of the sources, and judges score all."""
     rng = np.random.default_rng(seed)
     items, truth = simulate_items(sources, rng)
     length = np.log2(items["output"].str.len().to_numpy(float))[:, None]
     # Outputs that quote figures confuse the judges, but not the humans.
-    confusion = 1 + 1.3 * items["output"].str.contains(r"\d").to_numpy()[:, None]
+    confusion = 1 + 2.0 * items["output"].str.contains(r"\d").to_numpy()[:, None]
     shared = rng.normal(0, 0.25, truth.shape)
 
     def seen(noise: float) -> Floats:
@@ -73,9 +71,7 @@ def simulate_items(sources: int, rng: np.random.Generator) -> tuple[pd.DataFrame
             sentences = [facts[at] for at in np.sort(rng.choice(10, rng.integers(2, 8), replace=False))]
             if rng.random() < 0.3:
                 sentences.append(f"Costs rose {rng.integers(2, 40)}% to {rng.integers(100, 999)} crowns.")
-            rows.append(
-                (f"s{source:03}-{system}", f"s{source:03}", system, " ".join(facts), " ".join(sentences))
-            )
+            rows.append((f"s{source:03}-{system}", f"s{source:03}", system, " ".join(facts), " ".join(sentences)))
     items = pd.DataFrame(rows, columns=["item", "source_id", "system", "source", "output"])
     overall = items["system"].map(SYSTEMS).to_numpy() + rng.normal(0, 0.25, sources).repeat(len(SYSTEMS))
     overall = overall + rng.normal(0, 0.35, len(items))
@@ -92,8 +88,6 @@ def on_scale(scores: Floats) -> Floats:
 
 
 def rated(items: pd.DataFrame, rater: str, panel: str, scores: Floats) -> pd.DataFrame:
-    table = pd.MultiIndex.from_product([items["item"], DIMENSIONS], names=["item", "dimension"]).to_frame(
-        index=False
-    )
+    table = pd.MultiIndex.from_product([items["item"], DIMENSIONS], names=["item", "dimension"]).to_frame(index=False)
     table = table.assign(rater=rater, panel=panel, score=on_scale(scores).ravel())
     return table.assign(failure=pd.Series("no verdict", table.index).where(table["score"].isna()))

@@ -81,17 +81,13 @@ class Moments:
 
 def correlation(x: Floats, y: Floats, weight: Floats) -> float:
     """Pearson's correlation with no interval, over the rows where both are known."""
-    return float(
-        Moments.of(ClusterBootstrap(np.zeros(len(x), int), resamples=0), x, y, weight).correlation[0]
-    )
+    return float(Moments.of(ClusterBootstrap(np.zeros(len(x), int), resamples=0), x, y, weight).correlation[0])
 
 
 def rank_correlation(boot: ClusterBootstrap, x: Floats, y: Floats, weight: Floats) -> Floats:
     """Spearman's correlation of each column of x with y. Ranks are taken once, not in each resample."""
     columns = x.reshape(len(x), -1).T
-    ranked = np.array(
-        [[ranks(np.where(np.isnan(c + y), np.nan, v), weight) for v in (c, y)] for c in columns]
-    )
+    ranked = np.array([[ranks(np.where(np.isnan(c + y), np.nan, v), weight) for v in (c, y)] for c in columns])
     x_ranks, y_ranks = (ranked[:, side].T.reshape(x.shape) for side in (0, 1))
     return Moments.of(boot, x_ranks, y_ranks, weight).correlation
 
@@ -119,7 +115,7 @@ def others(unit: Ints, score: Floats) -> tuple[Floats, Floats]:
 
 def tied_for_best(draws: Floats, level: float = 0.95) -> Bools:
     """The columns that no other column beats, allowing for all of its comparisons (Hsu 1996)."""
-    tied = ~np.isnan(draws[0])
+    tied: Bools = ~np.isnan(draws[0])
     rivals = np.where(np.isnan(draws), draws[0], draws)[:, tied]
     for column, own in zip(np.flatnonzero(tied), rivals.T, strict=True):
         lead = rivals - own[:, None]

@@ -71,7 +71,8 @@ class Curvature:
         step, push = self.solve(gradient), self.solve(walls.T)
         root = linalg.cholesky(walls @ push + 1e-14 * np.eye(len(walls)))
         force = nnls(root, linalg.solve_triangular(root, -(slack + walls @ step), trans="T"))[0]
-        return step + push @ force
+        step += push @ force
+        return step
 
     def variances(self) -> Floats:
         """The diagonal of the constrained inverse."""

@@ -23,13 +23,18 @@ class Subset:
     held_out: Interval
 
 
-def effective_count(errors: Floats, weight: Floats) -> tuple[float, float]:
-    """Kish's effective number of independent columns, and the mean correlation between them."""
+def correlations(errors: Floats, weight: Floats) -> Floats:
+    """Columns × columns, each over the rows where both are known."""
     known = ~np.isnan(errors)
-    share = known * weight[:, None]
-    centred = np.where(known, errors - ratio((np.nan_to_num(errors) * share).sum(0), share.sum(0)), 0)
-    squares = (centred**2).T @ share
-    correlation = ratio((centred * share).T @ centred, np.sqrt(squares * squares.T))
+    values, share = np.nan_to_num(errors), known * weight[:, None]
+    total = known.T @ share
+    mean, square = ratio(values.T @ share, total), ratio((values**2).T @ share, total)
+    variance = (square - mean**2).round(12).clip(0)
+    return ratio(ratio((values * share).T @ values, total) - mean * mean.T, np.sqrt(variance * variance.T))
+
+
+def effective_count(correlation: Floats) -> tuple[float, float]:
+    """Kish's effective number of independent judges, and the mean correlation between them."""
     count = int(np.isfinite(correlation.diagonal()).sum())
     pairs = correlation[np.triu_indices(len(correlation), 1)]
     if not np.isfinite(pairs).any():
@@ -61,10 +66,10 @@ def _weights(scores: Floats, truth: Floats, weight: Floats, cost: Floats) -> Flo
     among, with_truth = covariance[:-1, :-1], covariance[-1, :-1]
 
     def spread(subsets: Floats) -> Floats:
-        return np.sqrt(np.maximum(np.vecdot(subsets @ among, subsets), 1e-12))
+        return np.sqrt(np.vecdot(subsets @ among, subsets).clip(1e-12), dtype=np.float64)
 
     def correlation(subsets: Floats) -> Floats:
-        return subsets @ with_truth / spread(subsets) / np.sqrt(max(covariance[-1, -1], 1e-12))
+        return ratio(subsets @ with_truth, spread(subsets) * np.sqrt(max(covariance[-1, -1], 1e-12)))
 
     single = np.eye(len(cost))
     candidates = single[np.argsort(-correlation(single))[:_MOST_CANDIDATES]]

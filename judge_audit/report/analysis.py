@@ -76,9 +76,7 @@ class Analysis(ABC):
         write_files(folder, {**self.files(), "summary.json": text, "report.html": self.html()}, self.inputs)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [f"{self.title()}: {self.subtitle()}", *(f"- {f.headline}" for f in self.findings())]
-        )
+        return "\n".join([f"{self.title()}: {self.subtitle()}", *(f"- {f.headline}" for f in self.findings())])
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:720px;border:0"

@@ -66,9 +66,7 @@ def draw(
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")  # browsers draw text
         figure = Figure(figsize=(width, height))
-        axes = figure.add_axes(
-            (left / width, 0.5 / height, 1 - (left + 0.2) / width, 1 - (0.5 + top) / height)
-        )
+        axes = figure.add_axes((left / width, 0.5 / height, 1 - (left + 0.2) / width, 1 - (0.5 + top) / height))
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.grid(axis="x" if rows else "both")
@@ -109,9 +107,7 @@ def intervals(
     return draw(paint, caption, x=x, rows=rows, legend=_names(series), narrow=narrow)
 
 
-def bars(
-    rows: Sequence[str], series: Mapping[str, ArrayLike], caption: str, *, x: str, narrow: bool = False
-) -> Plot:
+def bars(rows: Sequence[str], series: Mapping[str, ArrayLike], caption: str, *, x: str, narrow: bool = False) -> Plot:
     """Horizontal bars, side by side for each series."""
 
     def paint(axes: Axes) -> None:

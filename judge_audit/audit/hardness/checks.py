@@ -35,9 +35,7 @@ class Checks:
             size = sum(labelled[panel.ratings["unit"]].sum() for panel in self.panels.values())
             kept = labelled & grouped_split(cluster, MOST_RATINGS / size, seed)
             with contextlib.suppress(JudgeAuditError):
-                self.panels = {
-                    n: self._refit(p.ratings[kept[p.ratings["unit"]]]) for n, p in self.panels.items()
-                }
+                self.panels = {n: self._refit(p.ratings[kept[p.ratings["unit"]]]) for n, p in self.panels.items()}
                 self.sampled = True
         self.paired = len(self.panels) == 2 and comparable(*self.panels.values())
 
@@ -74,9 +72,7 @@ class Checks:
             "as reported": lambda: _contrast(human, llm),
             "without misfitting raters": partial(self._among, fitting),
             **{name: partial(self._among, raters) for name, raters in subsets.items()},
-            "rater × dimension interactions": lambda: _contrast(
-                *(self._refit(p.ratings, True) for p in (human, llm))
-            ),
+            "rater × dimension interactions": lambda: _contrast(*(self._refit(p.ratings, True) for p in (human, llm))),
             "one pooled fit": lambda: _contrast(*self._pooled(human, llm)),
             "rank normalisation": lambda: _contrast(human, llm, normalise=True),
             "quartile thresholds": lambda: _contrast(human, llm, quantile=0.75),
@@ -105,9 +101,7 @@ class Checks:
     def _simulate(self, panel: PanelHardness) -> PanelHardness:
         coded = panel.fit.coded
         steps = panel.fit.estimates.simulate(coded.ratings, self.rng)
-        return self._refit(
-            panel.ratings.assign(score=coded.label(coded.ratings.scale[coded.ratings.context], steps))
-        )
+        return self._refit(panel.ratings.assign(score=coded.label(coded.ratings.scale[coded.ratings.context], steps)))
 
     def _split_half(self, panel: PanelHardness) -> float:
         """Split each unit's raters at random, correlate the halves, and step up by Spearman–Brown."""
@@ -136,9 +130,7 @@ def _contrast(
     dimension = human.study.units["dimension"].cat
     gap = np.nan_to_num(llm_hard - human.hard(quantile)) * weight
     by_dimension = ratio(*(sums_by(dimension.codes.to_numpy(), values) for values in (gap, weight)))
-    return row | {
-        f"gap: {name}": value for name, value in zip(dimension.categories, by_dimension, strict=True)
-    }
+    return row | {f"gap: {name}": value for name, value in zip(dimension.categories, by_dimension, strict=True)}
 
 
 def _local_agreement(panel: PanelHardness) -> Floats:

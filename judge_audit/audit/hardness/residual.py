@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.audit.rasch import RaschFit, fit_scored
+from judge_audit.audit.rule import LEAST_UNITS
 from judge_audit.audit.study import Study
 from judge_audit.errors import JudgeAuditError
 from judge_audit.measure.arrays import Floats, means_by
@@ -16,7 +17,6 @@ from judge_audit.measure.rasch import Method, choose_method
 
 PANELS = ("human", "llm")
 NAMES = {"human": "human", "llm": "LLM"}
-LEAST_UNITS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +30,14 @@ class PanelHardness:
     """For each rating: its absolute residual, in points of the study's longest scale."""
 
     @classmethod
-    def of(
-        cls, study: Study, ratings: pd.DataFrame, method: Method, interactions: bool = False
-    ) -> "PanelHardness":
-        return cls.under(
-            study, ratings, fit_scored(ratings, study.scales, method=method, interactions=interactions)
-        )
+    def of(cls, study: Study, ratings: pd.DataFrame, method: Method, interactions: bool = False) -> "PanelHardness":
+        return cls.under(study, ratings, fit_scored(ratings, study.scales, method=method, interactions=interactions))
 
     @classmethod
     def under(cls, study: Study, ratings: pd.DataFrame, fit: RaschFit) -> "PanelHardness":
         arrays = fit.coded.ratings
         steps = fit.coded.steps[arrays.scale][arrays.context]
-        return cls(
-            study, ratings, fit, np.abs(arrays.score - fit.estimates.expected) / steps * study.span.max()
-        )
+        return cls(study, ratings, fit, np.abs(arrays.score - fit.estimates.expected) / steps * study.span.max())
 
     @cached_property
     def by_unit(self) -> Floats:
@@ -54,9 +48,7 @@ class PanelHardness:
     @cached_property
     def weight(self) -> Floats:
         """Each unit's sampling weight, and 0 where it has no rating."""
-        return np.nan_to_num(
-            means_by(self.ratings["unit"].to_numpy(), self.ratings["weight"], len(self.study.units))
-        )
+        return np.nan_to_num(means_by(self.ratings["unit"].to_numpy(), self.ratings["weight"], len(self.study.units)))
 
     @property
     def measurable(self) -> bool:
@@ -66,16 +58,12 @@ class PanelHardness:
     def quality(self) -> Floats:
         """Each item's measure."""
         quality = np.full(len(self.study.items), np.nan)
-        quality[self.ratings["item"].cat.codes] = self.fit.estimates.measure["item"][
-            self.fit.coded.ratings.item
-        ]
+        quality[self.ratings["item"].cat.codes] = self.fit.estimates.measure["item"][self.fit.coded.ratings.item]
         return quality
 
     def cut(self, quantile: float = 0.5) -> float:
         known = np.isfinite(self.by_unit)
-        return float(
-            np.quantile(self.by_unit[known], quantile, weights=self.weight[known], method="inverted_cdf")
-        )
+        return float(np.quantile(self.by_unit[known], quantile, weights=self.weight[known], method="inverted_cdf"))
 
     def hard(self, quantile: float = 0.5) -> Floats:
         """1 above the panel's median (or another quantile), else 0."""
@@ -104,9 +92,8 @@ class Hardness:
         for name in PANELS:
             units[f"{name}_hardness"] = measured[name].by_unit if name in measured else unknown
         for name in PANELS:
-            units[f"{name}_hard"] = pd.array(
-                measured[name].hard() if name in measured else unknown, "boolean"
-            )
+            hard = measured[name].hard() if name in measured else unknown
+            units[f"{name}_hard"] = pd.Series(hard).astype("boolean")
         return units
 
 
@@ -129,7 +116,5 @@ def residual_hardness(study: Study, method: Method | Literal["auto"] = "auto") -
         if not fitted[name].measurable:
             ask = "Have a second person label some of the same items" if name == "human" else "Add a judge"
             have = int(np.isfinite(fitted[name].by_unit).sum())
-            not_checked[name] = (
-                f"It takes two raters on each of {LEAST_UNITS} units, and {have} have that. {ask}."
-            )
+            not_checked[name] = f"It takes two raters on each of {LEAST_UNITS} units, and {have} have that. {ask}."
     return Hardness(study, method, fitted, not_checked)

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from judge_audit.audit.panel.labels import LEAST_SOURCES, LEAST_UNITS, Labels
+from judge_audit.audit.panel.labels import Labels
+from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS
 from judge_audit.measure.agreement import rank_correlation, tied_for_best
 from judge_audit.measure.alternative_annotator import alternative_annotator
 from judge_audit.measure.arrays import Floats, Ints, combine
@@ -49,9 +50,7 @@ def human_agreement(labels: Labels) -> pd.DataFrame:
     if labels.overlap < LEAST_UNITS:
         return pd.DataFrame()
     boot, moments = labels.rating_boot, labels.among_themselves()
-    spearman = rank_correlation(
-        boot, labels.ratings["score"].to_numpy(), labels.rest[0], labels.weight[labels.place]
-    )
+    spearman = rank_correlation(boot, labels.ratings["score"].to_numpy(), labels.rest[0], labels.weight[labels.place])
     return pd.DataFrame(
         {
             "units": labels.overlap,
@@ -78,14 +77,12 @@ def slice_agreement(labels: Labels) -> pd.DataFrame:
                 **boot.interval(moments.offset).columns("offset"),
                 **boot.interval(moments.alpha()).columns("alpha"),
                 **boot.interval(moments.weighted_kappa).columns("kappa"),
-                "human_kappa": np.where(
-                    humans.rows[0] >= LEAST_UNITS, humans.weighted_kappa[0], np.nan
-                ).repeat(len(judges)),
+                "human_kappa": np.where(humans.rows[0] >= LEAST_UNITS, humans.weighted_kappa[0], np.nan).repeat(
+                    len(judges)
+                ),
             }
         )
-        tables.append(
-            table[(table["units"] >= LEAST_UNITS) & (_sources(labels, level).ravel() >= LEAST_SOURCES)]
-        )
+        tables.append(table[(table["units"] >= LEAST_UNITS) & (_sources(labels, level).ravel() >= LEAST_SOURCES)])
     return pd.concat(tables, ignore_index=True)
 
 

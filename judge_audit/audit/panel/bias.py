@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from judge_audit.audit.panel.labels import LEAST_UNITS, Labels
+from judge_audit.audit.panel.labels import Labels
+from judge_audit.audit.rule import LEAST_UNITS
 from judge_audit.measure.agreement import Moments
 from judge_audit.measure.arrays import Bools, Floats
 from judge_audit.measure.bootstrap import Interval
@@ -30,7 +31,7 @@ def length_bias(labels: Labels) -> pd.DataFrame:
     biased = _clear(excess, labels) & (own / np.where(excess.estimate == 0, np.inf, excess.estimate) > 0.5)
     table = pd.DataFrame({"judge": study.judges, "judge_slope": own, "human_slope": own - excess.estimate})
     table = table.assign(**excess.columns("excess"), biased=biased)
-    return table[(error.rows[0] >= LEAST_UNITS) & ~np.isnan(own)]
+    return table[table["judge_slope"].notna() & (error.rows[0] >= LEAST_UNITS)]
 
 
 def self_preference(labels: Labels, own_systems: Mapping[str, Sequence[str]]) -> pd.DataFrame:
@@ -49,5 +50,5 @@ def self_preference(labels: Labels, own_systems: Mapping[str, Sequence[str]]) ->
 
 
 def _clear(effect: Interval, labels: Labels) -> Bools:
-    size = np.abs(effect.estimate)
-    return (size > _CLEAR * effect.se) & (size > _MATERIAL * labels.study.span[labels.unit[0]])
+    least: Floats = np.maximum(_CLEAR * effect.se, _MATERIAL * labels.study.span[labels.unit[0]])
+    return np.abs(effect.estimate) > least

@@ -44,12 +44,10 @@ def tracked_measures(study: Study, statuses: pd.DataFrame, raters: pd.DataFrame)
     tables.append(judges[["judge", "value", "se"]].assign(measure="severity", dimension=EVERY_DIMENSION))
     if study.judges:
         boot = ClusterBootstrap(study.units["cluster"], resamples=200)
-        means = boot.interval(
-            boot.means(study.judge_scores, by=study.units["dimension"].cat.codes.to_numpy(int))
-        )
+        means = boot.interval(boot.means(study.judge_scores, by=study.units["dimension"].cat.codes.to_numpy(int)))
         cells = pd.MultiIndex.from_product([list(study.scales), study.judges], names=["dimension", "judge"])
-        figures = {"measure": "mean score", "value": means.estimate.ravel(), "se": means.se.ravel()}
-        tables.append(cells.to_frame(index=False).assign(**figures))
+        figures = {"value": means.estimate.ravel(), "se": means.se.ravel()}
+        tables.append(cells.to_frame(index=False).assign(measure="mean score", **figures))
     table = pd.concat(tables, ignore_index=True).fillna({"reference": ""})
     return table[[*_KEY, "value", "se"]].dropna(ignore_index=True)
 
@@ -78,7 +76,5 @@ def drift(before: pd.DataFrame, now: pd.DataFrame) -> pd.DataFrame:
     se = np.hypot(table["se"], table["se_before"])
     clear = change.abs() > -special.ndtri(0.025 / len(table)) * se
     moved = clear & (change.abs() > table["measure"].map(_MATERIAL))
-    table = table[_KEY].assign(
-        before=table["value_before"], now=table["value"], change=change, se=se, moved=moved
-    )
+    table = table[_KEY].assign(before=table["value_before"], now=table["value"], change=change, se=se, moved=moved)
     return table.sort_values(["moved", *_KEY], ascending=[False, *[True] * len(_KEY)], ignore_index=True)

@@ -65,13 +65,10 @@ def category_curves(fit: RaschFit, panel: str) -> list[Plot]:
         reach = thresholds["measure"].abs().max() + 2.5
         location = np.linspace(-reach, reach, 61)
         curves = {
-            f"{score:g}": (location, chance)
-            for score, chance in fit.category_curves(str(scale), location).items()
+            f"{score:g}": (location, chance) for score, chance in fit.category_curves(str(scale), location).items()
         }
         caption = f"Category curves of the {NAMES[panel]} panel, on the scale {scale}."
-        drawn.append(
-            plots.lines(curves, caption, x="item − rater − dimension (logits)", y="probability", narrow=True)
-        )
+        drawn.append(plots.lines(curves, caption, x="item − rater − dimension (logits)", y="probability", narrow=True))
     return drawn
 
 

@@ -38,14 +38,8 @@ def findings(audit: PanelAudit) -> list[Finding]:
 
 
 def _reasons(audit: PanelAudit) -> str:
-    first = [
-        (check, why)
-        for check, why in audit.not_checked.items()
-        if check in ("human hardness", "LLM hardness")
-    ]
-    return " ".join(
-        [*(f"For {check}: {why}" for check, why in first), "The report's last section gives each reason."]
-    )
+    first = [(check, why) for check, why in audit.not_checked.items() if check in ("human hardness", "LLM hardness")]
+    return " ".join([*(f"For {check}: {why}" for check, why in first), "The report's last section gives each reason."])
 
 
 def _data(audit: PanelAudit) -> Iterator[Finding]:
@@ -54,12 +48,8 @@ def _data(audit: PanelAudit) -> Iterator[Finding]:
         detail = "Nothing tells the items or the raters apart, so nothing can be measured."
         yield Finding(f"Every score is the same: {scores.iloc[0]:g}.", detail, "bad")
     if flight.unlisted_items:
-        detail = (
-            f"Such as {listing(flight.unlisted_items, 3)}. Each counts as its own source, and has no text."
-        )
-        yield Finding(
-            f"The items table lacks {count(len(flight.unlisted_items), 'rated item')}.", detail, "warning"
-        )
+        detail = f"Such as {listing(flight.unlisted_items, 3)}. Each counts as its own source, and has no text."
+        yield Finding(f"The items table lacks {count(len(flight.unlisted_items), 'rated item')}.", detail, "warning")
     failing = flight.failures[flight.failures["failed"] > 0.02 * flight.failures["calls"]]
     if len(failing):
         shares = (f"{row.judge} on {row.failed / row.calls:.0%} ({row.reason})" for row in _rows(failing))
@@ -70,9 +60,7 @@ def _data(audit: PanelAudit) -> Iterator[Finding]:
 def _groups(audit: PanelAudit) -> Iterator[Finding]:
     for row in _rows(audit.groups[audit.groups["disagree"].astype(bool)].head(3)):
         detail = f"Agreement between the groups is {with_interval(row.between, row.low, row.high)}"
-        detail += (
-            "." if pd.isna(row.within) else f", against {row.within:.2f} within the more consistent one."
-        )
+        detail += "." if pd.isna(row.within) else f", against {row.within:.2f} within the more consistent one."
         if audit.humans_are_split:
             detail += " So findings are given per group, and no gate passes. Name the one to trust with --reference."
         else:
@@ -107,9 +95,7 @@ def _trust(audit: PanelAudit) -> Iterator[Finding]:
         table = audit.statuses[audit.statuses["reference"] == reference]
         against = f" (against {reference})" if audit.humans_are_split else ""
         statuses = table.groupby("dimension")["status"].agg(frozenset)
-        hopeless = statuses.index[
-            [found <= {"fail", "not checked"} and "fail" in found for found in statuses]
-        ]
+        hopeless = statuses.index[[found <= {"fail", "not checked"} and "fail" in found for found in statuses]]
         unchecked = statuses.index[[found == {"not checked"} for found in statuses]]
         for dimension in statuses.index.difference([*hopeless, *unchecked])[:_MOST_DIMENSIONS]:
             yield _dimension(audit, table[table["dimension"] == dimension], f"{dimension}{against}")
@@ -118,9 +104,7 @@ def _trust(audit: PanelAudit) -> Iterator[Finding]:
             yield Finding(f"No judge can be trusted on {listing(hopeless, 8)}{against}.", detail, "bad")
         reasons = table[table["dimension"].isin(unchecked)].groupby("dimension")["reason"].first()
         for reason, names in list(reasons.groupby(reasons))[:3]:
-            yield Finding(
-                f"Judges are not checked on {listing(names.index, 8)}{against}.", str(reason), "warning"
-            )
+            yield Finding(f"Judges are not checked on {listing(names.index, 8)}{against}.", str(reason), "warning")
 
 
 def _dimension(audit: PanelAudit, table: pd.DataFrame, name: str) -> Finding:
@@ -172,9 +156,7 @@ def _drift(audit: PanelAudit) -> Iterator[Finding]:
 
 
 def _misfit(audit: PanelAudit) -> Iterator[Finding]:
-    for panel, table in (
-        audit.raters[audit.raters["misfit"]].sort_values("infit", ascending=False).groupby("panel")
-    ):
+    for panel, table in audit.raters[audit.raters["misfit"]].sort_values("infit", ascending=False).groupby("panel"):
         who = "human rater" if panel == "human" else "judge"
         detail = (
             f"Infit is {listing(f'{row.infit:.1f} for {row.rater}' for row in _rows(table))}, where 1 is expected. "
@@ -182,14 +164,12 @@ def _misfit(audit: PanelAudit) -> Iterator[Finding]:
         )
         if panel == "llm" and len(audit.study.humans):
             detail += " A judge can also misfit by being better than its peers, so go by its agreement."
-        yield Finding(
-            f"Misfitting {who}{'s' * (len(table) > 1)}: {listing(table['rater'])}.", detail, "warning"
-        )
+        yield Finding(f"Misfitting {who}{'s' * (len(table) > 1)}: {listing(table['rater'])}.", detail, "warning")
 
 
 def _offsets(audit: PanelAudit) -> Iterator[Finding]:
     table = audit.statuses[audit.statuses["status"].isin(["pass", "inconclusive"])]
-    span = table["dimension"].map({name: high - low for name, (low, high) in audit.study.scales.items()})
+    span = table["dimension"].map({name: high - low for name, (low, high) in audit.study.scales.items()}).astype(float)
     size = table["offset"].abs()
     large = table[(size > _LARGE_OFFSET * span) & (size > 2 * table["offset_se"])]
     if len(large):
@@ -207,9 +187,7 @@ def _biases(audit: PanelAudit) -> Iterator[Finding]:
         (audit.length_bias, "Length bias", "Points per doubling of length"),
         (audit.self_preference, "Self-preference", "Points given to its own outputs"),
     ):
-        if len(table) and len(
-            biased := table[table["biased"]].sort_values("excess", key=abs, ascending=False)
-        ):
+        if len(table) and len(biased := table[table["biased"]].sort_values("excess", key=abs, ascending=False)):
             cases = (
                 f"{row.judge} {row.excess:+.2f} on {row.dimension}"
                 + f" (against {row.reference})" * audit.humans_are_split
@@ -256,8 +234,8 @@ def _redundancy(audit: PanelAudit) -> Iterator[Finding]:
 
 def _hardness(audit: PanelAudit) -> Iterator[Finding]:
     gaps = audit.gaps[audit.gaps["slice"] == "dimension"]
-    r = audit.alignment.set_index("measure").get("pearson", pd.Series())
-    if "unit hardness" in r:
+    r = audit.alignment.set_index("measure").get("pearson", pd.Series()).dropna()
+    if {"quality", "unit hardness"} <= set(r.index):
         overall = audit.gaps.iloc[0]
         same = (
             "largely the same"

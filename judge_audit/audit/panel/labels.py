@@ -8,13 +8,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from judge_audit.audit.rule import LEAST_UNITS
 from judge_audit.audit.study import Study
 from judge_audit.measure.agreement import Moments, others
 from judge_audit.measure.arrays import Floats, Ints, combine, means_by
 from judge_audit.measure.bootstrap import ClusterBootstrap
 
-LEAST_UNITS = 20
-LEAST_SOURCES = 5
 MOST_GROUPS = 12
 
 
@@ -94,9 +93,7 @@ def reference_labels(study: Study, bar: float) -> tuple[list[Labels], pd.DataFra
     names = sorted(largest.index[largest > 0])
     groups = [Labels.of(study, name, humans[humans["rater_group"] == name]) for name in names]
     rows = [row for pair in combinations(groups, 2) if (row := _compare(*pair, bar))]
-    table = pd.DataFrame(
-        rows, columns=["group", "other", "units", "between", "low", "high", "within", "disagree"]
-    )
+    table = pd.DataFrame(rows, columns=["group", "other", "units", "between", "low", "high", "within", "disagree"])
     if study.reference is None and table["disagree"].any():
         return groups, table
     return [Labels.of(study, study.reference or "humans", study.humans)] if len(study.humans) else [], table
@@ -120,11 +117,7 @@ def _compare(first: Labels, second: Labels, bar: float) -> tuple[object, ...] | 
         return None
     between = boot.interval(2 * np.nansum(moments.cov, 1) / np.maximum(np.nansum(spread, 1), 1e-12))
     insides = [
-        [
-            part.among_themselves().ordering[0]
-            for _, part in group.by_dimension()
-            if part.overlap >= LEAST_UNITS
-        ]
+        [part.among_themselves().ordering[0] for _, part in group.by_dimension() if part.overlap >= LEAST_UNITS]
         for group in (first, second)
     ]
     within = max((float(np.mean(inside)) for inside in insides if inside), default=np.nan)

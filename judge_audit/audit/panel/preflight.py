@@ -59,9 +59,7 @@ def _failures(study: Study, judged: int) -> pd.DataFrame:
         {
             "calls": calls.groupby("rater").size().reindex(study.judges),
             "failed": failed.groupby("rater").size().reindex(study.judges, fill_value=0),
-            "reason": reasons.groupby(failed["rater"])
-            .agg(lambda texts: texts.mode().iloc[0])
-            .reindex(study.judges),
+            "reason": reasons.groupby(failed["rater"]).agg(lambda texts: texts.mode().iloc[0]).reindex(study.judges),
             "coverage": (~np.isnan(study.judge_scores)).sum(0) / max(judged, 1),
         }
     )

@@ -50,11 +50,7 @@ def _measures(study: Study, hardness: Hardness) -> pd.DataFrame:
             anchor = hardness.fitted["human"].fit.as_anchor()
             placed = fit_scored(untrusted, study.scales, method=hardness.method, anchor=anchor)
             tables.append(placed.raters.assign(block=np.nan))
-    table = (
-        pd.concat(tables)[_FIT]
-        if tables
-        else pd.DataFrame(columns=_FIT, dtype=float).astype({"rater": "str"})
-    )
+    table = pd.concat(tables)[_FIT] if tables else pd.DataFrame(columns=_FIT, dtype=float).astype({"rater": "str"})
     table = table.drop_duplicates("rater").astype({"block": "Int64"})
     return table.rename(columns={"measure": "severity"}).set_index("rater")
 
@@ -62,9 +58,7 @@ def _measures(study: Study, hardness: Hardness) -> pd.DataFrame:
 def _styles(study: Study) -> dict[str, Floats | Ints]:
     """By rater, in the order of their names. Scores count as shares of their scale."""
     ratings, size = study.ratings, len(study.rows["rater"].cat.categories)
-    rater, dimension, item = (
-        ratings[name].cat.codes.to_numpy(int) for name in ("rater", "dimension", "item")
-    )
+    rater, dimension, item = (ratings[name].cat.codes.to_numpy(int) for name in ("rater", "dimension", "item"))
     unit, weight = ratings["unit"].to_numpy(), ratings["weight"].to_numpy()
     low = np.array([low for low, _ in study.scales.values()])[dimension]
     share = (ratings["score"].to_numpy() - low) / study.span[unit]
@@ -84,7 +78,7 @@ def _styles(study: Study) -> dict[str, Floats | Ints]:
     z = standardised(share)
     # Halo is the mean product of a rater's standardised scores on two dimensions of one item.
     sitting = np.where(np.isnan(z), len(z) + np.arange(len(z)), combine(rater, item)[0])
-    peers = others(combine(unit, (ratings["panel"] == "human").to_numpy(int))[0], share)[0]
+    peers = others(combine(unit, ratings["panel"].cat.codes.to_numpy(int))[0], share)[0]
     return {
         "ratings": np.bincount(rater, minlength=size),
         "spread": np.sqrt(average((share - average(share, cell)[cell]) ** 2)),

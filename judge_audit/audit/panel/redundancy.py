@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from judge_audit.audit.panel.labels import LEAST_SOURCES, LEAST_UNITS, Labels
+from judge_audit.audit.panel.labels import Labels
+from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS
 from judge_audit.measure.agreement import Moments
 from judge_audit.measure.arrays import Bools, Floats, combine
-from judge_audit.measure.subsets import cheapest_subset, effective_count
+from judge_audit.measure.subsets import cheapest_subset, correlations, effective_count
 
 EVERY_DIMENSION = "(all)"
 
@@ -17,7 +18,7 @@ def panel_size(labels: Labels, costs: Floats) -> pd.DataFrame:
         return pd.DataFrame()
     scores, truth, present = centred
     slope = Moments.of(labels.boot, scores, truth, labels.weight).slope[0]
-    effective, shared = effective_count(scores - np.outer(truth, slope), labels.weight)
+    effective, shared = effective_count(correlations(scores - np.outer(truth, slope), labels.weight))
     subset = cheapest_subset(np.nan_to_num(scores), truth, labels.weight, labels.cluster, costs[present])
     held_out = subset.held_out
     row = {
@@ -42,9 +43,7 @@ def contributions(labels: Labels) -> pd.DataFrame:
         return pd.DataFrame()
     scores, truth, present = centred
     total = np.nansum(scores, 1, keepdims=True)
-    draws = Moments.of(
-        labels.boot, np.c_[total, total - np.nan_to_num(scores)], truth, labels.weight
-    ).correlation
+    draws = Moments.of(labels.boot, np.c_[total, total - np.nan_to_num(scores)], truth, labels.weight).correlation
     adds = labels.boot.interval(draws[:, :1] - draws[:, 1:])
     return pd.DataFrame({"judge": np.array(labels.study.judges)[present], **adds.columns("adds")})
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from judge_audit.audit.hardness import Hardness
 from judge_audit.audit.panel.preflight import Preflight
-from judge_audit.audit.panel.rule import rule_in_words
 from judge_audit.audit.predictor import Prediction
+from judge_audit.audit.rule import rule_in_words
 from judge_audit.audit.study import Study
 from judge_audit.errors import require_choice
 from judge_audit.report import Analysis, Finding, Grid, Section, count
@@ -70,11 +70,10 @@ class PanelAudit(Analysis):
             "length bias": (self.length_bias, f"{labels}, and their output texts in an items table."),
             "self-preference": (self.self_preference, f"{labels}, and each judge's own systems (--own)."),
             "independent judges": (self.panel_size, f"{labels}, and two judges."),
-            "halo": (self.raters["halo"].dropna(), "It needs two dimensions, rated on the same items."),
+            "halo": (self.raters.dropna(subset="halo"), "It needs two dimensions, rated on the same items."),
         }
         missing = {
-            f"{'LLM' if panel == 'llm' else panel} hardness": why
-            for panel, why in self.hardness.not_checked.items()
+            f"{'LLM' if panel == 'llm' else panel} hardness": why for panel, why in self.hardness.not_checked.items()
         }
         if self.sensitivity.empty:
             missing["human against LLM hardness"] = "It needs both panels' hardness on the same units."
@@ -92,11 +91,7 @@ class PanelAudit(Analysis):
             return ["groups of humans disagree, so name the one to trust with --reference"]
         if rows.empty:
             return ["there are no judges"]
-        return [
-            f"{row.judge} on {row.dimension}: {row.status}"
-            for row in rows.itertuples()
-            if row.status != "pass"
-        ]
+        return [f"{row.judge} on {row.dimension}: {row.status}" for row in rows.itertuples() if row.status != "pass"]
 
     def passes(self, judges: Sequence[str] = (), dimensions: Sequence[str] = ()) -> bool:
         """The gate. Anything short of a pass, such as "not checked", does not pass it."""
@@ -123,11 +118,7 @@ class PanelAudit(Analysis):
         table = self.statuses
         if not table["units"].any():
             columns = ["rater", "panel", "severity", "infit", "spread", "halo", "peer_correlation"]
-            raters = (
-                self.raters[columns]
-                .dropna(axis=1, how="all")
-                .rename(columns=lambda name: name.replace("_", " "))
-            )
+            raters = self.raters[columns].dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))
             return Grid(raters, "The raters, each relative to their own panel.", most_rows=30)
         figure = table["agreement"].map(" · {:z.2f}".format).where(table["status"] != "not checked", "")
         table = table.assign(cell=table["status"] + figure.mask(table["agreement"].isna(), ""))
@@ -136,9 +127,7 @@ class PanelAudit(Analysis):
         order["group"] = order.groupby(index[0])["agreement"].transform("max")
         order = order.sort_values([*["group"] * (len(index) - 1), "agreement"], ascending=False)
         cells = table.pivot(index=index, columns="dimension", values="cell").loc[order.index]
-        caption = (
-            f"Each judge's agreement with one human, offset removed. A pass is surely above {self.bar:g}."
-        )
+        caption = f"Each judge's agreement with one human, offset removed. A pass is surely above {self.bar:g}."
         return Grid(cells.reset_index(allow_duplicates=True), caption)
 
     def sections(self) -> Sequence[Section]:

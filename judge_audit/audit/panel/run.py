@@ -15,8 +15,8 @@ from judge_audit.audit.panel.labels import Labels, reference_labels
 from judge_audit.audit.panel.preflight import preflight
 from judge_audit.audit.panel.raters import rater_table
 from judge_audit.audit.panel.result import PanelAudit
-from judge_audit.audit.panel.rule import BAR, apply_rule
 from judge_audit.audit.predictor import study_predictor
+from judge_audit.audit.rule import BAR, apply_rule, check_bar
 from judge_audit.audit.study import Study
 from judge_audit.errors import InputError, require_choice
 from judge_audit.measure.arrays import Floats
@@ -69,8 +69,7 @@ def audit_panel(
     >>> audit.passes(judges=["steady"]), audit.passes(judges=["erratic"])
     (True, False)
     """
-    if not 0 < bar < 1:
-        raise InputError(f"The bar is a kappa between 0 and 1, not {bar}.")
+    check_bar(bar)
     require_choice("method", method, ["auto", *get_args(Method)])
     inputs, before = paths_of(ratings, items), None
     if isinstance(baseline, PanelAudit):
@@ -97,9 +96,7 @@ def audit_panel(
         advance(1)
         checks = Checks(hardness, seed)
         noise, noise_correlation = checks.noise()
-        sensitivity = checks.sensitivity(
-            raters["rater"][raters["misfit"]].tolist(), _subsets(study, statuses, subset)
-        )
+        sensitivity = checks.sensitivity(raters["rater"][raters["misfit"]].tolist(), _subsets(study, statuses, subset))
         advance(1)
         return PanelAudit(
             inputs=inputs,
@@ -172,7 +169,7 @@ def _subsets(study: Study, statuses: pd.DataFrame, subset: Sequence[str]) -> dic
 def _own_systems(study: Study, given: Mapping[str, str | Sequence[str]]) -> dict[str, list[str]]:
     if given and "system" not in study.items:
         raise InputError("Self-preference needs an items table with a `system` column.")
-    own = {}
+    own: dict[str, list[str]] = {}
     for name, named in given.items():
         systems = [named] if isinstance(named, str) else list(named)
         for system in systems:

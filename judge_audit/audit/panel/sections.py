@@ -1,6 +1,6 @@
 """The evidence in a panel audit's report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,8 @@ from judge_audit.audit.hardness.residual import NAMES
 from judge_audit.audit.panel import figures
 from judge_audit.audit.panel.raters import MISFIT
 from judge_audit.audit.panel.result import PanelAudit
-from judge_audit.audit.panel.rule import rule_in_words
 from judge_audit.audit.predictor.sections import prediction_blocks
+from judge_audit.audit.rule import not_checked_blocks, rule_in_words
 from judge_audit.errors import listing
 from judge_audit.report import Block, Card, Cards, Details, Finding, Grid, Section, count, plots, readable
 
@@ -21,7 +21,7 @@ _RATES = dict.fromkeys(["human_hard", "llm_hard", "gap", "human_easy_llm_hard"],
 
 
 def sections(audit: PanelAudit) -> list[Section]:
-    parts = {
+    parts: dict[str, Callable[[PanelAudit], Iterator[Block]]] = {
         "Agreement with humans": _agreement,
         "Drift": _drift,
         "Raters": _raters,
@@ -32,9 +32,7 @@ def sections(audit: PanelAudit) -> list[Section]:
         "Hard cases": _cases,
         "Predicting hard cases": lambda audit: prediction_blocks(audit.prediction),
         "The data": _preflight,
-        "What was not checked": lambda audit: (
-            Finding(f"{c[0].upper()}{c[1:]}: not checked.", why) for c, why in audit.not_checked.items()
-        ),
+        "What was not checked": lambda audit: not_checked_blocks(audit.not_checked),
     }
     return [Section(title, blocks) for title, part in parts.items() if (blocks := list(part(audit)))]
 
@@ -73,13 +71,9 @@ def _agreement(audit: PanelAudit) -> Iterator[Block]:
             "disagreement. Spearman is against the human mean. The last two columns are the alternative-annotator "
             "test, which a constant judge can win, so it never decides a finding."
         )
-        yield Details(
-            "Offsets and other measures of agreement", [Grid(readable(_shown(audit, table)), caption)]
-        )
+        yield Details("Offsets and other measures of agreement", [Grid(readable(_shown(audit, table)), caption)])
     if len(audit.statuses) and len(audit.study.humans):
-        table = audit.statuses[
-            ["reference", "dimension", "judge", "status", "units", "tied_for_best", "reason"]
-        ]
+        table = audit.statuses[["reference", "dimension", "judge", "status", "units", "tied_for_best", "reason"]]
         yield Details("The reason for each finding", [Grid(readable(_shown(audit, table)))])
     if len(audit.slices):
         yield Details("Agreement by slice", list(_slices(audit)))
@@ -95,17 +89,13 @@ def _slices(audit: PanelAudit) -> Iterator[Block]:
             allow_duplicates=True,
         )
         caption = f"By {name}, averaged over dimensions. slices.csv has each dimension, with intervals."
-        yield Grid(
-            cells.droplevel([] if audit.humans_are_split else [0]).reset_index(allow_duplicates=True), caption
-        )
+        yield Grid(cells.droplevel([] if audit.humans_are_split else [0]).reset_index(allow_duplicates=True), caption)
 
 
 def _drift(audit: PanelAudit) -> Iterator[Block]:
     if len(audit.drift):
         caption = "Changes since the baseline. A mean score also moves when the items do."
-        yield Grid(
-            readable(_shown(audit, audit.drift)), caption, most_rows=max(int(audit.drift["moved"].sum()), 12)
-        )
+        yield Grid(readable(_shown(audit, audit.drift)), caption, most_rows=max(int(audit.drift["moved"].sum()), 12))
 
 
 def _raters(audit: PanelAudit) -> Iterator[Block]:
@@ -135,9 +125,7 @@ def _raters(audit: PanelAudit) -> Iterator[Block]:
             narrow=True,
         )
         fit = {name: (table[name],) * 3 for name in ("infit", "outfit")}
-        yield plots.intervals(
-            list(names), fit, f"{who}: fit.", x="mean square", marks=[1, MISFIT], narrow=True
-        )
+        yield plots.intervals(list(names), fit, f"{who}: fit.", x="mean square", marks=[1, MISFIT], narrow=True)
     columns = [
         "rater",
         "panel",
@@ -190,11 +178,7 @@ def _bias(audit: PanelAudit) -> Iterator[Block]:
         if len(table):
             table = readable(_shown(audit, table).sort_values("excess", key=abs, ascending=False))
             biased = table[table["biased"]].drop(columns="biased")
-            yield (
-                Grid(biased, caption, most_rows=12)
-                if len(biased)
-                else f"{title}: no clear bias in any judge."
-            )
+            yield (Grid(biased, caption, most_rows=12) if len(biased) else f"{title}: no clear bias in any judge.")
             yield Details(f"{title}: every judge and dimension", [Grid(table, caption)])
 
 
@@ -210,9 +194,7 @@ def _redundancy(audit: PanelAudit) -> Iterator[Block]:
         table = table.nlargest(_MOST_ROWS, "adds")
         caption = f"What each judge adds to the panel mean's correlation with {reference}."
         series = {"adds": (table["adds"], table["adds_low"], table["adds_high"])}
-        yield plots.intervals(
-            list(table["judge"]), series, caption, x="gain in correlation", marks=[0], narrow=True
-        )
+        yield plots.intervals(list(table["judge"]), series, caption, x="gain in correlation", marks=[0], narrow=True)
 
 
 def _hardness(audit: PanelAudit) -> Iterator[Block]:
@@ -227,30 +209,29 @@ def _hardness(audit: PanelAudit) -> Iterator[Block]:
         yield from figures.hardness_scatter(audit.hardness)
     if len(audit.alignment):
         yield Grid(readable(audit.alignment), "Correlation between the human and the LLM panel.")
-    gaps = audit.gaps.dropna(axis=1, how="all")
+    gaps = audit.gaps
     table = gaps[gaps["slice"] == "dimension"].head(_MOST_ROWS)
     series = {
         who: (100 * table[rate], 100 * table[f"{rate}_low"], 100 * table[f"{rate}_high"])
         for who, rate in (("humans", "human_hard"), ("judges", "llm_hard"))
-        if rate in table
+        if table[rate].notna().any()
     }
     if len(table) > 1:
         caption = f"Units that are hard for {' and for '.join(series)}, by dimension."
         yield plots.intervals(list(table["level"]), series, caption, x="hard units (%)", marks=[50])
+    shown = readable(gaps, _RATES).loc[:, lambda cells: (cells != "–").any()]
     caption = "Hard rates. The gap is the judges' rate less the humans'."
-    yield Details("Hard rates by dimension, system and slice", [Grid(readable(gaps, _RATES), caption)])
+    yield Details("Hard rates by dimension, system and slice", [Grid(shown, caption)])
     caption = (
         "Hardness beside that of scores drawn from the panel's own model, which is noise alone. The last column "
         "is its correlation with the share of raters who agree, and should be negative."
     )
     if not np.isnan(audit.noise_correlation):
-        caption += (
-            f" Noise alone makes the two panels' unit hardness correlate {audit.noise_correlation:.2f}."
-        )
+        caption += f" Noise alone makes the two panels' unit hardness correlate {audit.noise_correlation:.2f}."
     sample = " These checks use a random sample of sources." * audit.checks_sampled
     yield Grid(readable(audit.noise), caption + sample)
     if len(audit.sensitivity):
-        formats = {name: "+.0%" for name in audit.sensitivity if name.startswith("gap")} | {
+        formats = {name: "+.0%" for name in audit.sensitivity.columns if name.startswith("gap")} | {
             "human-easy, LLM-hard": ".0%"
         }
         yield Grid(
@@ -267,11 +248,7 @@ def _cases(audit: PanelAudit) -> Iterator[Block]:
     paired = len(audit.sensitivity) > 0
     hard = units["llm_hard"] & ~units["human_hard"] if paired else units["llm_hard"]
     distance = units["llm_hardness"] - (units["human_hardness"] if paired else 0)
-    chosen = (
-        units["item"][distance[hard.fillna(False)].nlargest(10 * _CASES).index]
-        .drop_duplicates()
-        .index[:_CASES]
-    )
+    chosen = units["item"][distance[hard.fillna(False)].nlargest(10 * _CASES).index].drop_duplicates().index[:_CASES]
     if not len(chosen):
         return
     kind = "human-easy, LLM-hard units" if paired else "units that are hardest for the judges"
@@ -284,10 +261,7 @@ def _cases(audit: PanelAudit) -> Iterator[Block]:
             for who, rows in (("Humans", study.humans), ("Judges", study.llm))
             if len(scores := rows["score"][rows["unit"] == unit])
         ]
-        texts = {
-            name.capitalize(): text[:6000]
-            for name, text in item.filter(["output", "source"]).dropna().items()
-        }
+        texts = {name.capitalize(): text[:6000] for name, text in item.filter(["output", "source"]).dropna().items()}
         cards.append(Card(f"{units['dimension'][unit]} · {item['item']}", " ".join(facts), texts))
     yield Cards(cards)
 
@@ -303,9 +277,7 @@ def _preflight(audit: PanelAudit) -> Iterator[Block]:
     ]
     if audit.study.listed_items is None:
         facts[1:] = ["There is no items table, so each item counts as its own source."]
-    yield " ".join(
-        [*facts, f"Averaged into an earlier run of the same rater: {count(flight.repeats, 'score')}."]
-    )
+    yield " ".join([*facts, f"Averaged into an earlier run of the same rater: {count(flight.repeats, 'score')}."])
     yield Grid(
         readable(flight.overlap),
         "Units that have a judge's score, a trusted human's label, both, and two labels.",

@@ -39,18 +39,14 @@ class Feature(BaseModel):
         knots = np.unique(np.quantile(values, _KNOTS, method="nearest")) if len(values) >= 10 else values[:0]
         if len(knots) < 2:
             return None
-        z = np.sqrt(3) * (
-            (values.searchsorted(knots) + values.searchsorted(knots, "right")) / len(values) - 1
-        )
+        z = np.sqrt(3) * ((values.searchsorted(knots) + values.searchsorted(knots, "right")) / len(values) - 1)
         fitted = np.interp(values, knots, z)
-        return cls(
-            name=name, knots=knots.tolist(), ranks=(z - fitted.mean()).tolist(), mean_square=fitted.var()
-        )
+        return cls(name=name, knots=knots.tolist(), ranks=(z - fitted.mean()).tolist(), mean_square=fitted.var())
 
     def basis(self, values: Floats) -> Floats:
         """Rows × 2, each with mean zero in training. An unknown value counts as average."""
         z = np.interp(values, self.knots, self.ranks)
-        return np.nan_to_num(np.c_[z, 0.6 * (z**2 - self.mean_square)])
+        return np.nan_to_num(np.column_stack([z, 0.6 * (z**2 - self.mean_square)]))
 
 
 class Additive(BaseModel):
@@ -79,7 +75,8 @@ class Additive(BaseModel):
         return pd.DataFrame(parts, index=table.index)
 
     def chance(self, contributions: pd.DataFrame, dimension: Ints) -> Floats:
-        return special.expit(np.array(self.intercepts)[dimension] + contributions.to_numpy(float).sum(1))
+        log_odds: Floats = np.array(self.intercepts)[dimension] + contributions.to_numpy(float).sum(1)
+        return special.expit(log_odds)
 
     def levels(self, table: pd.DataFrame) -> pd.DataFrame:
         """Rows × features: in which third of the training values each lies."""
@@ -100,12 +97,8 @@ class Additive(BaseModel):
 class Learner:
     """Features and folds that several models share."""
 
-    def __init__(
-        self, table: pd.DataFrame, dimension: Ints, dimensions: int, weight: Floats, cluster: Ints
-    ) -> None:
-        self._features = [
-            f for name in table if (f := Feature.ranking(str(name), table[name].to_numpy(float)))
-        ]
+    def __init__(self, table: pd.DataFrame, dimension: Ints, dimensions: int, weight: Floats, cluster: Ints) -> None:
+        self._features = [f for name in table if (f := Feature.ranking(str(name), table[name].to_numpy(float)))]
         self._bases = {f.name: f.basis(table[f.name].to_numpy(float)) for f in self._features}
         self._dimension, self._dimensions, self._weight = dimension, dimensions, weight / weight.mean()
         self._tests = [test for _, test in grouped_folds(cluster, 4)]
@@ -131,8 +124,5 @@ class Learner:
         intercept, slope = logistic(held_out[best, among], target[among].astype(float), weight[among])
         beta = slope * pooled_ridge(total, _PENALTIES[best])
         slopes = beta[:, 1:].reshape(len(beta), len(features), 2).swapaxes(0, 1).tolist()
-        fitted = [
-            f.model_copy(update={"slopes": list(map(tuple, s))})
-            for f, s in zip(features, slopes, strict=True)
-        ]
+        fitted = [f.model_copy(update={"slopes": list(map(tuple, s))}) for f, s in zip(features, slopes, strict=True)]
         return Additive(intercepts=(intercept + beta[:, 0]).tolist(), features=fitted)

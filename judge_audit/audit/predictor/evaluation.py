@@ -60,9 +60,7 @@ def cross_validate(examples: Examples, recipe: Recipe | None, folds: Folds, seed
     rows = []
     for method, score in held_out.items():
         for dimension, part in parts.items():
-            every, hard = (
-                (examples.target[k], score[k], examples.weight[k]) for k in (part, part & examples.llm_hard)
-            )
+            every, hard = ((examples.target[k], score[k], examples.weight[k]) for k in (part, part & examples.llm_hard))
             rows.append((method, dimension, auroc(*every), auprc(*every), auroc(*hard)))
     return pd.DataFrame(rows, columns=["method", "dimension", "auroc", "auprc", "auroc_among_llm_hard"])
 
@@ -74,9 +72,7 @@ def _ours(examples: Examples, folds: Folds) -> dict[str, Floats]:
         predictor, dimension = examples.fit(train), examples.dimension[test]
         with_judges[test] = predictor.apply(everything[test], dimension)[0]
         from_text[test] = predictor.apply(examples.text[test], dimension)[0]
-        hits, seen = (
-            sums_by(examples.dimension, examples.weight * train * v, size) for v in (examples.target, 1)
-        )
+        hits, seen = (sums_by(examples.dimension, examples.weight * train * v, size) for v in (examples.target, 1))
         by_dimension[test] = np.nan_to_num(ratio(hits, seen))[dimension]
     flag = examples.llm_hard.astype(float)
     return {

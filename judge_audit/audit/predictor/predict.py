@@ -28,9 +28,7 @@ class HardCases:
         if not 0 < share <= 1:
             raise InputError(f"The top share must be above 0 and at most 1, not {share}.")
         best = self.units.sort_values("p_hard", ascending=False, kind="stable").drop_duplicates("item")
-        best = best.head(math.ceil(round(share * len(best), 9))).rename(
-            columns={"dimension": "hard_dimension"}
-        )
+        best = best.head(math.ceil(round(share * len(best), 9))).rename(columns={"dimension": "hard_dimension"})
         return best.merge(self.items.drop(columns=best.columns[1:], errors="ignore"), on="item")
 
     def _repr_html_(self) -> str:

@@ -28,13 +28,11 @@ class Recipe:
         self.item, first = combine(study.units["item_row"].to_numpy()[examples.unit])
         items = study.items.iloc[study.units["item_row"].to_numpy()[examples.unit[first]]]
         outputs = texts(items, "output")
-        counts = np.exp(examples.text.iloc[first][list(COUNTS[:4])]).reset_index(drop=True)
+        counts = examples.text.iloc[first][list(COUNTS[:4])].apply(np.exp).reset_index(drop=True)
         counts["digits"] = [sum(map(str.isdigit, output)) for output in outputs]
         counts["negations"] = [len(_NEGATION.findall(output)) for output in outputs]
         self.counts = counts.fillna(0)
-        counter = CountVectorizer(
-            analyzer=lambda text: [word for word in tokens(text) if word.isalnum()] or [""]
-        )
+        counter = CountVectorizer(analyzer=lambda text: [word for word in tokens(text) if word.isalnum()] or [""])
         self.words = sparse.csr_array(counter.fit_transform(outputs), dtype=float)
 
     def held_out(
@@ -89,7 +87,5 @@ class Recipe:
         cell, first = combine(self.item[rows], target)
         design = x[self.item[rows][first]]
         design.indices, design.indptr = sparse.safely_cast_index_arrays(design)
-        model = LogisticRegression(solver="liblinear", tol=1e-3).fit(
-            design, target[first], sums_by(cell, weight)
-        )
+        model = LogisticRegression(solver="liblinear", tol=1e-3).fit(design, target[first], sums_by(cell, weight))
         return model.coef_[0], float(model.intercept_[0])

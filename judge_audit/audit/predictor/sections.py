@@ -29,12 +29,8 @@ def prediction_blocks(prediction: Prediction | None) -> Iterator[Block]:
         "Once judges have run, half of the label is known, so the fair measure is among LLM-hard units: "
         f"{judged:.2f}. {worth}"
     )
-    caption = (
-        "Five folds, grouped by source except where a row says that they share sources. Chance is AUROC 0.5."
-    )
-    yield Grid(
-        pooled.reset_index().rename(columns=_HEADERS), caption, dict.fromkeys(_HEADERS.values(), ".3f")
-    )
+    caption = "Five folds, grouped by source except where a row says that they share sources. Chance is AUROC 0.5."
+    yield Grid(pooled.reset_index().rename(columns=_HEADERS), caption, dict.fromkeys(_HEADERS.values(), ".3f"))
     hard = examples.llm_hard
     known, dimension = examples.text.join(examples.judges), examples.dimension
     from_text = {
@@ -45,16 +41,10 @@ def prediction_blocks(prediction: Prediction | None) -> Iterator[Block]:
         yield _shap(from_text, "What moves our model from text.", True)
     if predictor.easy_with_judges.features:
         judged_values = {"": predictor.easy_with_judges.contributions(known[hard], dimension[hard])}
-        yield _shap(
-            judged_values, "What moves our model among LLM-hard units, with the judges' scores.", True
-        )
+        yield _shap(judged_values, "What moves our model among LLM-hard units, with the judges' scores.", True)
     if len(examples.dimensions) > 1:
-        table = scores[scores["dimension"] != "(all)"].pivot(
-            index="method", columns="dimension", values="auroc"
-        )
-        yield Details(
-            "AUROC by dimension", [Grid(table.loc[pooled.index].reset_index(allow_duplicates=True))]
-        )
+        table = scores[scores["dimension"] != "(all)"].pivot(index="method", columns="dimension", values="auroc")
+        yield Details("AUROC by dimension", [Grid(table.loc[pooled.index].reset_index(allow_duplicates=True))])
     if recipe := prediction.recipe:
         parts = {"pooled": np.ones(len(hard), bool)}
         if len(examples.dimensions) > 1:

@@ -56,7 +56,7 @@ class Predictor(BaseModel):
 
     def chances(self, study: Study) -> Floats:
         """The chance for each of a study's units, and NaN on dimensions that the predictor does not know."""
-        dimension = pd.Index(self.dimensions).get_indexer(study.units["dimension"].astype("str"))
+        dimension = pd.Index(self.dimensions).get_indexer(pd.Index(study.units["dimension"], dtype="str"))
         table = features.from_text(study.items, study.units["item_row"].to_numpy())
         chance = self.apply(table.join(self.judged(study)), dimension)[0]
         return np.where(dimension < 0, np.nan, chance)
@@ -72,9 +72,7 @@ class Predictor(BaseModel):
 
     def apply(self, table: pd.DataFrame, dimension: Ints, explain: bool = False) -> tuple[Floats, list[str]]:
         """Each row's chance and, if asked, its reasons. Rows with the judges' hardness use it."""
-        hardness = (
-            table[features.HARDNESS].to_numpy() if features.HARDNESS in table else np.full(len(table), np.nan)
-        )
+        hardness = table[features.HARDNESS].to_numpy() if features.HARDNESS in table else np.full(len(table), np.nan)
         chance, reasons = np.zeros(len(table)), np.full(len(table), "not hard for the judges", object)
         modes = (
             ([self.hard_from_text, self.easy_from_text], np.isnan(hardness), ""),
@@ -86,12 +84,8 @@ class Predictor(BaseModel):
             chance[rows] = np.prod(factors, axis=0)
             if explain:
                 # To first order, log-odds move the log of a factor by one less that factor.
-                effects = sum(
-                    part.to_numpy(float) * (1 - p[:, None]) for part, p in zip(parts, factors, strict=True)
-                )
-                reasons[rows] = [
-                    lead + words for words in _reasons(models[0].levels(table[rows]), np.asarray(effects))
-                ]
+                effects = sum(part.to_numpy(float) * (1 - p[:, None]) for part, p in zip(parts, factors, strict=True))
+                reasons[rows] = [lead + words for words in _reasons(models[0].levels(table[rows]), np.asarray(effects))]
         return chance, reasons.tolist() if explain else []
 
 
@@ -99,9 +93,7 @@ def _reasons(levels: pd.DataFrame, effects: Floats) -> list[str]:
     """The features that move each row's chance most, with their level and by what share."""
     strongest, names = np.argsort(-np.abs(effects), axis=1)[:, :_REASONS], list(levels.columns)
     return [
-        "; ".join(
-            f"{names[at]}: {level[at]} ({factor[at] - 1:+.0%})" for at in top if abs(factor[at] - 1) >= 0.005
-        )
+        "; ".join(f"{names[at]}: {level[at]} ({factor[at] - 1:+.0%})" for at in top if abs(factor[at] - 1) >= 0.005)
         or "its dimension's usual rate"
         for top, level, factor in zip(strongest, levels.to_numpy(), np.exp(effects), strict=True)
     ]

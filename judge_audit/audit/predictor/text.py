@@ -11,9 +11,7 @@ from judge_audit.measure.arrays import Floats
 
 # Scripts that are written without spaces count each character as a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_TOKEN = re.compile(
-    f"[{_UNSPACED}]|(?:[^\\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+|[^\\w\\s]"
-)
+_TOKEN = re.compile(f"[{_UNSPACED}]|(?:[^\\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+|[^\\w\\s]")
 _SENTENCE_END = re.compile(r"[.!?؟।]+(?:\s|$)|[。！？]+|\n+")
 _MOST_CHARACTERS = 50_000
 
@@ -75,9 +73,7 @@ def _runs(words: list[str], size: int) -> list[tuple[str, ...]]:
     return list(zip(*(words[offset:] for offset in range(size)), strict=False))
 
 
-def _features(
-    output: str, source: list[str], known: set[str], starts: dict[tuple[str, ...], int]
-) -> list[float]:
+def _features(output: str, source: list[str], known: set[str], starts: dict[tuple[str, ...], int]) -> list[float]:
     words = tokens(output) or [""]
     pairs, triples, size = _runs(words, 2), _runs(words, 3), len(words)
     parts = [found for part in _SENTENCE_END.split(output) if (found := tokens(part))] or [words]

@@ -70,14 +70,12 @@ class Examples:
         human, llm = self.hardness.fitted["human"], self.hardness.fitted["llm"]
         human_hardness, llm_hardness = (panel.by_unit[self.unit[train]] for panel in (human, llm))
         table, hard, easy = self.text.join(self.judges)[train], self.llm_hard[train], self.target[train] == 1
-        learner = Learner(
-            table, self.dimension[train], len(self.dimensions), self.weight[train], self.cluster[train]
-        )
+        learner = Learner(table, self.dimension[train], len(self.dimensions), self.weight[train], self.cluster[train])
         return Predictor(
             dimensions=self.dimensions,
-            hard_from_text=learner.fit(list(self.text), llm_hardness, hard, among=np.ones(len(hard), bool)),
-            easy_from_text=learner.fit(list(self.text), human_hardness, easy, among=hard),
-            easy_with_judges=learner.fit(list(table), human_hardness, easy, among=hard),
+            hard_from_text=learner.fit(list(self.text.columns), llm_hardness, hard, among=np.ones(len(hard), bool)),
+            easy_from_text=learner.fit(list(self.text.columns), human_hardness, easy, among=hard),
+            easy_with_judges=learner.fit(list(table.columns), human_hardness, easy, among=hard),
             panel=llm.fit.as_anchor(items=False),
             cut=(llm.cut() + 1e-6) / self.hardness.study.span.max(),
         )

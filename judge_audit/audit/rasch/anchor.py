@@ -61,20 +61,13 @@ class Anchor(BaseModel):
     def applied_to(self, coded: Coded) -> Anchors:
         """Hold every shared level and threshold, and each shared item that no earlier rater rates again."""
         levels = {
-            facet: coded.names[facet].map(self.facets.get(facet, {})).to_numpy(float)
-            for facet in coded.ratings.levels
+            facet: coded.names[facet].map(self.facets.get(facet, {})).to_numpy(float) for facet in coded.ratings.levels
         }
         items = np.array([self.items.get(name, (np.nan, np.nan)) for name in coded.names["item"]])
         by_known_rater = ~np.isnan(levels["rater"])[coded.ratings.level_of_rating("rater")]
         if not by_known_rater.any() and np.isnan(items).all():
-            raise InputError(
-                "These ratings share no rater and no item with the anchor, so nothing links them."
-            )
+            raise InputError("These ratings share no rater and no item with the anchor, so nothing links them.")
         items[sums_by(coded.ratings.item, by_known_rater) > 0] = np.nan
         index = {name: at for at, name in enumerate(coded.threshold_sets)}
-        thresholds = {
-            (index[name], low, high): tau for name, low, high, tau in self.thresholds if name in index
-        }
-        return Anchors(
-            levels, items[:, 0], items[:, 1], thresholds, self.mean, max(self.spread, 0.1), not self.items
-        )
+        thresholds = {(index[name], low, high): tau for name, low, high, tau in self.thresholds if name in index}
+        return Anchors(levels, items[:, 0], items[:, 1], thresholds, self.mean, max(self.spread, 0.1), not self.items)

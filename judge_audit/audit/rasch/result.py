@@ -103,9 +103,7 @@ class RaschFit:
         score, expected = coded.label(scale, ratings.score), coded.label(scale, self.estimates.expected)
         names = {f: coded.names[f][coded.ratings.level_of_rating(f)] for f in ("item", "dimension", "rater")}
         sd = coded.unit[scale] * np.sqrt(self.estimates.variance)
-        return pd.DataFrame(
-            {**names, "score": score, "expected": expected, "residual": score - expected, "sd": sd}
-        )
+        return pd.DataFrame({**names, "score": score, "expected": expected, "residual": score - expected, "sd": sd})
 
     @property
     def blocks(self) -> list[list[str]]:
@@ -122,21 +120,15 @@ class RaschFit:
             notes.append(f"No item links these groups of raters: {groups}. {link}, so do not compare them.")
         for facet, table in self.facets.items():
             if len(extreme := table[facet][table["extreme"]]):
-                notes.append(
-                    f"Only top or only bottom scores, so flagged as extreme: {facet} {listing(extreme)}."
-                )
+                notes.append(f"Only top or only bottom scores, so flagged as extreme: {facet} {listing(extreme)}.")
             if facet != "item" and len(loose := table[facet][table["se"] > _CONFOUNDED_SE]):
                 notes.append(f"The design does not determine the measure of {facet} {listing(loose)}.")
         for scale, unused in self.categories.query("share == 0").groupby("scale")["category"]:
             notes.append(f"Never used on the scale {scale}: {listing(map('{:g}'.format, unused), 11)}.")
         for scale, upper in self.thresholds.query("disordered").groupby("scale")["lower"]:
             rare = listing(map("{:g}".format, upper))
-            notes.append(
-                f"Thresholds are out of order on the scale {scale}: {rare} is never the likeliest score."
-            )
-        for scale, unit, steps in zip(
-            self.coded.threshold_sets, self.coded.unit, self.coded.steps, strict=True
-        ):
+            notes.append(f"Thresholds are out of order on the scale {scale}: {rare} is never the likeliest score.")
+        for scale, unit, steps in zip(self.coded.threshold_sets, self.coded.unit, self.coded.steps, strict=True):
             if unit != 1:
                 notes.append(f"The scale {scale} is fitted as {steps} steps of {unit:g}, with no rounding.")
         return notes
@@ -163,9 +155,7 @@ class RaschFit:
             draft.write_text(self.as_anchor().model_dump_json(indent=1), encoding="utf-8")
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [self._title(), self.raters.round(3).to_string(index=False, max_rows=30), *self.notes]
-        )
+        return "\n".join([self._title(), self.raters.round(3).to_string(index=False, max_rows=30), *self.notes])
 
     def _repr_html_(self) -> str:
         from html import escape
@@ -178,9 +168,7 @@ class RaschFit:
         return f"Rasch fit ({self.model}, {self.method} likelihood, {self.iterations} iterations): {size}"
 
 
-def describe(
-    coded: Coded, fit: Estimates, model: Thresholds, scales: dict[str, tuple[float, float]]
-) -> RaschFit:
+def describe(coded: Coded, fit: Estimates, model: Thresholds, scales: dict[str, tuple[float, float]]) -> RaschFit:
     """Add names and fit statistics to the estimates."""
     ratings = coded.ratings
     # Under joint likelihood an extreme item fits by construction, so it says nothing about its raters.

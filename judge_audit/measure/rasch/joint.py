@@ -18,9 +18,7 @@ class Joint(Likelihood):
     """A point is the structural parameters, then each pattern's θ."""
 
     def value(self, point: Floats) -> float:
-        return self._theta_terms(point) - sum(
-            self._normalisers(b, log_z) for b, _, log_z in self._cells(point)
-        )
+        return self._theta_terms(point) - sum(self._normalisers(b, log_z) for b, _, log_z in self._cells(point))
 
     def step(self, point: Floats) -> Step:
         parameters, patterns = self.parameters, self.patterns

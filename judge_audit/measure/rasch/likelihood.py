@@ -56,9 +56,7 @@ class Likelihood(ABC):
     curvature: Curvature
     start: Floats
 
-    def __init__(
-        self, parameters: Parameters, patterns: Patterns, centring: sparse.csr_array, ordered: bool
-    ) -> None:
+    def __init__(self, parameters: Parameters, patterns: Patterns, centring: sparse.csr_array, ordered: bool) -> None:
         self.parameters, self.patterns = parameters, patterns
         self.observed = parameters.barrier.T @ patterns.counts.ravel()
         self._free = np.flatnonzero(parameters.free)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse, special
 
 from judge_audit.errors import ConvergenceError
-from judge_audit.measure.arrays import Floats, Ints, combine, codes_of
+from judge_audit.measure.arrays import Floats, Ints, codes_of, combine
 from judge_audit.measure.newton import Step
 from judge_audit.measure.rasch.likelihood import Likelihood, Scored, add_gram, categories, moments
 from judge_audit.measure.rasch.parameters import LOG_SPREAD, MEAN

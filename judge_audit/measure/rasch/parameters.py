@@ -44,8 +44,7 @@ class Parameters:
         """(Scales × categories) × parameters: the sum of the thresholds below a category."""
         context, category = np.divmod(np.arange(contexts * width), width)
         self.barrier = sparse.csr_array(
-            self.location[context] * category[:, None]
-            + self.cumulative[ratings.scale[context] * width + category]
+            self.location[context] * category[:, None] + self.cumulative[ratings.scale[context] * width + category]
         )
         """(Contexts × categories) × parameters: a category's logit is k·θ less this."""
         self.start = np.zeros(self.size)
@@ -101,7 +100,7 @@ class Parameters:
         rows = np.zeros((len(pairs), self.size))
         for row, at in zip(rows, pairs, strict=True):
             row[at : at + 2] = -1, 1
-        return rows[(rows[:, self.free] != 0).any(1)]
+        return rows.compress(rows[:, self.free].any(1), axis=0)
 
     def _cumulative(self) -> sparse.csr_array:
         width = self.used.shape[1]

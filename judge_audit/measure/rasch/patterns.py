@@ -48,9 +48,7 @@ class Patterns:
     so a large weight never makes an item look more precisely measured.
     """
 
-    def __init__(
-        self, ratings: Ratings, score: Floats, parameters: Parameters, anchors: Anchors | None
-    ) -> None:
+    def __init__(self, ratings: Ratings, score: Floats, parameters: Parameters, anchors: Anchors | None) -> None:
         item, context = ratings.item, ratings.context
         self.weighted = bool(np.ptp(ratings.weight) > 0)
         self.item_weight = means_by(item, ratings.weight)
@@ -75,7 +73,7 @@ class Patterns:
         shape = len(example), len(ratings.scale)
         cells = sparse.csr_array((self.within[kept], (self.of_item[item[kept]], context[kept])), shape)
         cells.sum_duplicates()
-        self.lengths = cells.sum(1)
+        self.lengths: Floats = cells.sum(1)
         cuts = np.unique(np.searchsorted(cells.indptr, np.arange(0, cells.nnz, CELLS_PER_BATCH)))
         spans = pairwise([*cuts[cuts < shape[0]], shape[0]])
         self.batches = [_batch(cells, slice(*span), ratings.scale) for span in spans]
@@ -87,9 +85,7 @@ class Patterns:
         below, above, share = split(self.score, ratings.scale[ratings.context], parameters.used)
         weight = self.within * self.item_weight[ratings.item]
         size, start = len(ratings.scale) * width, ratings.context * width
-        counts = sums_by(start + below, weight * (1 - share), size) + sums_by(
-            start + above, weight * share, size
-        )
+        counts = sums_by(start + below, weight * (1 - share), size) + sums_by(start + above, weight * share, size)
         return counts.reshape(-1, width)
 
 
@@ -98,7 +94,5 @@ def _batch(every: sparse.csr_array, rows: slice, scale: Ints) -> Batch:
     row = np.repeat(np.arange(cells.shape[0]), np.diff(cells.indptr))
     cell_scale = scale[cells.indices]
     first = np.flatnonzero(np.diff(row, prepend=-1) | np.diff(cell_scale, prepend=-1))
-    runs = sparse.csr_array(
-        (cells.data, cells.indices, np.append(first, cells.nnz)), (len(first), len(scale))
-    )
+    runs = sparse.csr_array((cells.data, cells.indices, np.append(first, cells.nnz)), (len(first), len(scale)))
     return Batch(rows, cells, row, runs, row[first], cell_scale[first])

@@ -1,25 +1,38 @@
 """The rule that turns agreement into pass, fail, inconclusive or not checked."""
 
 import math
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
-from judge_audit.audit.panel.labels import LEAST_SOURCES, LEAST_UNITS
+from judge_audit.errors import InputError
+from judge_audit.report import Finding
 
 BAR = 0.4
+LEAST_UNITS = 20
+LEAST_SOURCES = 5
 MOST_FAILED = 0.2
 _MOST_GROWTH = 50
 
 
+def check_bar(bar: float) -> None:
+    if not 0 < bar < 1:
+        raise InputError(f"The bar is a kappa between 0 and 1, not {bar}.")
+
+
+def not_checked_blocks(reasons: Mapping[str, str]) -> Iterator[Finding]:
+    return (Finding(f"{check[0].upper()}{check[1:]}: not checked.", why) for check, why in reasons.items())
+
+
 def rule_in_words(bar: float) -> str:
     return (
-        "Agreement is quadratic-weighted kappa between the judge and one human, after the judge's constant "
+        "Agreement is quadratic-weighted kappa between the judge and one human label, after the judge's constant "
         "offset is removed: 0 is chance, and 1 is the same ordering and spread. A judge passes when the lower "
         f"end of its 95% interval is above {bar:g}, and fails when the upper end is below {bar:g}. Otherwise it is "
-        f"inconclusive, as it is when over {MOST_FAILED:.0%} of its calls gave no score. Intervals resample whole "
+        f"inconclusive, as it is when over {MOST_FAILED:.0%} of its calls failed. Intervals resample whole "
         f"sources. It is not checked with under {LEAST_UNITS} labelled units or {LEAST_SOURCES} sources, or where "
-        "the humans agree so little with each other that a perfect judge could not pass."
+        "ratings show that humans agree so little with each other that a perfect judge could not pass."
     )
 
 

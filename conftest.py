@@ -1,0 +1,6 @@
+"""Docstring examples run as tests, which imports every module. Leave out those that need a missing extra."""
+
+from importlib.util import find_spec
+
+_NEED_TORCH = [f"judge_audit/judges/engines/{name}.py" for name in ("packing", "prefix_tree", "torch_model")]
+collect_ignore = [] if find_spec("torch") and find_spec("transformers") else _NEED_TORCH

@@ -1,0 +1,126 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import judge_audit as ja
+from judge_audit.audit.predictor.evaluation import FROM_TEXT, WITH_JUDGES
+from judge_audit.audit.predictor.text import NAMES, text_features
+from judge_audit.demo.panel import simulate_panel
+from judge_audit.measure.regression import auroc
+from tests.support import ROOT
+
+
+@pytest.fixture(scope="module")
+def panel():
+    return simulate_panel(sources=150, labelled=1)
+
+
+@pytest.fixture(scope="module")
+def audit(panel):
+    return ja.audit_panel(*panel)
+
+
+def test_on_summeval_it_beats_the_published_recipe_on_unseen_articles(data):
+    folder = data / "ratings/summeval"
+    scores = ja.audit_panel(folder / "ratings.csv.gz", folder / "items.jsonl.gz").prediction.scores
+    pooled = scores[scores["dimension"] == "(all)"].set_index("method")
+    assert 0.6 < pooled["auroc"]["published recipe, folds that share sources"] < 0.645
+    assert pooled["auroc"][FROM_TEXT] > pooled["auroc"]["published recipe"] + 0.07
+    assert (pooled.loc[WITH_JUDGES].drop("dimension") > [0.88, 0.59, 0.67]).all()
+
+
+def test_it_predicts_new_items_and_is_calibrated(audit, cli, tmp_path):
+    ratings, items = simulate_panel(sources=200, labelled=1, seed=3)
+    units = ja.audit_panel(ratings, items, predictor=False).units
+    truth = (units["llm_hard"] & ~units["human_hard"]).to_numpy(float)
+    audit.save(tmp_path)
+    ja.write_table(items, tmp_path / "new.jsonl")
+    ja.write_table(ratings[ratings["panel"] == "llm"], tmp_path / "scores.csv")
+    command = "predict", tmp_path / "predictor.json", tmp_path / "new.jsonl", "--out", tmp_path / "p.csv"
+    for options, least in (((), 0.54), (("--ratings", tmp_path / "scores.csv"), 0.8)):
+        assert cli(*command, *options).status == 0
+        predicted = pd.read_csv(tmp_path / "p.csv")
+        assert list(predicted) == ["item", "dimension", "p_hard", "reasons"]
+        assert auroc(truth, predicted["p_hard"].to_numpy(), np.ones(len(truth))) > least
+        assert predicted["p_hard"].mean() == pytest.approx(truth.mean(), abs=0.03)
+    assert cli(*command, "--top", "0.1").status == 0
+    top = ja.read_items(tmp_path / "p.csv")
+    assert len(top) == 80
+    assert top["output"].str.contains(r"\d").mean() > 0.7  # the planted cause, which 30% of outputs have
+
+
+@pytest.mark.parametrize("method", ["joint", "marginal"])
+def test_a_prediction_depends_on_no_other_item_and_on_no_human(panel, method):
+    ratings, items = panel
+    audit = ja.audit_panel(ratings, items, method=method)
+    predictor = audit.prediction.predictor
+    together = ja.predict_hard(predictor, items, ratings).units
+    assert ((together["p_hard"] > 0) == audit.units["llm_hard"]).mean() > 0.998
+    own = ratings[(ratings["item"] == items["item"][5]) & (ratings["panel"] == "llm")]
+    alone = ja.predict_hard(predictor, items[5:6].drop(columns="system"), own).units
+    assert_allclose(alone["p_hard"], together["p_hard"][15:18], atol=1e-3)
+
+
+def test_shuffled_texts_predict_nothing(panel):
+    ratings, items = panel
+    shuffled = items.assign(**items[["source", "output"]].sample(frac=1, random_state=0).reset_index(drop=True))
+    scores = ja.audit_panel(ratings, shuffled).prediction.scores.query("dimension == '(all)'").set_index("method")
+    assert scores["auroc"][[FROM_TEXT, "published recipe"]].between(0.42, 0.55).all()
+
+
+def test_contributions_are_the_shap_librarys_values(audit, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # compiling takes far longer than these few rows
+    import shap
+
+    examples, model = audit.prediction.examples, audit.prediction.predictor.hard_from_text
+    filled = examples.text[model.names].dropna(axis=1)
+    rows, dimension = filled.iloc[:: len(filled) // 60], np.zeros(1, int)
+
+    def log_odds(values):
+        table = pd.DataFrame(values, columns=filled.columns)
+        return model.contributions(table, dimension.repeat(len(table))).sum(axis=1).to_numpy()
+
+    expected = shap.PermutationExplainer(log_odds, rows.to_numpy(), seed=0)(rows.to_numpy()[:2], max_evals=60).values
+    ours = model.contributions(rows, dimension.repeat(len(rows)))[filled.columns]
+    assert_allclose((ours - ours.mean())[:2], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("source", "copied", "invented"),
+    [
+        (
+            "El puerto abrió ayer de nuevo. Llovió mucho.",
+            "El puerto abrió ayer de nuevo.",
+            "Una fábrica cerró sin aviso.",
+        ),
+        ("港口昨天重新开放了。雨下得很大。", "港口昨天重新开放了。", "一家工厂突然关闭。"),
+        ("बंदरगाह कल फिर से खुला। बहुत बारिश हुई।", "बंदरगाह कल फिर से खुला।", "एक कारखाना अचानक बंद हुआ।"),
+    ],
+)
+def test_copying_is_seen_in_any_script(source, copied, invented):
+    features = pd.DataFrame(text_features([copied, invented], [source] * 2), columns=NAMES)
+    assert features["new phrases"].tolist() == [0, 1]
+    assert features["sentences"].tolist() == [0, 0]
+
+
+def test_a_stored_predictor_of_version_1_still_predicts(panel):
+    ratings, items = panel
+    units = ja.predict_hard(ROOT / "tests/stored/predictor-1.json", items, ratings).units
+    assert units["p_hard"].mean() == pytest.approx(0.2, abs=0.04)
+
+
+@pytest.mark.parametrize("damage", [{"version": 2}, {"dimensions": ["one"]}, {"panel": None}, {"cut": "high"}])
+def test_a_damaged_predictor_is_refused(damage, panel, tmp_path):
+    stored = json.loads((ROOT / "tests/stored/predictor-1.json").read_text())
+    (tmp_path / "p.json").write_text(json.dumps(stored | damage))
+    with pytest.raises(ja.InputError, match="is not a predictor"):
+        ja.predict_hard(tmp_path / "p.json", panel[1])
+
+
+def test_ratings_from_other_judges_are_refused(audit, panel):
+    ratings, items = panel
+    with pytest.raises(ja.InputError, match="no score from the predictor's judges"):
+        ja.predict_hard(audit.prediction.predictor, items, ratings.assign(rater="new " + ratings["rater"]))
