@@ -26,6 +26,8 @@ _SYNONYMS = {
     "human": ("humans",),
     "llm": ("llms", "model", "ai"),
 }
+_SLICE_BYTES = 60
+"""Texts no longer than this name groups, which stray spaces must not split."""
 _NO_ANSWER = {simplified(word) for word in MISSING.to_pylist()}
 
 
@@ -90,12 +92,8 @@ def clean_nested(sheet: Sheet, column: Column) -> pd.Series:
         try:
             values[row] = _nested(typed[row], column.choices)
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
-            example = (
-                f'a list such as ["{column.choices[0]}", "{column.choices[-1]}"]' if column.choices else None
-            )
-            problem = (
-                f"is not {example or 'a JSON list or object, or is nested too deeply'}. Correct or blank it."
-            )
+            example = f'a list such as ["{column.choices[0]}", "{column.choices[-1]}"]' if column.choices else None
+            problem = f"is not {example or 'a JSON list or object, or is nested too deeply'}. Correct or blank it."
             raise sheet.error(np.arange(len(cells)) == row, column.name, problem) from error
     return pd.Series(values, index=cells.index, dtype=object)
 
@@ -108,6 +106,8 @@ def clean_other(sheet: Sheet, name: str) -> pd.Series:
     if cells.dtype.kind == "f":
         return _whole(cells.astype(float))
     texts = clean_text(sheet, Column(name, "text"))
+    if (pc.max(pc.binary_length(as_text(texts))).as_py() or 0) <= _SLICE_BYTES:
+        texts = as_series(pc.utf8_trim(as_text(texts), SPACES), texts.index).replace("", np.nan)
     if _typed(texts.iloc[:100], sheet.decimal_comma) is None:  # most text shows itself at once
         return texts
     values = _typed(texts, sheet.decimal_comma)
@@ -152,9 +152,7 @@ def _within_limit(sheet: Sheet, name: str) -> pa.ChunkedArray:
     if texts.nbytes > limits.MOST_FIELD_BYTES:
         long = flags(pc.greater(pc.binary_length(texts), limits.MOST_FIELD_BYTES))
         if long.any():
-            problem = (
-                f"is longer than the limit of {limits.MOST_FIELD_BYTES:,} bytes for a field. Shorten it."
-            )
+            problem = f"is longer than the limit of {limits.MOST_FIELD_BYTES:,} bytes for a field. Shorten it."
             raise sheet.error(long, name, problem)
     return texts
 

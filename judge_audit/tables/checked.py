@@ -1,11 +1,13 @@
 """Reading any table that a schema describes: load each part, shape it, clean it, and check the whole."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from judge_audit.errors import InputError, listing
@@ -17,6 +19,9 @@ from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted
 from judge_audit.tables.source import Source, Table, parts_of
 from judge_audit.tables.text import as_series, encode, repeated
+
+_CLEANERS = {"text": cells.clean_text, "number": cells.clean_numbers, "nested": cells.clean_nested}
+_THREADED_ROWS = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -67,9 +72,7 @@ def read_checked(source: Source, schema: Schema, slices: bool = False) -> Checke
 def _shaped(parts: Sequence[tuple[pd.DataFrame | Path, Table]], schema: Schema) -> list[Sheet]:
     loaded = []
     for number, (part, table) in enumerate(parts, 1):
-        name = (
-            f"The {schema.name} DataFrame" if len(parts) == 1 else f"DataFrame {number} of the {schema.name}"
-        )
+        name = f"The {schema.name} DataFrame" if len(parts) == 1 else f"DataFrame {number} of the {schema.name}"
         with reading(part if isinstance(part, Path) else name):
             loaded.append((load(part, table, name, shapes.wanted_headers(table, schema)), table))
     shapes.check_settings(loaded, schema)
@@ -80,15 +83,20 @@ def _shaped(parts: Sequence[tuple[pd.DataFrame | Path, Table]], schema: Schema) 
 
 def _clean(sheet: Sheet, schema: Schema, others: bool) -> tuple[pd.DataFrame, dict[str, Coded]]:
     index, known = sheet.frame.index, {column.name: column for column in schema.columns}
-    clean, coded = {}, {}
-    for name in sheet.frame.columns:
+    coded = {}
+
+    def clean_column(name: str) -> pd.Series:
         if (column := known.get(name)) is None:
-            clean[name] = cells.clean_other(sheet, name) if others else sheet.frame[name]
-        elif column.kind == "id":
-            clean[name], coded[name] = cells.clean_ids(sheet, column)
-        else:
-            cleaners = {"text": cells.clean_text, "number": cells.clean_numbers, "nested": cells.clean_nested}
-            clean[name] = cleaners[column.kind](sheet, column)
+            return cells.clean_other(sheet, name) if others else sheet.frame[name]
+        if column.kind != "id":
+            return _CLEANERS[column.kind](sheet, column)
+        series, coded[name] = cells.clean_ids(sheet, column)
+        return series
+
+    names = list(sheet.frame.columns)
+    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:  # Arrow works without the interpreter's lock
+        each = pool.map if len(index) > _THREADED_ROWS else map
+        clean = dict(zip(names, each(clean_column, names), strict=True))
     for name, column in known.items():
         if name not in clean and isinstance(column.default, str):
             clean[name] = as_series(repeated(column.default, len(index)), index)
@@ -103,7 +111,8 @@ def _refuse_repeats(checked: Checked, schema: Schema) -> None:
     key = [name for name in schema.key if any(name in sheet.frame for sheet in checked.sheets)]
     if not key:
         return
-    combined, size = combine([checked.coded.get(name) or encode(checked.frame[name]) for name in key])
+    columns = [checked.coded.get(name) or encode(checked.frame[name]) for name in key]
+    combined, size = combine(sorted(columns, key=lambda column: len(column.labels)))  # small ones stay narrow
     if not (repeats := count_repeats(combined, size)):
         return
     first = combined == combined[np.argmax(pd.Index(combined).duplicated())]

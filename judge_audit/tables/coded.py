@@ -19,9 +19,7 @@ class Coded(NamedTuple):
     def decode(self) -> pa.ChunkedArray:
         """The column itself, built a chunk at a time so that it takes no spare memory."""
         starts = range(0, len(self.codes), CHUNK)
-        return pa.chunked_array(
-            [self.labels.take(self.codes[i : i + CHUNK]) for i in starts], self.labels.type
-        )
+        return pa.chunked_array([self.labels.take(self.codes[i : i + CHUNK]) for i in starts], self.labels.type)
 
 
 def code(values: pa.Array | pa.ChunkedArray) -> Coded:

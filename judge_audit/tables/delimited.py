@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -22,6 +22,7 @@ from judge_audit.tables.text import TEXT, as_text
 
 _FORMULA = r"'*[=+\-@\t\r]"
 _HEAD_BYTES = 4_000_000
+_THREADED_BYTES = 32_000_000
 
 
 def read_delimited(path: Path, wanted: Collection[str], encoding: str | None) -> Sheet:
@@ -38,8 +39,8 @@ def read_delimited(path: Path, wanted: Collection[str], encoding: str | None) ->
     header = _fit_to_rows(header, [row for row, _ in heads[separator][position + 1 :]])
     limits.check_count(path, len(header), limits.MOST_COLUMNS, "columns", "Save it in long form.")
 
-    body = memoryview(data)[sum(map(len, lines[:header_lines])) :]
-    table, rows = _parse(path, body, separator, len(header), first_row=position + 2)
+    start = sum(map(len, lines[:header_lines]))
+    table, rows = _parse(path, data, start, separator, len(header), first_row=position + 2)
     if len(table) and _ends_inside_quotes(data, table.column(len(header) - 1)[-1].as_py()):
         raise InputError(f"{path}, row {rows[-1]}: a quote opens here and never closes. Close or remove it.")
     if data.find(b"'") >= 0:
@@ -85,9 +86,14 @@ def _fit_to_rows(header: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def _parse(
-    path: Path, body: memoryview, separator: str, width: int, first_row: int
+    path: Path, data: Bytes, start: int, separator: str, width: int, first_row: int
 ) -> tuple[pa.Table, pd.Index]:
-    names = [str(position) for position in range(width)]
+    """The cells, and the number of each row."""
+    body = memoryview(data)[start:]
+    if len(body) > _THREADED_BYTES and data.find(b'"', start) < 0:  # every line is a row
+        with suppress(pa.ArrowInvalid):  # threads cannot tell which row is ragged
+            table = _cells(body, separator, width, None)
+            return table, pd.RangeIndex(first_row, first_row + len(table))
     empty: list[int] = []
     ragged: list[Any] = []
 
@@ -99,19 +105,7 @@ def _parse(
         return "skip"
 
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(body if len(body) else b"\n")),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=limits.MOST_FIELD_BYTES
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
-        )
+        table = _cells(body, separator, width, on_ragged)
     except pa.ArrowInvalid as error:
         if not ragged:
             raise InputError(
@@ -126,6 +120,22 @@ def _parse(
         ) from error
     rows = pd.RangeIndex(first_row, first_row + len(table) + len(empty))
     return table, pd.Index(np.delete(rows.to_numpy(), empty)) if empty else rows
+
+
+def _cells(body: memoryview, separator: str, width: int, on_ragged: Callable[[Any], str] | None) -> pa.Table:
+    """Without `on_ragged`, threads share the lines."""
+    names = [str(position) for position in range(width)]
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(pa.py_buffer(body if len(body) else b"\n")),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=not on_ragged, block_size=limits.MOST_FIELD_BYTES),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=bool(on_ragged),
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+    )
 
 
 def _ends_inside_quotes(data: Bytes, last_cell: str) -> bool:
@@ -144,6 +154,4 @@ def _guard(texts: pa.ChunkedArray) -> pa.ChunkedArray:
 def _unguard(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pc.any(pc.starts_with(texts, "'")).as_py():
         return texts
-    return pc.if_else(
-        pc.match_substring_regex(texts, f"^'{_FORMULA}"), pc.utf8_slice_codeunits(texts, 1), texts
-    )
+    return pc.if_else(pc.match_substring_regex(texts, f"^'{_FORMULA}"), pc.utf8_slice_codeunits(texts, 1), texts)

@@ -53,9 +53,7 @@ def reading(path: object, *others: type[Exception]) -> Iterator[None]:
         *others,
     ) as error:
         reason = getattr(error, "strerror", None) or str(error)[:200]
-        raise InputError(
-            f"{path} cannot be read: {reason!r}. Check that it is whole, or save it again."
-        ) from error
+        raise InputError(f"{path} cannot be read: {reason!r}. Check that it is whole, or save it again.") from error
 
 
 def read_bytes(path: Path) -> Bytes:
@@ -72,16 +70,12 @@ def read_utf8(path: Path, encoding: str | None = None) -> Bytes:
     """A text file's content as UTF-8, without a byte-order mark."""
     data = read_bytes(path)
     if data[:4] in (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"):
-        raise InputError(
-            f"{path} is a workbook, archive or Parquet file, not text. Correct its name's ending."
-        )
+        raise InputError(f"{path} is a workbook, archive or Parquet file, not text. Correct its name's ending.")
     if b"\0" in data[:4] or not _is_utf8(data):
         try:
             data = str(data, _encoding_of(path, data[:_KEPT_BYTES], encoding)).encode()
         except (LookupError, UnicodeError) as error:
-            raise InputError(
-                f"{path} cannot be decoded: {error}. Save it as UTF-8, or pass --encoding."
-            ) from error
+            raise InputError(f"{path} cannot be decoded: {error}. Save it as UTF-8, or pass --encoding.") from error
     return data[3:] if data[:3] == b"\xef\xbb\xbf" else data
 
 
@@ -117,12 +111,8 @@ def _encoding_of(path: Path, data: bytes, given: str | None) -> str:
     text = data.decode(errors="replace")
     if (broken := text.count("\ufffd")) <= len(text) - len(text.encode("ascii", "ignore")) - broken:
         line = text.count("\n", 0, max(text.find("\ufffd"), 0)) + 1
-        raise InputError(
-            f"{path}, line {line}: only part of the file is UTF-8. Save it again, or pass --encoding."
-        )
+        raise InputError(f"{path}, line {line}: only part of the file is UTF-8. Save it again, or pass --encoding.")
     # Ids and numbers say nothing of the language, and would drown the few words that do.
     start = max(len(text[: text.find("\ufffd")].encode()) - 100, 0)
     words = [word for word in re.split(rb'[\s,;"]', data[start : start + 4_000_000]) if not word.isascii()]
-    return (
-        chardet.detect(b" ".join(dict.fromkeys(words)), include_encodings=_CODE_PAGES)["encoding"] or "cp1252"
-    )
+    return chardet.detect(b" ".join(dict.fromkeys(words)), include_encodings=_CODE_PAGES)["encoding"] or "cp1252"

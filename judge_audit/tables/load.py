@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from judge_audit.tables import limits
@@ -15,7 +16,7 @@ from judge_audit.tables.files import format_of, read_bytes
 from judge_audit.tables.records import read_json_sheet
 from judge_audit.tables.sheet import Sheet
 from judge_audit.tables.source import Table
-from judge_audit.tables.text import as_text, is_blank
+from judge_audit.tables.text import TEXT, as_text, flags, is_blank
 
 
 def load(part: pd.DataFrame | Path, table: Table, name: str, wanted: Collection[str]) -> Sheet:
@@ -74,8 +75,13 @@ def _series(column: pa.ChunkedArray) -> pd.Series:
 
 
 def _without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    rows = np.flatnonzero(blanks(frame.iloc[:, 0])) if frame.shape[1] else np.zeros(0, np.intp)
-    for position in range(1, frame.shape[1]):
+    if not frame.shape[1]:
+        return frame
+    if isinstance((first := frame.iloc[:, 0]).dtype, pd.StringDtype):  # the quickest sieve: spaces sort first
+        rows = np.flatnonzero(flags(pc.less(as_text(first), pa.scalar("!", TEXT)), missing=True))
+    else:
+        rows = np.flatnonzero(blanks(first))
+    for position in range(frame.shape[1]):
         if not len(rows):
             break
         rows = rows[blanks(frame.iloc[:, position].take(rows))]

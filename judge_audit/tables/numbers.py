@@ -1,5 +1,6 @@
 """Numbers as people type them: decimal commas, percentages, pass and fail, and N/A."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -34,15 +35,17 @@ def parse_numbers(cells: pd.Series, decimal_comma: bool) -> Numbers:
         if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("floating", "integer", "empty"):
             return Numbers(cells.to_numpy(np.float64, na_value=np.nan, copy=True))
         texts = as_text(cells)
-        blank = pc.equal(pc.binary_length(texts), 0)
-        return Numbers(_floats(pc.if_else(blank, NO_TEXT, texts) if pc.any(blank).as_py() else texts))
+        with suppress(pa.ArrowInvalid):
+            return Numbers(_floats(texts))
+        return Numbers(_floats(pc.if_else(pc.equal(pc.binary_length(texts), 0), NO_TEXT, texts)))
     except (pa.ArrowInvalid, OverflowError):
         codes, labels = encode(cells)
         return Numbers(*(np.asarray(part)[codes] for part in _parse_distinct(labels, decimal_comma)))
 
 
 def _parse_distinct(labels: pa.Array, decimal_comma: bool) -> Numbers:
-    texts = pc.replace_substring(pc.utf8_lower(pc.utf8_trim(labels.fill_null(""), SPACES)), "−", "-")
+    texts = pc.utf8_normalize(labels.fill_null(""), "NFKC")  # for full-width digits
+    texts = pc.replace_substring(pc.utf8_lower(pc.utf8_trim(texts, SPACES)), "−", "-")
     missing, one, zero = (flags(pc.is_in(texts, pa.array(words, TEXT))) for words in (MISSING, _ONE, _ZERO))
     percent = bool((flags(pc.ends_with(texts, "%")) | missing).all())
     texts = pc.utf8_rtrim(texts, "%" + SPACES) if percent else texts

@@ -7,19 +7,16 @@ columns, and the user's own, are there where the source has them.
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from judge_audit.tables import limits, schemas
-from judge_audit.tables.checked import Checked, read_checked
-from judge_audit.tables.coded import Coded, code, tally
-from judge_audit.tables.scales import Scale, Tally, misfits
+from judge_audit.tables import schemas
+from judge_audit.tables.checked import read_checked
+from judge_audit.tables.rating_checks import check_raters, check_scores
+from judge_audit.tables.scales import Scale
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.source import Source
 from judge_audit.tables.text import TEXT, as_series, as_text, text_of
-
-_WRONG_COLUMN = "Is that the right column?"
 
 
 def read_ratings(source: Source, scale: Scale = None) -> pd.DataFrame:
@@ -28,8 +25,8 @@ def read_ratings(source: Source, scale: Scale = None) -> pd.DataFrame:
     Scores outside `scale` are an error. Without one, so are stray codes, such as −1 or 99 among 1 to 5.
     """
     checked = read_checked(source, schemas.RATINGS)
-    _check_raters(checked)
-    _check_scores(checked, scale)
+    check_raters(checked)
+    check_scores(checked, scale)
     return _fill(checked.frame, "rater_group", checked.frame["panel"])
 
 
@@ -68,40 +65,6 @@ def read_battles(source: Source) -> pd.DataFrame:
 def read_table(source: Source, schema: Schema) -> pd.DataFrame:
     """Read any table that a schema describes."""
     return read_checked(source, schema).frame
-
-
-def _check_raters(checked: Checked) -> None:
-    raters = checked.coded["rater"]
-    limits.check_count(checked.name, len(raters.labels), limits.MOST_RATERS, "raters", _WRONG_COLUMN)
-    if panels := checked.coded.get("panel"):
-        who, panel, counts = tally(raters, panels)
-        if len(who) > len(raters.labels):
-            torn = np.argmax(np.bincount(who))
-            rarer = panel[who == torn][np.argmin(counts[who == torn])]
-            problem = "is human in some rows and an LLM in others. Correct its panel, or pass --human."
-            raise checked.error((raters.codes == torn) & (panels.codes == rarer), "rater", problem)
-
-
-def _check_scores(checked: Checked, scale: Scale) -> None:
-    scores = checked.frame["score"].to_numpy()
-    only = Coded(np.zeros(len(scores), np.int8), as_text(checked.frame["dimension"])[:1])
-    dimensions, distinct = checked.coded.get("dimension", only), code(pa.array(scores))
-    limits.check_count(
-        checked.name, len(dimensions.labels), limits.MOST_DIMENSIONS, "dimensions", _WRONG_COLUMN
-    )
-    advice = f"{_WRONG_COLUMN} If so, round the scores to the steps of their scale."
-    limits.check_count(checked.name, len(distinct.labels), limits.MOST_SCORES, "distinct scores", advice)
-    owners, places, counts = tally(dimensions, distinct)
-    values = distinct.labels.to_numpy()[places]
-    order = np.lexsort((values, owners))
-    order = order[~np.isnan(values[order])]
-    names = dimensions.labels.to_pylist()
-    groups = np.split(order, owners[order].searchsorted(np.arange(1, len(names))))
-    tallies = {name: Tally(values[rows], counts[rows]) for name, rows in zip(names, groups, strict=False)}
-    for name, stray, problem in misfits(tallies, scale):
-        raise checked.error(
-            (dimensions.codes == names.index(name)) & np.isin(scores, stray), "score", problem
-        )
 
 
 def _fill(frame: pd.DataFrame, name: str, default: pd.Series) -> pd.DataFrame:

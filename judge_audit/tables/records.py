@@ -27,9 +27,7 @@ def parse_json(data: bytes, name: object, line: int | None = None) -> Any:
     except ValueError as error:
         place = f"{name}, line {line}" if line else name
         if "recursion limit" in str(error):
-            raise InputError(
-                f"{place} is nested deeper than the limit of {limits.MOST_NESTING} levels."
-            ) from error
+            raise InputError(f"{place} is nested deeper than the limit of {limits.MOST_NESTING} levels.") from error
         reason = str(error).replace("line 1 ", "") if line else error
         raise InputError(f"{place} is not valid JSON: {reason}. Correct it, or export it again.") from error
 

@@ -157,17 +157,11 @@ def _codes_above(tally: Tally, top: int) -> bool:
     if not above[-1] or above[0]:
         return False
     codes, rest = tally.values[above], tally.values[~above]
-    if (
-        len(codes) <= 3
-        and codes[0] > 9 * top
-        and all(re.fullmatch("9{2,}[789]?|9[78]", f"{c:g}") for c in codes)
-    ):
+    if len(codes) <= 3 and codes[0] > 9 * top and all(re.fullmatch("9{2,}[789]?|9[78]", f"{c:g}") for c in codes):
         return True
     if len(rest) < 2:
         return False
-    apart = codes[0] >= max(1.8 * top, 6) and (
-        tally.share(above) < _FEW or (len(codes) == 1 and len(rest) > 3)
-    )
+    apart = codes[0] >= max(1.8 * top, 6) and (tally.share(above) < _FEW or (len(codes) == 1 and len(rest) > 3))
     cliff = tally.share(above) < 0.01 and tally.share(tally.values == top) > 20 * tally.share(above)
     return bool(apart or cliff)
 

@@ -8,19 +8,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from judge_audit.errors import InputError, listing
 from judge_audit.tables import schemas
-from judge_audit.tables.cells import meaning
 from judge_audit.tables.load import blanks
-from judge_audit.tables.numbers import parse_numbers
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted, simplified
 from judge_audit.tables.source import Table, as_list
-from judge_audit.tables.text import SPACES, TEXT, as_series, as_text, encode, repeated
+from judge_audit.tables.text import SPACES, as_series, as_text, encode, repeated
+from judge_audit.tables.wide import lengthen
 
 _OURS = {name for schema in schemas.TABLES.values() for name in schema.names}
 _SHARED = ("item", "pair", "domain")
@@ -39,7 +35,7 @@ def shape(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
     found = [name for name in map(_header, sheet.frame.columns) if name]
     sheet = _rename(sheet, table, schema)
     if table.wide and schema.value and schema.value not in sheet.frame:
-        sheet = _lengthen(sheet, table.wide, schema, schema.value)
+        sheet = lengthen(sheet, table.wide, schema, schema.value)
     frame = sheet.frame.drop(columns="") if "" in sheet.frame else sheet.frame
     for name, value in table.fill.items():
         if name in schema.names and name not in frame:
@@ -139,66 +135,7 @@ def _rename(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
     frame = sheet.frame
     if [columns[name] for name in order] != list(range(len(headers))):
         frame = frame.iloc[:, [columns[name] for name in order]]
-    return replace(
-        sheet, frame=frame.set_axis(order, axis=1), headers={n: headers[i] for n, i in chosen.items()}
-    )
-
-
-def _lengthen(sheet: Sheet, wide: str, schema: Schema, value: str) -> Sheet:
-    """Give each filled cell of a wide table a row. Columns of text, such as notes, are left out."""
-    frame, pattern = sheet.frame, _header_pattern(wide, schema)
-    if clash := [name for name in pattern.groupindex if name in frame]:
-        raise InputError(
-            f"{sheet.name} has a column for {clash[0]}, so its headers cannot name that too (--wide)."
-        )
-    lacking = [
-        c.name for c in schema.columns if c.required and c.name not in {*frame, *pattern.groupindex, value}
-    ]
-    if "" in frame and lacking:  # a matrix whose corner is blank
-        frame = frame.rename(columns={"": lacking[0]})
-    facts = {simplified(name) for name in (*schema.names, *schemas.ITEMS.names, *schemas.PAIRS.names)}
-    matches = {
-        n: m for n in frame.columns if n and simplified(n) not in facts and (m := pattern.fullmatch(n))
-    }
-    texts = [chunk for name in matches for chunk in as_text(frame[name]).chunks]
-    cells = as_series(pa.chunked_array(texts, TEXT), pd.RangeIndex(len(frame) * len(matches)))
-    filled = ~blanks(cells).reshape(len(matches), len(frame))
-    prose = _unreadable(cells, schema, value).reshape(filled.shape)
-    filled[2 * prose.sum(axis=1) > filled.sum(axis=1)] = False
-    if not filled.any():
-        raise InputError(
-            f"{sheet.name}: no column that fits --wide {wide!r} holds {value}s. "
-            f"Found: {listing((quoted(name) for name in frame.columns if name), 30)}."
-        )
-    rows, across = np.nonzero(filled.T)
-    long = frame[[name for name in frame.columns if name in schema.names]].take(rows)
-    for name in pattern.groupindex:
-        long[name] = as_series(pa.array([m[name] for m in matches.values()], TEXT).take(across), long.index)
-    long[value] = cells.array.take(across * len(frame) + rows)
-    headers = np.array(list(matches), object)[across]
-    return replace(sheet, frame=long, headers={**sheet.headers, value: headers})
-
-
-def _unreadable(cells: pd.Series, schema: Schema, value: str) -> NDArray[np.bool_]:
-    if choices := schema.columns[schema.names.index(value)].choices:
-        codes, labels = encode(cells)
-        return np.array([meaning(label, choices) is None for label in labels.to_pylist()], bool).take(codes)
-    return np.broadcast_to(parse_numbers(cells, True).unreadable, len(cells))
-
-
-def _header_pattern(wide: str, schema: Schema) -> re.Pattern[str]:
-    """`{rater}_{dimension}` as a regular expression. The first name takes any further separators."""
-    parts = re.split(r"\{(\w+)\}", wide if "{" in wide else f"{{{wide.strip().lower()}}}")
-    ids = [c.name for c in schema.columns if c.kind == "id" and c.name != schema.value]
-    names = parts[1::2]
-    if not names or len(set(names)) < len(names) or not set(names) <= set(ids):
-        raise InputError(
-            f"--wide {wide!r} must be a column of {schema.name}, or a template such as "
-            f"{{{ids[1]}}}_{{{ids[0]}}}. Choose from: {listing(ids, 30)}."
-        )
-    return re.compile(
-        "".join(f"(?P<{p}>.+)" if i % 2 else re.escape(p) for i, p in enumerate(parts)), re.I | re.S
-    )
+    return replace(sheet, frame=frame.set_axis(order, axis=1), headers={n: headers[i] for n, i in chosen.items()})
 
 
 def _advice(missing: list[str], found: list[str], schema: Schema) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,7 @@ def simplified(header: object) -> str:
     >>> simplified(" Response A ") == simplified("response_a")
     True
     """
-    return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(header)).casefold()
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", normalize("NFKC", str(header))).casefold()
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, tuple[int, int]]:

@@ -58,9 +58,7 @@ def parts_of(source: Source, outer: Table | None = None) -> Iterator[tuple[pd.Da
         for part in source:
             yield from parts_of(part, outer)
     else:
-        raise InputError(
-            f"Expected a path, a DataFrame, a Table or a list of them, not {type(source).__name__}."
-        )
+        raise InputError(f"Expected a path, a DataFrame, a Table or a list of them, not {type(source).__name__}.")
 
 
 def paths_of(*sources: Source | None) -> tuple[Path, ...]:

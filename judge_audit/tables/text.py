@@ -87,7 +87,7 @@ def is_blank(texts: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
 
 
 def flags(marks: pa.Array | pa.ChunkedArray, missing: bool = False) -> NDArray[np.bool_]:
-    return np.asarray(marks.fill_null(missing), dtype=bool)
+    return np.asarray(marks.fill_null(missing) if marks.null_count else marks, dtype=bool)
 
 
 def _plain(value: object) -> object:

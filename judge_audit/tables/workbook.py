@@ -40,16 +40,12 @@ def read_workbook(path: Path, wanted: Collection[str], title: str | None) -> She
     except (InputError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets out whatever its parsers raise
-        raise InputError(
-            f"{path} is not a readable workbook: {quoted(error)}. Save it again as xlsx."
-        ) from error
+        raise InputError(f"{path} is not a readable workbook: {quoted(error)}. Save it again as xlsx.") from error
     header = rows.pop(position + 1)
     body = {number: row for number, row in rows.items() if number > position}
     width = max(map(len, [header, *body.values()]))
     limits.check_size(path, width * len(body), len(data))
-    frame = pd.DataFrame(
-        [row + [""] * (width - len(row)) for row in body.values()], list(body), range(width), object
-    )
+    frame = pd.DataFrame([row + [""] * (width - len(row)) for row in body.values()], list(body), range(width), object)
     name = f"{path}, sheet {title!r}" if len(book.sheetnames) > 1 else str(path)
     return Sheet(name, frame.set_axis(header + [""] * (width - len(header)), axis=1))
 
@@ -82,19 +78,13 @@ def _choose(path: Path, book: Any, wanted: Collection[str], title: str | None) -
     if not found:
         raise InputError(f"{path} has no header in the first {HEADER_ROWS} rows of any sheet.")
     if title is None or len(found) == 1:
-        merit = {
-            name: (names, book[name].sheet_state == "visible") for name, (_, (names, _)) in found.items()
-        }
+        merit = {name: (names, book[name].sheet_state == "visible") for name, (_, (names, _)) in found.items()}
         best = [name for name in found if merit[name] == max(merit.values())]
         if len(best) > 1:
-            raise InputError(
-                f"{path} has tables on the sheets {listing(map(repr, best))}. Choose with --sheet."
-            )
+            raise InputError(f"{path} has tables on the sheets {listing(map(repr, best))}. Choose with --sheet.")
         title = best[0]
     if title not in found:
-        raise InputError(
-            f"{path} has no table on a sheet {title!r}. Its sheets: {listing(map(repr, found), 30)}."
-        )
+        raise InputError(f"{path} has no table on a sheet {title!r}. Its sheets: {listing(map(repr, found), 30)}.")
     return title, found[title][0]
 
 

@@ -105,9 +105,7 @@ def retyped(frame):
 
 
 def reheaded(frame):
-    return frame.rename(
-        columns=lambda name: name if name == "topic" else f" {name.upper().replace('_', ' ')} "
-    )
+    return frame.rename(columns=lambda name: name if name == "topic" else f" {name.upper().replace('_', ' ')} ")
 
 
 def workbook(rows, title="Data"):

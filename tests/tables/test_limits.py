@@ -31,12 +31,8 @@ def test_bombs_are_refused_by_the_command_under_a_2_gb_cap(tmp_path):
     (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(b"item,rater,score\n") + rows * 1000)  # 12 GB
     (tmp_path / "deep.json").write_text("[" * 1_000_000)
     (tmp_path / "deep.jsonl").write_text('{"item":' * 100_000 + "1" + "}" * 100_000)
-    (tmp_path / "scores.csv").write_text(
-        "item,rater,score\n" + "".join(f"{n},r,3.{n}1\n" for n in range(10**6))
-    )
-    run = subprocess.run(
-        [sys.executable, "-c", CAPPED, *sorted(tmp_path.iterdir())], capture_output=True, text=True
-    )
+    (tmp_path / "scores.csv").write_text("item,rater,score\n" + "".join(f"{n},r,3.{n}1\n" for n in range(10**6)))
+    run = subprocess.run([sys.executable, "-c", CAPPED, *sorted(tmp_path.iterdir())], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     causes = ["200 times its size", "200 levels", "200 levels", "1,000,000 distinct scores"]
     assert [cause in line for cause, line in zip(causes, run.stderr.splitlines(), strict=True)] == [True] * 4

@@ -77,7 +77,7 @@ def test_slices_are_the_same_from_csv_as_from_json(file):
         {"item": "a", "n": 1, "x": 0.5, "ok": True, "zip": "007", "v": "1.1", "tags": ["t"], "land": "NA"},
         {"item": "b", "n": 2, "x": None, "ok": False, "zip": "7", "v": "1.10", "tags": [], "land": "EU"},
     ]
-    text = 'item,n,x,ok,zip,v,tags,land\na,1,0.5,TRUE,007,1.1,"[""t""]",NA\nb,2,,False,7,1.10,[],EU\n'
+    text = 'item,n,x,ok,zip,v,tags,land\na,1,0.5,TRUE,007,1.1,"[""t""]",NA\nb,2,,False,7,1.10,[], EU\n'
     items = read_items(file(text))
     assert_frame_equal(items, read_items(file(json.dumps(rows), "t.json")))
     assert_frame_equal(items, read_items(pd.DataFrame(rows)))
@@ -89,6 +89,7 @@ def test_slices_are_the_same_from_csv_as_from_json(file):
     [
         (['"1,5"', '"2,125"', "3"], [1.5, 2.125, 3]),
         (["Yes", "no", "#N/A"], [1, 0, np.nan]),
+        (["４", "３．５", "Ｎ/Ａ"], [4, 3.5, np.nan]),
         (["85%", "5 %", "-"], [0.85, 0.05, np.nan]),
         (["−1", " 0\u00a0", "+1"], [-1, 0, 1]),
     ],
@@ -179,9 +180,7 @@ def test_an_encoding_can_be_named(file):
 
 def test_pairs_cluster_by_the_conversations_first_prompt():
     histories = [None, [{"prompt": "first"}], [{"role": "system", "content": "s"}, {"content": "first"}], []]
-    pairs = pd.DataFrame([PAIR] * 4).assign(
-        pair=list("abcd"), prompt=["first", "q", "r", "q"], history=histories
-    )
+    pairs = pd.DataFrame([PAIR] * 4).assign(pair=list("abcd"), prompt=["first", "q", "r", "q"], history=histories)
     assert list(pd.factorize(read_pairs(pairs)["source_id"])[0]) == [0, 0, 0, 1]
 
 
@@ -210,3 +209,14 @@ def test_public_data_is_read_as_pandas_reads_it(data):
     for path in sorted(data.glob("ratings/*/ratings.csv.gz")):
         expected = pd.read_csv(path, dtype={"item": str, "rater": str, "score": float})
         assert_frame_equal(read_ratings(path)[expected.columns], expected)
+
+
+def test_threads_give_the_same_table_and_the_same_errors(file, monkeypatch):
+    text = HEADER + "".join(f"{i},r,{1 + i % 5}\n" for i in range(50)) + "\n"
+    expected = read_ratings(file(text))
+    monkeypatch.setattr("judge_audit.tables.delimited._THREADED_BYTES", 0)
+    monkeypatch.setattr("judge_audit.tables.checked._THREADED_ROWS", 0)
+    assert_frame_equal(read_ratings(file(text)), expected)
+    for last, message in (("x,r", "row 53: 2 cells"), ("x,r,bad", "row 53, column 'score'")):
+        with pytest.raises(InputError, match=message):
+            read_ratings(file(text + last))

@@ -70,16 +70,20 @@ def test_dimensions_share_a_scale_only_where_that_is_plain():
     assert len(read_ratings(table[table["dimension"] == "b"], scale=scales)) == 4
 
 
-@pytest.mark.parametrize(
-    "scale", [["1-5", "b=-2-2"], {"*": "1..5", "b": (-2, 2)}, {"a": [1, 5], "b": "-2 to 2"}]
-)
+@pytest.mark.parametrize("scale", [["1-5", "b=-2-2"], {"*": "1..5", "b": (-2, 2)}, {"a": [1, 5], "b": "-2 to 2"}])
 def test_scales_are_declared_per_dimension(scale):
     assert scales_of(read_ratings(ratings(a=[2, 3], b=[0, 1]), scale), scale) == {"a": (1, 5), "b": (-2, 2)}
 
 
-@pytest.mark.parametrize(
-    "scale", ["five", "5-1", (1, 1), (1, 2, 3), "0-5000", "typo=1-5", 5, (1, float("inf"))]
-)
+@pytest.mark.parametrize("scale", ["five", "5-1", (1, 1), (1, 2, 3), "0-5000", "typo=1-5", 5, (1, float("inf"))])
 def test_a_bad_scale_is_explained(scale):
     with pytest.raises(InputError, match="scale"):
         read_ratings(ratings(a=FIVE), scale)
+
+
+@pytest.mark.parametrize(("short", "long"), [(FIVE, [55, 90] * 20), (FIVE, [4, 7, 9] * 20), ([0, 1] * 20, FIVE)])
+def test_raters_on_different_scales_are_not_pooled_silently(short, long):
+    table = pd.concat([ratings(a=long), ratings(a=short).assign(rater="ana")])
+    with pytest.raises(InputError, match=r"'ana' never scores above.*--scale"):
+        read_ratings(table)
+    assert len(read_ratings(table, "0-100")) == len(table)

@@ -14,9 +14,7 @@ WIDE = RATINGS.pivot(index=["item", "dimension"], columns="rater", values="score
 
 
 def assert_same(table, expected):
-    key = [
-        name for name in ("item", "dimension", "rater", "model", "pair", "backbone", "order") if name in table
-    ]
+    key = [name for name in ("item", "dimension", "rater", "model", "pair", "backbone", "order") if name in table]
     assert_frame_equal(*(t.sort_values(key, ignore_index=True) for t in (table, expected)), check_like=True)
 
 
@@ -27,9 +25,7 @@ def test_columns_are_mapped_whatever_their_case_and_displace_ours():
 
 
 def test_a_column_for_each_rater(tmp_path):
-    WIDE.assign(notes="looks fine", length=range(len(WIDE))).to_csv(
-        tmp_path / "wide.csv", sep=";", decimal=","
-    )
+    WIDE.assign(notes="looks fine", length=range(len(WIDE))).to_csv(tmp_path / "wide.csv", sep=";", decimal=",")
     table = Table(tmp_path / "wide.csv", wide="rater", humans=HUMANS, ignore="len*")
     assert_same(read_ratings(table), read_ratings(RATINGS))
     assert_same(read_ratings(Table(WIDE, wide="rater", humans=HUMANS)), read_ratings(RATINGS))
@@ -113,3 +109,17 @@ def test_two_sheets_of_ratings_need_a_choice(tmp_path):
         read_ratings(tmp_path / "t.xlsx")
     table = read_ratings(Table(tmp_path / "t.xlsx", sheet="June"))
     assert table[["item", "score"]].equals(pd.DataFrame({"item": ["=1+1"], "score": [2.0]}))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("item,gpt,ana,Average\na,1,2,1.5\n", "--ignore 'Average'"),
+        ("item,gpt,ana\na,1,2\nb,3,3\nMean,2,2.5\n", "row 4, column 'item': 'Mean' seems to sum up"),
+        ("item,gpt,ana\na,1,2/5\nb,3,3/5\n", "column 'ana': '2/5' is not a number"),
+    ],
+)
+def test_a_wide_table_gains_no_rater_and_loses_none_silently(tmp_path, text, message):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_ratings(Table(tmp_path / "t.csv", wide="rater"))

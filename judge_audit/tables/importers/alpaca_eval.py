@@ -29,9 +29,7 @@ class Annotation(Record):
 def gather(path: Path, harvest: Harvest) -> None:
     annotations = list(parse_each(Annotation, path))
     harvest.read["annotations"] += len(annotations)
-    harvest.note(
-        "AlpacaEval shuffles the two outputs and does not say how, so each verdict's order is `both`."
-    )
+    harvest.note("AlpacaEval shuffles the two outputs and does not say how, so each verdict's order is `both`.")
     weighted = {a.annotator for a in annotations if a.p_a() not in (None, 0, 0.5, 1)}
     for annotation in annotations:
         item, p_a = digest(annotation.instruction), annotation.p_a()

@@ -5,23 +5,25 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from judge_audit.errors import InputError
 from judge_audit.tables.records import read_records
 from judge_audit.tables.schemas import TABLES
 from judge_audit.tables.sheet import quoted
+from judge_audit.tables.text import text_of
 
 
 class Record(BaseModel):
-    """The fields that we use of another tool's record. Ids may be numbers."""
+    """The fields that we use of another tool's record."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, protected_namespaces=(), defer_build=True)
 
 
 R = TypeVar("R", bound=Record)
+Id = Annotated[str, BeforeValidator(text_of)]
 
 
 def parse(shape: type[R], content: object, place: object) -> R:

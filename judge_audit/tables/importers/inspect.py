@@ -13,7 +13,7 @@ from pydantic import Field
 from judge_audit.errors import InputError, listing
 from judge_audit.tables import limits
 from judge_audit.tables.files import read_bytes, reading
-from judge_audit.tables.importers.harvest import Harvest, Record, parse
+from judge_audit.tables.importers.harvest import Harvest, Id, Record, parse
 from judge_audit.tables.records import parse_json, read_json
 from judge_audit.tables.sheet import quoted
 from judge_audit.tables.text import text_of
@@ -42,11 +42,7 @@ class Message(Record):
     content: str | list[Part] = ""
 
     def text(self) -> str:
-        return (
-            self.content
-            if isinstance(self.content, str)
-            else "\n".join(p.text for p in self.content if p.text)
-        )
+        return self.content if isinstance(self.content, str) else "\n".join(p.text for p in self.content if p.text)
 
 
 class Choice(Record):
@@ -72,8 +68,8 @@ class Event(Record):
 
 
 class Sample(Record):
-    id: str
-    epoch: str = "1"
+    id: Id
+    epoch: Id = "1"
     input: str | list[Message] = ""
     target: str | list[str] = ""
     output: Output = Output()
@@ -110,9 +106,7 @@ def gather(path: Path, harvest: Harvest) -> None:
     samples = sorted(log.samples or (), key=lambda s: (len(s.epoch), s.epoch, len(s.id), s.id))
     scorers = list(dict.fromkeys(name for sample in samples for name in sample.scores or ()))
     if harvest.metric and scorers and harvest.metric not in scorers:
-        raise InputError(
-            f"{path} has no scorer {harvest.metric!r}. It has: {listing(map(quoted, scorers), 30)}."
-        )
+        raise InputError(f"{path} has no scorer {harvest.metric!r}. It has: {listing(map(quoted, scorers), 30)}.")
     for sample in samples:
         harvest.read["samples"] += 1
         if sample.invalidation or (sample.error and not sample.scores):
@@ -164,9 +158,7 @@ def _add(sample: Sample, spec: Spec, headline: str, harvest: Harvest) -> None:
     judges = _judges(sample)
     for scorer, score in (sample.scores or {}).items():
         judge = judges.get(scorer)
-        if not harvest.is_new(
-            "score", spec.run_id, spec.task_id, item, sample.epoch, scorer, judge, str(score.value)
-        ):
+        if not harvest.is_new("score", spec.run_id, spec.task_id, item, sample.epoch, scorer, judge, str(score.value)):
             harvest.skipped["scores that another of the logs also holds"] += 1
             continue
         for position, (dimension, value) in enumerate(_dimensions(scorer, score.value)):
@@ -185,9 +177,7 @@ def _add(sample: Sample, spec: Spec, headline: str, harvest: Harvest) -> None:
             )
             if scorer == headline and position == 0 and number is not None:
                 if len(sample.scores or ()) > 1:
-                    harvest.note(
-                        f"Responses to {spec.task} are scored by {scorer}. --metric chooses another."
-                    )
+                    harvest.note(f"Responses to {spec.task} are scored by {scorer}. --metric chooses another.")
                 harvest.add(
                     "responses",
                     model=spec.model,
@@ -207,16 +197,10 @@ def _judges(sample: Sample) -> dict[str, str]:
         elif event.event == "model" and turns:
             turns[-1][1].add(str(event.model))
     names = [name for name, _ in turns]
-    if (
-        len(set(names)) < len(names) == len(sample.scores or ())
-    ):  # older logs do not number like-named scorers
+    if len(set(names)) < len(names) == len(sample.scores or ()):  # older logs do not number like-named scorers
         names = list(sample.scores or ())
-    judges = {
-        name: "+".join(sorted(models)) for name, (_, models) in zip(names, turns, strict=True) if models
-    }
-    unlogged = [
-        name for name in sample.scores or () if name.startswith("model_graded") and name not in judges
-    ]
+    judges = {name: "+".join(sorted(models)) for name, (_, models) in zip(names, turns, strict=True) if models}
+    unlogged = [name for name in sample.scores or () if name.startswith("model_graded") and name not in judges]
     return judges | {name: name for name in unlogged}
 
 

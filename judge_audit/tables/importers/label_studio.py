@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from judge_audit.tables.cells import meaning
-from judge_audit.tables.importers.harvest import Harvest, Record, parse_each
+from judge_audit.tables.importers.harvest import Harvest, Id, Record, parse_each
 from judge_audit.tables.numbers import WORDS
 from judge_audit.tables.schemas import SIDES
 from judge_audit.tables.sheet import quoted, simplified
@@ -56,12 +56,12 @@ class Result(Record):
 
 
 class Person(Record):
-    id: str | None = None
+    id: Id | None = None
     email: str | None = None
 
 
 class Annotation(Record):
-    completed_by: Person | str | None = None
+    completed_by: Person | int | str | None = None
     result: list[Result] | None = None
     was_cancelled: bool = False
     updated_at: str | None = None
@@ -69,11 +69,11 @@ class Annotation(Record):
     @property
     def annotator(self) -> str | None:
         who = self.completed_by
-        return who.email or who.id if isinstance(who, Person) else who
+        return who.email or who.id if isinstance(who, Person) else text_of(who)
 
 
 class Task(Record):
-    id: str | None = None
+    id: Id | None = None
     data: dict[str, Any]
     annotations: list[Annotation] = Field(default_factory=list)
 
@@ -99,9 +99,7 @@ def gather(path: Path, harvest: Harvest) -> None:
         }
         name, answers = fields["item"] or task.id or str(position), _standing(task, harvest)
         if data.get("task") and data.get("question") and not fields["item"]:
-            harvest.note(
-                "If these are a campaign's blind tasks, use `annotate import`, which restores their ids."
-            )
+            harvest.note("If these are a campaign's blind tasks, use `annotate import`, which restores their ids.")
         if fields["response_a"] is not None and fields["response_b"] is not None:
             _add_pair(name, fields, answers, harvest)
         else:
@@ -143,9 +141,7 @@ def _add_ratings(
     several = len({question for _, question, _ in answers}) > 1
     for who, question, answer in answers:
         if (score := _score(answer, harvest)) is None:
-            harvest.skipped[
-                f"answers of {quoted(answer)}, which is no number. Pass --score '{answer}=NUMBER'"
-            ] += 1
+            harvest.skipped[f"answers of {quoted(answer)}, which is no number. Pass --score '{answer}=NUMBER'"] += 1
         else:
             dimension = question if several else fields["dimension"] or question
             harvest.add("ratings", item=item, dimension=dimension, rater=who, panel="human", score=score)
@@ -160,17 +156,13 @@ def _score(answer: str | float, harvest: Harvest) -> float | None:
     return float(grade[1]) if (grade := _GRADE.match(answer)) else WORDS.get(answer.strip().lower())
 
 
-def _add_pair(
-    name: str, fields: dict[str, Any], answers: list[tuple[str, str, str | float]], harvest: Harvest
-) -> None:
+def _add_pair(name: str, fields: dict[str, Any], answers: list[tuple[str, str, str | float]], harvest: Harvest) -> None:
     votes = []
     for _, question, answer in answers:
         if not (vote := meaning(str(answer).lower().removesuffix(" is better"), SIDES)):
             harvest.skipped[f"answers of {quoted(answer)}, which is not A, B or Tie"] += 1
         elif (first := harvest.chosen.setdefault(("question", ""), question)) != question:
-            harvest.skipped[
-                f"answers to {quoted(question)}, as a pair's one label comes from {quoted(first)}"
-            ] += 1
+            harvest.skipped[f"answers to {quoted(question)}, as a pair's one label comes from {quoted(first)}"] += 1
         else:
             votes.append(vote)
     ranked = [*Counter(votes).most_common(2), (None, 0), (None, 0)]

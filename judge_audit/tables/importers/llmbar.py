@@ -46,18 +46,14 @@ def gather(path: Path, harvest: Harvest) -> None:
     subset = folders[-1].lower()
     for position, instance in enumerate(parse_each(Instance, path)):
         texts = {"prompt": instance.input, "response_a": instance.output_1, "response_b": instance.output_2}
-        pair = harvest.pair(
-            f"{subset}-{position:03}", **texts, label=_SIDES[str(instance.label)], subset=subset
-        )
+        pair = harvest.pair(f"{subset}-{position:03}", **texts, label=_SIDES[str(instance.label)], subset=subset)
         harvest.read["results" if instance.results else "pairs"] += 1
         if instance.results:
             if not judged:
                 raise InputError(f"{path} must lie in evaluators/MODEL/PROTOCOL/, which names its judge.")
             result = parse(Result, instance.results[-1], f"{path}, record {position + 1}")
             for verdict in _verdicts(result):
-                harvest.add(
-                    "verdicts", pair=pair, backbone=parts[-3].lower(), protocol=parts[-2].lower(), **verdict
-                )
+                harvest.add("verdicts", pair=pair, backbone=parts[-3].lower(), protocol=parts[-2].lower(), **verdict)
 
 
 def _verdicts(result: Result) -> list[dict[str, Any]]:

@@ -6,7 +6,8 @@ from pathlib import Path
 from pydantic import ConfigDict
 
 from judge_audit.errors import InputError, listing
-from judge_audit.tables.importers.harvest import Harvest, Record, parse_each
+from judge_audit.tables.importers.harvest import Harvest, Id, Record, parse_each
+from judge_audit.tables.numbers import WORDS
 from judge_audit.tables.sheet import quoted
 
 PATTERNS = ("samples_*.jsonl",)
@@ -19,13 +20,15 @@ _PREFERRED = ("acc", "exact_match", "acc_norm", r".*_acc", r"pass@\d+")
 class Sample(Record):
     model_config = ConfigDict(extra="allow")  # each metric is a field
 
-    doc_id: str
+    doc_id: Id
     filter: str = "none"
     metrics: list[str] | None = None
 
     def scores(self) -> dict[str, float]:
         fields = self.model_extra or {}
         given = {name: fields.get(name) for name in self.metrics or fields}
+        if self.metrics:  # the harness writes some of numpy's numbers and truth values as text
+            given = {name: _number(value) if isinstance(value, str) else value for name, value in given.items()}
         return {name: value for name, value in given.items() if isinstance(value, int | float)}
 
 
@@ -53,13 +56,15 @@ def gather(path: Path, harvest: Harvest) -> None:
             harvest.add("responses", model=model, item=f"{task}/{sample.doc_id}", domain=task, score=score)
 
 
+def _number(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else WORDS.get(text.lower())
+
+
 def _choose(option: str, wish: str | None, found: list[str], task: str, path: Path, harvest: Harvest) -> str:
     """The user's choice, or else the same one for every model on this task."""
     choice = wish or harvest.chosen.setdefault((option, task), found[0])
     if choice not in found:
-        raise InputError(
-            f"{path} has no {option} {quoted(choice)}. Pass --{option} with one of: {listing(found, 30)}."
-        )
+        raise InputError(f"{path} has no {option} {quoted(choice)}. Pass --{option} with one of: {listing(found, 30)}.")
     if len(found) > 1 and not wish:
         others = listing(name for name in found if name != choice)
         harvest.note(f"The {option} of {task} is {choice}. --{option} chooses another: {others}.")

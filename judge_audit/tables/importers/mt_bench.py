@@ -4,7 +4,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from judge_audit.tables.importers.harvest import Harvest, Record, parse
+from judge_audit.tables.importers.harvest import Harvest, Id, Record, parse
 from judge_audit.tables.records import read_records
 
 PATTERNS = ("*_single.jsonl", "*_pair.jsonl")
@@ -16,7 +16,7 @@ _FAILED = "the judge's reply could not be read"
 
 
 class Judgment(Record):
-    question_id: str
+    question_id: Id
     turn: int = 1
     judge: tuple[str, str]
     """The model, and its prompt. That varies with the question's category and turn, so it is no protocol."""
@@ -136,9 +136,7 @@ def _turns(prompt: str, side: str, harvest: Harvest) -> list[Turn]:
         answer, _, rest = rest.partition("\n\n### User:\n")
         follow_up, _, last = rest.partition(f"\n\n### {named}:\n")
         return [Turn(question, answer), Turn(follow_up, last)]
-    only = _between(
-        prompt, f"[The Start of Assistant{side}'s Answer]\n", f"\n[The End of Assistant{side}'s Answer]"
-    )
+    only = _between(prompt, f"[The Start of Assistant{side}'s Answer]\n", f"\n[The End of Assistant{side}'s Answer]")
     if only is None:
         harvest.note("Some judge prompts are not MT-Bench's own, so their answers could not be recovered.")
         return [Turn(prompt, None)]

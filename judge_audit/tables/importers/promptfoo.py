@@ -17,9 +17,7 @@ OPTIONS = ()
 _MODEL_GRADED = re.compile(
     r"rubric|model-graded|g-eval|factuality|relevance|context-|select-best|goal-success|moderation|redteam"
 )
-_NO_GRADE = re.compile(
-    r"Could not (extract|parse) JSON|.{0,40}produced (a )?malformed response|API (call )?error"
-)
+_NO_GRADE = re.compile(r"Could not (extract|parse) JSON|.{0,40}produced (a )?malformed response|API (call )?error")
 """Older versions mark a grader's failure in no other way than by its reason."""
 
 
@@ -95,9 +93,7 @@ def gather(path: Path, harvest: Harvest) -> None:
         system += f"/prompt-{prompts[row.prompt.label]}" if len(prompts) > 1 else ""
         system = harvest.name("system", system, row.prompt.label)
         texts = {"source": text_of(row.prompt.raw), "output": text_of(row.response.output)}
-        item = harvest.item(
-            f"{test}/{system}", source_id=test, system=system, **texts, test=row.testCase.description
-        )
+        item = harvest.item(f"{test}/{system}", source_id=test, system=system, **texts, test=row.testCase.description)
         complete = _add_ratings(row, item, harvest)
         if complete and row.gradingResult and row.gradingResult.score is not None:
             harvest.add("responses", model=system, item=test, score=row.gradingResult.score)
@@ -116,13 +112,7 @@ def _add_ratings(row: Row, item: str, harvest: Harvest) -> bool:
         number = asked.index(assertion.value) + 1  # two rubrics of one test are not repeats of each other
         failed = (result.metadata or {}).get("graderError") or _NO_GRADE.match(str(result.reason))
         complete &= not failed
-        group = (
-            "human"
-            if assertion.type == "human"
-            else "llm"
-            if _MODEL_GRADED.search(assertion.type)
-            else "rule"
-        )
+        group = "human" if assertion.type == "human" else "llm" if _MODEL_GRADED.search(assertion.type) else "rule"
         grader = _name(assertion.provider) or _name(row.testCase.options and row.testCase.options.provider)
         harvest.add(
             "ratings",
@@ -155,8 +145,6 @@ def _leaves(results: list[Grading]) -> Iterator[tuple[Grading, Assertion]]:
 def _name(provider: Any) -> str | None:
     """A provider's label or id. Its config, which may hold a key, is never copied."""
     if isinstance(provider, dict):
-        provider = (
-            provider.get("label") or provider.get("id") or provider.get("modelName") or provider.get("text")
-        )
+        provider = provider.get("label") or provider.get("id") or provider.get("modelName") or provider.get("text")
         return _name(provider)
     return provider.removeprefix("file://") if isinstance(provider, str) else None

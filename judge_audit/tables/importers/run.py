@@ -114,9 +114,7 @@ def import_tables(
         reasons = "".join(f" Skipped {count:,}: {why}." for why, count in harvest.skipped.items())
         raise InputError(f"{listing(files)} holds nothing to import as {format}.{reasons}")
     inputs = tuple(file.resolve() for file in files)
-    return Imported(
-        tables, dict(harvest.read), dict(harvest.skipped), tuple(harvest.notes), harvest.scale, inputs
-    )
+    return Imported(tables, dict(harvest.read), dict(harvest.skipped), tuple(harvest.notes), harvest.scale, inputs)
 
 
 def _find(paths: Sequence[str | os.PathLike[str]], importer: ModuleType) -> list[Path]:
@@ -126,15 +124,9 @@ def _find(paths: Sequence[str | os.PathLike[str]], importer: ModuleType) -> list
         found = [path]
         if path.is_dir():
             path = next((path / f for f in getattr(importer, "FOLDERS", ()) if (path / f).is_dir()), path)
-            found = [
-                f
-                for pattern in patterns
-                for f in sorted([*path.rglob(pattern), *path.rglob(f"{pattern}.gz")])
-            ]
+            found = [f for pattern in patterns for f in sorted([*path.rglob(pattern), *path.rglob(f"{pattern}.gz")])]
         if not found:
-            raise InputError(
-                f"{path} holds no file named like {listing(patterns)}. Give the files themselves."
-            )
+            raise InputError(f"{path} holds no file named like {listing(patterns)}. Give the files themselves.")
         files |= {file.resolve(): file for file in found if not file.is_dir()}
     return list(files.values())
 

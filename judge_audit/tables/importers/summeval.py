@@ -22,9 +22,7 @@ class Summary(Record):
 
 def gather(path: Path, harvest: Harvest) -> None:
     harvest.scale = "1-5"
-    harvest.note(
-        "Raters are positions in a list: the release has no worker ids, so crowd_1 is not one person."
-    )
+    harvest.note("Raters are positions in a list: the release has no worker ids, so crowd_1 is not one person.")
     for summary in parse_each(Summary, path):
         harvest.read["summaries"] += 1
         name = f"{summary.id}__{summary.model_id}"

@@ -112,9 +112,7 @@ def label_studio_tasks(count=3):
             "data": {"item": f"00{n}", "prompt": "q", "response": f"r{n}"},
             "annotations": [
                 annotation(7, "rating", {"rating": 1 + n % 5}),
-                annotation(
-                    {"id": 8, "email": "zoë@example.com"}, "choices", {"choices": [f"{1 + n * 2 % 5} - ok"]}
-                ),
+                annotation({"id": 8, "email": "zoë@example.com"}, "choices", {"choices": [f"{1 + n * 2 % 5} - ok"]}),
             ],
         }
         for n in range(count)

@@ -49,9 +49,7 @@ def test_promptfoo_failures_are_never_zeros():
 
 
 def test_promptfoo_provider_settings_are_not_copied(tmp_path):
-    output = json.loads(
-        PROMPTFOO.read_text().replace('"file://kind.js"', '{"id": "j", "config": {"apiKey": "k3y"}}')
-    )
+    output = json.loads(PROMPTFOO.read_text().replace('"file://kind.js"', '{"id": "j", "config": {"apiKey": "k3y"}}'))
     import_tables("promptfoo", write(tmp_path / "o.json", output)).save(tmp_path / "out")
     written = "".join(path.read_text() for path in (tmp_path / "out").iterdir())
     assert ('"j"' in written, "k3y" in written) == (True, False)
@@ -106,8 +104,7 @@ def test_mt_bench_second_games_are_not_swapped_again(data):
     record = json.loads((data / "formats/mt_bench/gpt-4_pair.jsonl").read_text().splitlines()[0])
     pair = tables["pairs"].iloc[0]
     assert record["g2_user_prompt"].startswith(
-        f"[User Question]\n{pair['prompt']}\n\n"
-        f"[The Start of Assistant A's Answer]\n{pair['response_b']}\n[The End"
+        f"[User Question]\n{pair['prompt']}\n\n[The Start of Assistant A's Answer]\n{pair['response_b']}\n[The End"
     )
 
 
@@ -172,9 +169,7 @@ def test_label_studio_pairs_take_the_majority(tmp_path):
 
 
 def test_summeval_raters_are_positions(tmp_path):
-    write(
-        tmp_path / "model_annotations.aligned.jsonl", [s | {"text": None} for s in made.summeval_summaries()]
-    )
+    write(tmp_path / "model_annotations.aligned.jsonl", [s | {"text": None} for s in made.summeval_summaries()])
     tables = import_tables("summeval", make("summeval", tmp_path)).tables
     scores = tables["ratings"].query("item == 'dm-2__M1' and dimension == 'coherence'")
     assert rows(scores, "rater", "score") == [

@@ -88,20 +88,13 @@ def test_a_log_of_the_current_release_gives_what_its_own_reader_finds(tmp_path, 
     for sample, epoch, scores in json.loads(made):
         key = f"sums/{sample}/mockllm/student", str(epoch)
         expected |= {(*key, "style", name): value for name, value in scores.pop("style").items()}
-        expected |= {
-            (*key, raters[n], "overall"): {"C": 1, "P": 0.5, "I": 0}.get(v, -1) for n, v in scores.items()
-        }
+        expected |= {(*key, raters[n], "overall"): {"C": 1, "P": 0.5, "I": 0}.get(v, -1) for n, v in scores.items()}
     [archive], [text] = (tmp_path / "logs").glob("*.eval"), (tmp_path / "logs").glob("*.json")
     tables = import_tables("inspect", archive).tables
-    assert (
-        tables["ratings"].set_index(["item", "run", "rater", "dimension"])["score"].fillna(-1).to_dict()
-        == expected
-    )
+    assert tables["ratings"].set_index(["item", "run", "rater", "dimension"])["score"].fillna(-1).to_dict() == expected
     assert set(expected.values()) >= {-1, 0, 0.5, 1}
     assert tables["items"]["output"][0].startswith("2, bien sûr")
     assert_frame_equal(import_tables("inspect", [text, archive]).tables["ratings"], tables["ratings"])
     assert cli("import", "inspect", archive, "--out", tmp_path).status == 0
-    run = cli(
-        "audit", tmp_path / "ratings.csv", "--items", tmp_path / "items.jsonl", "--out", tmp_path / "audit"
-    )
+    run = cli("audit", tmp_path / "ratings.csv", "--items", tmp_path / "items.jsonl", "--out", tmp_path / "audit")
     assert run.status == 0, run.err

@@ -1,0 +1,64 @@
+"""What a ratings table must satisfy beyond its schema: raters on one panel, and scores on their scale."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from judge_audit.tables import limits
+from judge_audit.tables.checked import Checked
+from judge_audit.tables.coded import Coded, code, combine, tally
+from judge_audit.tables.scales import Scale, Tally, declared_scales, misfits
+from judge_audit.tables.text import as_text
+
+_WRONG_COLUMN = "Is that the right column?"
+
+
+def check_raters(checked: Checked) -> None:
+    raters = checked.coded["rater"]
+    limits.check_count(checked.name, len(raters.labels), limits.MOST_RATERS, "raters", _WRONG_COLUMN)
+    if panels := checked.coded.get("panel"):
+        who, panel, counts = tally(raters, panels)
+        if len(who) > len(raters.labels):
+            torn = np.argmax(np.bincount(who))
+            rarer = panel[who == torn][np.argmin(counts[who == torn])]
+            problem = "is human in some rows and an LLM in others. Correct its panel, or pass --human."
+            raise checked.error((raters.codes == torn) & (panels.codes == rarer), "rater", problem)
+
+
+def check_scores(checked: Checked, scale: Scale) -> None:
+    scores = checked.frame["score"].to_numpy()
+    only = Coded(np.zeros(len(scores), np.int8), as_text(checked.frame["dimension"])[:1])
+    dimensions, distinct = checked.coded.get("dimension", only), code(pa.array(scores))
+    limits.check_count(checked.name, len(dimensions.labels), limits.MOST_DIMENSIONS, "dimensions", _WRONG_COLUMN)
+    advice = f"{_WRONG_COLUMN} If so, round the scores to the steps of their scale."
+    limits.check_count(checked.name, len(distinct.labels), limits.MOST_SCORES, "distinct scores", advice)
+    owners, places, counts = tally(dimensions, distinct)
+    values = distinct.labels.to_numpy()[places]
+    order = np.lexsort((values, owners))
+    order = order[~np.isnan(values[order])]
+    names = dimensions.labels.to_pylist()
+    groups = np.split(order, owners[order].searchsorted(np.arange(1, len(names))))
+    tallies = {name: Tally(values[rows], counts[rows]) for name, rows in zip(names, groups, strict=False)}
+    for name, stray, problem in misfits(tallies, scale):
+        raise checked.error((dimensions.codes == names.index(name)) & np.isin(scores, stray), "score", problem)
+    inferred = list(tallies.keys() - declared_scales(scale, names).keys())
+    if any(len(t := tallies[name].values) and (t[-1] > 5 or t[0] < 1 < t[-1]) for name in inferred):
+        _check_one_scale(checked, dimensions, np.isin(names, inferred))
+
+
+def _check_one_scale(checked: Checked, dimensions: Coded, inferred: NDArray[np.bool_]) -> None:
+    """Stop where a rater keeps to a shorter scale than the others, such as 1-5 beside their 0-100."""
+    scores, raters = checked.frame["score"].to_numpy(), checked.coded["rater"]
+    groups = code(pa.array(combine([dimensions, raters])[0]))
+    owner = groups.labels.to_numpy().astype(np.int64) // len(raters.labels)
+    given = np.bincount(groups.codes, ~np.isnan(scores))
+    for top in (1, 5, 10):
+        above, at_top = np.bincount(groups.codes, scores > top), np.bincount(groups.codes, scores == top)
+        others_above, others = np.bincount(owner, above)[owner], np.bincount(owner, given)[owner] - given
+        varied = (at_top < given) & (np.minimum(given, others) >= 30)
+        if (short := inferred[owner] & varied & (above == 0) & (others_above > 0.4 * others)).any():
+            problem = (
+                f"never scores above {top}, as the others often do, so their scales seem to differ. "
+                "Put all scores on one scale or, if they are on one, pass it with --scale."
+            )
+            raise checked.error(groups.codes == np.argmax(short), "rater", problem)
