@@ -32,11 +32,9 @@ def _option(kind: Any, panel: str, text: str, metavar: str | None = None, *names
 
 _WHERE = {
     "engine": _option(str, "Engine", "vllm, transformers or openai. Default: the best that is here.", "NAME"),
-    "base_url": _option(
-        str, "Engine", "An OpenAI-compatible server, such as http://localhost:8000/v1.", "URL"
-    ),
+    "base_url": _option(str, "Engine", "An OpenAI-compatible server, such as http://localhost:8000/v1.", "URL"),
     "api_key_env": _option(
-        str, "Engine", "The variable that holds the key. Default: OPENAI_API_KEY.", "NAME"
+        str, "Engine", "The variable with the key. For OpenAI and localhost: OPENAI_API_KEY.", "NAME"
     ),
     "tensor_parallel": _option(int, "Engine", "GPUs that vLLM splits the model over.", "N"),
     "engine_option": _option(

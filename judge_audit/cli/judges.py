@@ -7,6 +7,7 @@ import typer
 
 import judge_audit as ja
 from judge_audit.cli import terminal
+from judge_audit.cli.cluster import Ray, Workers, show_run
 from judge_audit.cli.judge_options import Judging, calls_judges
 from judge_audit.cli.options import reads_tables
 from judge_audit.errors import IncompleteError, InputError
@@ -15,9 +16,7 @@ app = typer.Typer()
 
 Models = Annotated[
     list[str],
-    typer.Option(
-        "--model", metavar="MODEL", help="A hub name, a folder, or a server's name for it. Repeatable."
-    ),
+    typer.Option("--model", metavar="MODEL", help="A hub name, a folder, or a server's name for it. Repeatable."),
 ]
 Protocols = Annotated[
     list[str] | None,
@@ -28,9 +27,7 @@ Protocols = Annotated[
         help="direct (the default), stepwise, reference, or your own TOML files.",
     ),
 ]
-Out = Annotated[
-    Path | None, typer.Option("--out", metavar="FILE", help="File to write. Its name gives the format.")
-]
+Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="File to write. Its name gives the format.")]
 Repeats = Annotated[int, typer.Option(min=1, help="Ask each question this many times.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Count calls, tokens and cost, and call nothing.")]
 
@@ -43,18 +40,21 @@ def rate(
     model: Models,
     rubric: Annotated[
         list[str],
-        typer.Option(
-            metavar="NAME,...", help="summary, helpfulness, correctness, groundedness, or your files."
-        ),
+        typer.Option(metavar="NAME,...", help="summary, helpfulness, correctness, groundedness, or your files."),
     ],
     judging: Judging,
     out: Out = None,
     protocols: Protocols = None,
     repeats: Repeats = 1,
     dry_run: DryRun = False,
+    ray: Ray = None,
+    workers: Workers = None,
 ) -> None:
     """Have judges rate each item, and write a ratings table. A rerun calls only what is missing."""
-    _finish(ja.rate(items, model, _split(rubric), **_shared(judging, out, protocols, repeats, dry_run)), out)
+    shared = _shared(judging, out, protocols, repeats, dry_run)
+    if ray and out and not dry_run:
+        return show_run(ja.rate_on_ray(items, model, _split(rubric), out=out, address=ray, workers=workers, **shared))
+    _finish(ja.rate(items, model, _split(rubric), dry_run=dry_run, **shared), out)
 
 
 @app.command()
@@ -68,9 +68,14 @@ def compare(
     protocols: Protocols = None,
     repeats: Repeats = 1,
     dry_run: DryRun = False,
+    ray: Ray = None,
+    workers: Workers = None,
 ) -> None:
     """Have judges compare each pair in both orders, and write a verdicts table."""
-    _finish(ja.compare(pairs, model, **_shared(judging, out, protocols, repeats, dry_run)), out)
+    shared = _shared(judging, out, protocols, repeats, dry_run)
+    if ray and out and not dry_run:
+        return show_run(ja.compare_on_ray(pairs, model, out=out, address=ray, workers=workers, **shared))
+    _finish(ja.compare(pairs, model, dry_run=dry_run, **shared), out)
 
 
 @app.command()
@@ -93,14 +98,12 @@ def _shared(
         format_of(out)  # a name that cannot be written is refused before any call is paid for
     elif not dry_run:
         raise InputError("Give --out FILE, or --dry-run.")
-    run = {"protocols": _split(protocols or ["direct"]), "repeats": repeats, "dry_run": dry_run}
+    run = {"protocols": _split(protocols or ["direct"]), "repeats": repeats}
     return {**run, "store": judging.store, "limits": judging.limits, **judging.settings}
 
 
 def _split(values: list[str]) -> list[str]:
-    return [
-        part.strip() for value in values for part in ([value] if Path(value).exists() else value.split(","))
-    ]
+    return [part.strip() for value in values for part in ([value] if Path(value).exists() else value.split(","))]
 
 
 def _finish(judged: Any, out: Path | None) -> None:

@@ -46,6 +46,9 @@ class Batcher(Generic[Job, Result]):
 
     async def _drain(self) -> None:
         while self._waiting:
+            if self._waiting[0][1].cancelled():
+                self._waiting.popleft()
+                continue
             jobs = [job for job, _ in islice(self._waiting, _MOST_JOBS)]
             results: Sequence[Result | Exception]
             try:

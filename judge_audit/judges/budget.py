@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from pydantic import Field
 
@@ -30,6 +30,9 @@ class Spent:
     out_tokens: int = 0
     cost: float = 0.0
     stored: int = 0
+
+    def __sub__(self, earlier: "Spent") -> "Spent":
+        return Spent(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))
 
 
 class Budget:

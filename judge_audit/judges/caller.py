@@ -55,10 +55,10 @@ class Caller:
             if not self._askers[key]:
                 del self._askers[key]
 
-    async def close(self, patience: float) -> None:
+    async def close(self) -> None:
         """Give the calls that have begun some seconds to reach the store, then free the engine."""
         if self._flying:
-            _, late = await asyncio.wait(self._flying.values(), timeout=patience)
+            _, late = await asyncio.wait(self._flying.values(), timeout=self.engine.patience)
             for task in late:
                 task.cancel()
         await self.engine.close()

@@ -41,7 +41,7 @@ class Judge(Settings):
     revision: str | None = None
     engine: Literal["auto", "vllm", "transformers", "openai", "function"] = "auto"
     base_url: str | None = None
-    api_key_env: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
+    api_key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     logprobs: Literal["auto", "exact", "top", "none"] = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     temperature: float = Field(default=0.0, ge=0)

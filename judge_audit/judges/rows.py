@@ -26,9 +26,10 @@ class _Failed(Exception):
 class Judgment:
     """The making of one row. It is charged for every call that it rests on, stored or shared or new."""
 
-    def __init__(self, caller: Caller, protocol: Protocol, run: int) -> None:
+    def __init__(self, caller: Caller, protocol: Protocol, version: str, run: int) -> None:
         self._caller = caller
         self._protocol = protocol
+        self._version = version
         self._run = run
         self._replies: list[Reply] = []
         self._notes: set[str] = set()
@@ -152,6 +153,7 @@ class Judgment:
             "note": "; ".join(sorted(self._notes)) or None,
             "model": judge.model,
             "revision": judge.revision or max((reply.revision or "" for reply in replies), default="") or None,
+            "template": self._version,
             "decoding": self._caller.decoding,
             "calls": len(replies),
             "in_tokens": sum(reply.in_tokens for reply in replies),

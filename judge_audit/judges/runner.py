@@ -29,7 +29,6 @@ T = TypeVar("T")
 # Sorting by these columns puts calls that start alike side by side.
 ITEM_PREFIX = ("source", "reference", "output")
 PAIR_PREFIX = ("prompt", "reference", "response_a")
-_PATIENCE = 30.0
 
 
 class Runner:
@@ -43,7 +42,7 @@ class Runner:
         self.limits = limits or Limits()
         self.database = store if isinstance(store, Database) else Database(store)
         self._owns_database = self.database is not store
-        self._dry_run = dry_run
+        self.dry_run = dry_run
         self._budget = Budget(self.limits)
         self._callers: dict[Judge, Caller] = {}
         self._loop = asyncio.new_event_loop()
@@ -137,7 +136,7 @@ class Runner:
         version = protocol.version()
 
         async def row(pair: Mapping[str, Any], order: str) -> Row:
-            return await Judgment(caller, protocol, run).compare(pair, order) | {"template": version}
+            return await Judgment(caller, protocol, version, run).compare(pair, order)
 
         return await _fill(pairs, PAIR_PREFIX, ["both"] if protocol.blind else orders, row, caller, advance)
 
@@ -154,7 +153,7 @@ class Runner:
         versions = [protocol.version(rubric) for rubric in rubrics]
 
         async def row(item: Mapping[str, Any], which: int) -> Row:
-            return await Judgment(caller, protocol, run).rate(item, rubrics[which]) | {"template": versions[which]}
+            return await Judgment(caller, protocol, versions[which], run).rate(item, rubrics[which])
 
         return await _fill(items, ITEM_PREFIX, range(len(rubrics)), row, caller, advance)
 
@@ -165,11 +164,11 @@ class Runner:
 
     async def _release(self, judge: Judge) -> None:
         if caller := self._callers.pop(judge, None):
-            await caller.close(_PATIENCE)
+            await caller.close()
 
     def _caller(self, judge: Judge) -> Caller:
         if (caller := self._callers.get(judge)) is None:
-            kind = DryCaller if self._dry_run else Caller
+            kind = DryCaller if self.dry_run else Caller
             caller = self._callers[judge] = kind(judge.resolved(), self.database, self._budget, self.limits)
         return caller
 

@@ -42,9 +42,7 @@ class Database:
             self._migrate()
         except (StoreError, CommandError) as error:
             self.close()
-            newer = (
-                f"The store {self.name} was written by a newer judge-audit. Upgrade, or use another store."
-            )
+            newer = f"The store {self.name} was written by a newer judge-audit. Upgrade, or use another store."
             raise InputError(newer if isinstance(error, CommandError) else str(error)) from None
 
     @contextmanager
@@ -68,9 +66,7 @@ class Database:
 
     def _migrate(self) -> None:
         config = Config()
-        config.set_main_option(
-            "script_location", str(Path(__file__).parent / "migrations").replace("%", "%%")
-        )
+        config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
         with _migrating, self.begin() as connection:
             # Replicas start together: one migrates while the others wait.
             lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"

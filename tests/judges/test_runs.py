@@ -189,6 +189,11 @@ def test_a_cap_is_never_passed_and_a_rerun_goes_on(judge, pairs, cap):
     assert ja.compare(pairs, judge, price_call=0.5, limits=Limits(**cap)).complete
 
 
+def test_a_runner_that_is_lent_stays_open_and_each_run_counts_its_own_calls(judge, pairs):
+    with Runner() as runner:
+        assert [ja.compare(part, judge, runner=runner).spent.calls for part in (pairs[:1], pairs)] == [2, 2]
+
+
 def test_a_panel_runs_one_judge_at_a_time(pairs):
     seen = []
     judges = [Judge.from_function(lambda prompt, name=name: seen.append(name) or "A", name) for name in "xy"]

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import judge_audit as ja
+from judge_audit.judges.engines.http import key_variable
 from tests.judges.fixtures import Answer, fails, prefers_longer, says
 
 KEY = "sk-test-0123456789-secret"
@@ -174,6 +175,19 @@ def test_the_key_reaches_the_server_and_no_file_or_log(status, cli, mock_server,
     assert mock_server.requests[0]["authorization"] == f"Bearer {KEY}"
     assert KEY not in run.out + run.err + caplog.text
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+def test_openais_key_goes_to_another_company_only_when_asked(monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    judge = ja.Judge(model="m", base_url="https://judges.invalid/v1")  # nothing is sent
+    assert key_variable(judge) is None
+    assert key_variable(judge.replace(api_key_env="THEIR_KEY")) == "THEIR_KEY"
+    assert key_variable(judge.replace(base_url=None)) == "OPENAI_API_KEY"
+
+
+def test_a_very_long_retry_after_stops_all_requests(ask, mock_server, pairs):
+    judged = ask(fails(429, retry_after=3600), pairs, limits=ja.Limits(concurrency=1))
+    assert (len(mock_server.requests), judged.table["failure"].count(), judged.complete) == (1, 4, False)
 
 
 def test_llama_cpp_agrees_with_transformers_under_every_protocol(llama_server, small_model, pairs, items):

@@ -12,6 +12,7 @@ class Engine(ABC):
     """Answers one call at a time, many at once. Making an engine is cheap: it loads on first use."""
 
     concurrency = 16  # calls in flight, unless the user says otherwise
+    patience = 30.0  # seconds that calls in flight get to finish when a run is stopped
     brief = 16  # tokens that a bare verdict may take
 
     def __init__(self, judge: Judge, limits: Limits) -> None:

@@ -69,7 +69,7 @@ class ChatServer(Engine):
             elif "max_completion_tokens" in said:
                 self._room_field = "max_completion_tokens"
             elif "temperature" in said and "support" in said:
-                raise InputError(f"The server {refusal} Try --temperature 1.") from None
+                raise InputError(f"The request was {refusal} Try --temperature 1.") from None
             if self._body(call) == body:
                 raise
         return await self._complete(call)

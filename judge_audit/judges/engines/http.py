@@ -4,6 +4,7 @@ import os
 import re
 import time
 from typing import Any
+from urllib.parse import urlsplit
 
 import openai
 
@@ -12,56 +13,54 @@ from judge_audit.judges.budget import Limits
 from judge_audit.judges.calls import TOO_LONG, UNAVAILABLE, NotAnswered
 from judge_audit.judges.judge import Judge
 
-_PASSING = (408, 409, 429, 500, 502, 503, 504, 529)
 _OVERFLOW = re.compile(r"context.(length|size|window)|maximum (model|prompt) length|too long|reduce the length", re.I)
 _REST = 2.0  # seconds in which calls fail at once, after the server was found to be down
+_LONGEST_WAIT = 120  # seconds; the client gives up on a longer Retry-After
 
 
 class Rejected(NotAnswered):
     """The server will not take this request as it stands."""
 
     def __init__(self, status: int, message: str) -> None:
-        kind = TOO_LONG if status == 413 or _OVERFLOW.search(message) else "rejected"
-        super().__init__(f"{kind}: HTTP {status}: {message}")
         self.status = status
-        self.too_long = kind == TOO_LONG
+        self.too_long = status == 413 or (status in (400, 422) and bool(_OVERFLOW.search(message)))
+        super().__init__(f"{TOO_LONG if self.too_long else 'rejected'}: HTTP {status}: {message}")
+
+
+def key_variable(judge: Judge) -> str | None:
+    """The variable that holds the judge's key. Unasked, OpenAI's key goes to no other company's server."""
+    trusted = {None, "api.openai.com", "localhost", "127.0.0.1", "::1"}
+    trusted.add(urlsplit(os.environ.get("OPENAI_BASE_URL", "")).hostname)
+    return judge.api_key_env or ("OPENAI_API_KEY" if urlsplit(judge.base_url or "").hostname in trusted else None)
 
 
 class Http:
     """Holds the key, and keeps it out of every message."""
 
     def __init__(self, judge: Judge, limits: Limits) -> None:
-        self.judge = judge
-        self._key = os.environ.get(judge.api_key_env, "").strip()
-        if not self._key and (judge.base_url is None or judge.api_key_env != "OPENAI_API_KEY"):
-            raise InputError(f"Put the API key in the variable {judge.api_key_env}, or give your server's --base-url.")
+        self._model = judge.model
+        variable = key_variable(judge)
+        self._key = os.environ.get(variable, "").strip() if variable else ""
+        if not self._key and (judge.api_key_env or not judge.base_url):
+            raise InputError(f"Put the API key in the variable {variable}.")
         if not re.fullmatch("[ -~]*", self._key):
-            raise InputError(f"The variable {judge.api_key_env} holds characters that no API key has.")
+            raise InputError(f"The variable {variable} holds characters that no API key has.")
         self._client = openai.AsyncOpenAI(
-            api_key=self._key or "none",
-            base_url=judge.base_url,
-            timeout=limits.timeout,
-            max_retries=limits.retries,
+            api_key=self._key or "none", base_url=judge.base_url, timeout=limits.timeout, max_retries=limits.retries
         )
-        self._down_until = 0.0
+        self._answered_at = 0.0
+        self._resting = (0.0, "")  # until when nothing is sent, and why
 
     async def post(self, path: str, body: dict[str, Any]) -> Any:
         """Post to a path below the base URL or, if it starts with `/`, beside its `/v1`."""
         root = str(self._client.base_url).rstrip("/").removesuffix("/v1")
         url = root + path if path.startswith("/") else path
-        return await self._request(self._client.post, url, body={"model": self.judge.model, **body})
+        return await self._request(self._client.post, url, body={"model": self._model, **body})
 
     async def owner(self) -> str:
         """Who the server says owns its models. vLLM and llama.cpp name themselves there."""
         try:
-            try:
-                listed = await self._request(self._client.get, "models", options={"max_retries": 0})
-            except NotAnswered as failure:
-                if isinstance(failure, Rejected):
-                    raise
-                self._down_until = 0.0
-                listed = await self._request(self._client.get, "models")
-            return str(listed["data"][0]["owned_by"])
+            return str((await self._list_models())["data"][0]["owned_by"])
         except (Rejected, LookupError, TypeError):
             return ""
 
@@ -71,24 +70,44 @@ class Http:
     def hide_key(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
 
-    async def _request(self, send: Any, url: str, **parts: Any) -> Any:
-        down = f"{UNAVAILABLE}: no connection to {self._client.base_url}"
-        if time.monotonic() < self._down_until:
-            raise NotAnswered(down)
+    async def _list_models(self) -> Any:
+        """The client would retry a 501, with which a server says that it has no such list."""
         try:
-            return await send(url, cast_to=object, **parts)
+            return await self._client.get("models", cast_to=object, options={"max_retries": 0})
+        except (openai.APIError, ValueError) as error:
+            if getattr(error, "status_code", None) == 501:
+                return None
+        return await self._request(self._client.get, "models")
+
+    async def _request(self, send: Any, url: str, **parts: Any) -> Any:
+        began = time.monotonic()
+        if began < self._resting[0]:
+            raise NotAnswered(self._resting[1])
+        try:
+            answer = await send(url, cast_to=object, **parts)
         except openai.APIStatusError as error:
-            status = error.status_code
-            said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-            # A server that refuses a key often quotes a part of it.
-            message = "the key was refused" if status == 401 else " ".join(self.hide_key(str(said)).split())[:300]
-            if status in _PASSING or status > 501:
-                raise NotAnswered(f"{UNAVAILABLE}: HTTP {status}: {message}") from None
-            raise Rejected(status, message) from None
+            raise self._refusal(error) from None
         except openai.APITimeoutError:
             raise NotAnswered(f"{UNAVAILABLE}: the request timed out") from None
         except openai.APIConnectionError:
-            self._down_until = time.monotonic() + _REST
-            raise NotAnswered(down) from None
+            reason = f"{UNAVAILABLE}: no connection to {self._client.base_url}"
+            if self._answered_at < began:  # it is the server, and not this one request
+                self._resting = (time.monotonic() + _REST, reason)
+            raise NotAnswered(reason) from None
         except (openai.APIError, ValueError, RecursionError):
             raise NotAnswered(f"{UNAVAILABLE}: the server's answer is not JSON") from None
+        self._answered_at = time.monotonic()
+        return answer
+
+    def _refusal(self, error: openai.APIStatusError) -> NotAnswered:
+        status = error.status_code
+        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+        # A server that refuses a key often quotes a part of it.
+        message = "the key was refused" if status == 401 else " ".join(self.hide_key(str(said)).split())[:300]
+        if status < 500 and status not in (408, 409, 429):
+            return Rejected(status, message)
+        reason = f"{UNAVAILABLE}: HTTP {status}: {message}"
+        wait = error.response.headers.get("retry-after", "")
+        if wait.isdecimal() and float(wait) > _LONGEST_WAIT:
+            self._resting = (time.monotonic() + float(wait), reason)
+        return NotAnswered(reason)

@@ -18,6 +18,7 @@ from judge_audit.judges.protocols import defuse
 class LocalEngine(TokenEngine):
     """Loads the tokenizer apart from the weights, so that a dry run needs only the first."""
 
+    patience = 0.0  # nothing has been paid for
     tokenizer: Any
 
     def __init__(self, judge: Judge, limits: Limits) -> None:

@@ -6,7 +6,7 @@ from judge_audit.judges.budget import Limits
 from judge_audit.judges.calls import UNAVAILABLE, Call, NotAnswered, Reply
 from judge_audit.judges.engines.base import Engine
 from judge_audit.judges.engines.chat import ChatServer
-from judge_audit.judges.engines.http import Http, Rejected
+from judge_audit.judges.engines.http import Http, Rejected, key_variable
 from judge_audit.judges.engines.vllm_server import VllmServer
 from judge_audit.judges.judge import Judge
 
@@ -35,13 +35,13 @@ class ServerEngine(Engine):
             return await (await self._path()).reply(call)
         except Rejected as refusal:
             hints = {
-                401: f"Check the variable {self.judge.api_key_env}.",
+                401: f"Put it in {key_variable(self.judge) or 'a variable, and name that with --api-key-env'}.",
                 402: "Check the account's balance.",
                 403: "Check what the key may use.",
                 404: "Check the model's name, and the base URL, which usually ends in /v1.",
             }
             if refusal.status in hints:
-                raise InputError(f"The server {refusal}. {hints[refusal.status]}") from None
+                raise InputError(f"The request was {refusal}. {hints[refusal.status]}") from None
             raise
         except (LookupError, TypeError, AttributeError, ArithmeticError):
             raise NotAnswered(f"{UNAVAILABLE}: the server's answer is not in OpenAI's format") from None

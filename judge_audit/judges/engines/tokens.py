@@ -153,4 +153,4 @@ class TokenEngine(Engine):
 
     def _check_fits(self, tokens: int, room: int) -> None:
         if tokens + room > self.context:
-            raise NotAnswered(f"{TOO_LONG}: {tokens:,} tokens and {room:,} for the reply, over {self.context:,}")
+            raise NotAnswered(f"{TOO_LONG}: {tokens:,} tokens, and {room:,} for the reply, exceed {self.context:,}")

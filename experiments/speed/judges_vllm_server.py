@@ -1,0 +1,87 @@
+"""`rate` against a plain concurrent client that puts the rubric first, on one `vllm serve` that this starts.
+
+Both send the same words, 32 at a time. The plain client begins the reply with the cue, as we do, and asks for the two
+tokens of a score with the top 20 at each. Arguments that are not named here go to `vllm serve`.
+"""
+
+import argparse
+import asyncio
+import re
+import sys
+import time
+import urllib.request
+
+import openai
+import pandas as pd
+import psutil
+
+import judge_audit as ja
+from experiments import DATA
+from judge_audit.judges.rubrics import load_rubrics
+from tests.judges.fixtures import serving
+
+
+def rubric_first(item, rubric):
+    prompt = ja.Protocol.load("direct").rate.call((), 0, rubric=rubric, source=item.source, output=item.output).prompt
+    rest, _, criterion = prompt.rpartition("\n\n")
+    return f"{criterion}\n\n{rest}"
+
+
+async def plain_client(url, model, items):
+    slots = asyncio.Semaphore(32)
+
+    async def ask(prompt):
+        async with slots:
+            await client.chat.completions.create(
+                model=model,
+                messages=[{"role": "user", "content": prompt}, {"role": "assistant", "content": "Score:"}],
+                max_tokens=2,
+                temperature=0,
+                logprobs=True,
+                top_logprobs=20,
+                extra_body={"continue_final_message": True, "add_generation_prompt": False},
+            )
+
+    async with openai.AsyncOpenAI(base_url=url, api_key="none", timeout=3600) as client:
+        rubrics = load_rubrics("summary")
+        await asyncio.gather(*(ask(rubric_first(item, rubric)) for item in items.itertuples() for rubric in rubrics))
+
+
+def counters(url):
+    """Seconds, CPU seconds of this process and the server, and the prompt tokens that missed the server's cache."""
+    with urllib.request.urlopen(url.removesuffix("/v1") + "/metrics") as answer:
+        metrics = answer.read().decode()
+    asked, hit = (float(re.search(rf"vllm:prefix_cache_{x}_total\S* (\S+)\n", metrics)[1]) for x in ("queries", "hits"))
+    cpu = time.process_time() + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
+    return pd.Series({"seconds": time.monotonic(), "cpu_seconds": cpu, "tokens_computed": asked - hit})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--articles", type=int, default=3)
+    options, for_server = parser.parse_known_args()
+    items = pd.read_json(DATA / "ratings/summeval/items.jsonl.gz", lines=True)
+    articles = items["source_id"].drop_duplicates().sample(2 * options.articles + 1, random_state=0)
+    warm_up = items[items["source_id"] == articles.iloc[-1]][:1]
+    tables = {  # the data's own order of rows is by article
+        "rows by article": items[items["source_id"].isin(articles[: options.articles])],
+    }
+    command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", options.model, "--max-model-len", 2048]
+    with serving([*command, *for_server], seconds=900) as url:
+        clients = {
+            "plain": lambda table: asyncio.run(plain_client(url, options.model, table)),
+            "rate": lambda table: ja.rate(table, options.model, "summary", base_url=url, store=":memory:"),
+        }
+        for name, table in tables.items():
+            used = {}
+            for client, run in clients.items():
+                run(warm_up)
+                before = counters(url)
+                run(table)
+                used[client] = counters(url) - before
+            print(name, pd.DataFrame(used).assign(ratio=used["plain"] / used["rate"]).round(2), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
