@@ -16,7 +16,7 @@ from experiments import DATA
 from experiments.routing_simulation import SCENARIOS, violations
 from judge_audit.measure.splits import grouped_split
 from judge_audit.routing.cascade import ABSTAIN
-from judge_audit.routing.evidence import describe_experts
+from judge_audit.routing.experts import describe_experts
 from judge_audit.routing.labelled import Labelled
 
 CONDITIONS = {
@@ -47,9 +47,7 @@ class Condition:
     def trial(self, dev, **options):
         """Fit on the pairs in `dev`, and score on the rest."""
         pairs = self.pairs[dev]
-        router = ja.fit_router(
-            self.verdicts[self.verdicts["pair"].isin(pairs["pair"])], pairs=pairs, **options
-        )
+        router = ja.fit_router(self.verdicts[self.verdicts["pair"].isin(pairs["pair"])], pairs=pairs, **options)
         seen, test = self.all[dev], self.all[~dev]
         if "prices" in options:
             test = Labelled.of(self.pairs[~dev], self.verdicts, router.frozen.experts)
@@ -88,9 +86,7 @@ def table(rows):
 def accuracy(splits):
     """The default router against the best expert on dev."""
     columns = "vote", "best on dev", "router", "lead", "calls", "overconfidence"
-    rows = table(
-        {name: summary(Condition(*data).trials(splits), *columns) for name, data in CONDITIONS.items()}
-    )
+    rows = table({name: summary(Condition(*data).trials(splits), *columns) for name, data in CONDITIONS.items()})
     rows.loc["mean"] = rows.mean(numeric_only=True)
     return rows
 
@@ -98,26 +94,19 @@ def accuracy(splits):
 def baer(splits):
     """Each LLMBar backbone with three protocols, and GPT-4 with the blind one too."""
     three = "protocol in ('vanilla', 'cot', 'reference')"
-    rows = {
-        name: Condition("llmbar", f"backbone == '{name}' and {three}").trials(splits) for name in _backbones()
-    }
+    rows = {name: Condition("llmbar", f"backbone == '{name}' and {three}").trials(splits) for name in _backbones()}
     four = Condition("llmbar", f"backbone == 'gpt-4' and ({three} or protocol == 'rating_reference')")
     rows["gpt-4, with rating_reference"] = four.trials(splits)
     for head in ("stacking", "reliability", "reference"):
         rows[f"the same, {head} head"] = four.trials(splits, head=head)
-    return table(
-        {name: summary(trials, "vote", "best on dev", "router", "lead") for name, trials in rows.items()}
-    )
+    return table({name: summary(trials, "vote", "best on dev", "router", "lead") for name, trials in rows.items()})
 
 
 def transfer(_):
     """Fitted on LLMBar's adversarial pairs, and tested on its natural ones."""
     conditions = {name: Condition("llmbar", f"backbone == '{name}'") for name in _backbones()}
     rows = table(
-        {
-            name: each.trial((each.pairs["subset"] != "natural").to_numpy())
-            for name, each in conditions.items()
-        }
+        {name: each.trial((each.pairs["subset"] != "natural").to_numpy()) for name, each in conditions.items()}
     )
     return rows[["head", "vote", "router"]].assign(lead=rows["router"] - rows["vote"])
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 import judge_audit as ja
 from judge_audit.routing.cascade import ABSTAIN
 from judge_audit.routing.certificate import Target
-from judge_audit.routing.evidence import describe_experts
+from judge_audit.routing.experts import describe_experts
 from judge_audit.routing.labelled import Labelled
 from judge_audit.routing.stopping import Goal
 from judge_audit.routing.training import train_certified

@@ -7,13 +7,12 @@ import typer
 
 import judge_audit as ja
 from judge_audit.cli import terminal
+from judge_audit.cli.cluster import Ray, Workers, show_run
 from judge_audit.cli.judge_options import Judging, calls_judges
 from judge_audit.cli.options import OutFile, OutFolder, Seed, numbers, reads_tables
 from judge_audit.errors import IncompleteError
 
-app = typer.Typer(
-    help="Fit, apply, evaluate and serve a router of pairwise comparisons.", no_args_is_help=True
-)
+app = typer.Typer(help="Fit, apply, evaluate and serve a router of pairwise comparisons.", no_args_is_help=True)
 
 RouterFile = Annotated[Path, typer.Argument(metavar="ROUTER", help="A router from `route fit`.")]
 Verdicts = Annotated[
@@ -36,9 +35,7 @@ def _option(metavar: str, text: str) -> Any:
 @reads_tables("verdicts", "pairs")
 @calls_judges()
 def fit(
-    pairs: Annotated[
-        Path, typer.Option(metavar="DEV", help="Pairs with human labels, kept out of any test.")
-    ],
+    pairs: Annotated[Path, typer.Option(metavar="DEV", help="Pairs with human labels, kept out of any test.")],
     out: Annotated[Path, typer.Option(metavar="ROUTER.json", help="The router to write.")],
     judging: Judging,
     verdicts: Annotated[Path | None, typer.Argument(help="Judges' recorded verdicts on those pairs.")] = None,
@@ -51,12 +48,8 @@ def fit(
         list[str] | None,
         _option("BACKBONE[/PROTOCOL]=PRICE", "Of one call. Repeatable. Default: recorded costs."),
     ] = None,
-    tolerance: Annotated[
-        float | None, _option("SHARE", "Accuracy to give up for cost, such as 0.01.")
-    ] = None,
-    budget: Annotated[
-        float | None, _option("COST", "Be as accurate as this mean cost a pair allows.")
-    ] = None,
+    tolerance: Annotated[float | None, _option("SHARE", "Accuracy to give up for cost, such as 0.01.")] = None,
+    budget: Annotated[float | None, _option("COST", "Be as accurate as this mean cost a pair allows.")] = None,
     head: Annotated[
         str | None,
         _option("NAME", "stacking, reliability, reference, single or vote. Default: the dev pairs' pick."),
@@ -74,9 +67,7 @@ def fit(
         "budget": budget,
         "head": head,
     }
-    router = ja.fit_router(
-        verdicts, pairs=pairs, prices=numbers(price), seed=seed, **targets, **live(judging, recipe)
-    )
+    router = ja.fit_router(verdicts, pairs=pairs, prices=numbers(price), seed=seed, **targets, **live(judging, recipe))
     router.save(out)
     terminal.show_findings(router.findings())
     terminal.show_grid(router.headline())
@@ -93,6 +84,8 @@ def apply(
     judging: Judging,
     verdicts: Verdicts = None,
     recipe: Recipe = None,
+    ray: Ray = None,
+    workers: Workers = None,
 ) -> None:
     """Decide each pair, asking only the judges that it needs."""
     from judge_audit.tables import paths_of, refuse_overwrite
@@ -100,6 +93,9 @@ def apply(
 
     format_of(out)  # a name that cannot be written is refused before any call is paid for
     refuse_overwrite([out], paths_of(recipe))
+    if ray:
+        cluster: dict[str, Any] = {"out": out, "address": ray, "workers": workers}
+        return show_run(ja.apply_on_ray(router, pairs, verdicts, **cluster, **live(judging, recipe)))
     decisions = ja.apply_router(router, pairs, verdicts, **live(judging, recipe))
     decisions.save(out)
     for line in [*decisions.summary(), f"Decisions: {out}"]:
@@ -121,9 +117,7 @@ def evaluate(
     seed: Seed = 0,
 ) -> None:
     """Put a router beside its baselines: accuracy, cost, and error against coverage."""
-    terminal.save_and_show(
-        ja.evaluate_router(router, pairs, verdicts, seed=seed, **live(judging, recipe)), out
-    )
+    terminal.save_and_show(ja.evaluate_router(router, pairs, verdicts, seed=seed, **live(judging, recipe)), out)
 
 
 def live(judging: Judging, recipe: str | None) -> dict[str, Any]:

@@ -72,8 +72,15 @@ def merge_orders(cell: Ints, order: Floats, value: Floats, cells: int) -> Merged
 
 def signs(names: "ArrayLike | pd.Series") -> Floats:
     """Verdicts, labels or orders as numbers, and NaN for a blank."""
-    codes, distinct = pd.factorize(names if isinstance(names, pd.Series) else pd.Series(names))
+    codes, distinct = coded(names if isinstance(names, pd.Series) else pd.Series(names))
     return np.array([*(SIGNS[name] for name in distinct), np.nan])[codes]
+
+
+def coded(column: pd.Series) -> tuple[Ints, pd.Index]:
+    """Each row's place among the column's values, or −1 for a blank. Categories are not hashed again."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.codes.to_numpy(), column.cat.categories
+    return pd.factorize(column)
 
 
 def logits(verdict: Floats, p_a: Floats) -> Floats:

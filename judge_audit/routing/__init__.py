@@ -1,19 +1,8 @@
-"""Routing pairwise comparisons: evidence, heads, the cascade, its error certificate, and freezing."""
+"""Routing pairwise comparisons: evidence, heads, the cascade, its error certificate, and freezing.
 
-from judge_audit.routing.apply import Decisions, apply_router
-from judge_audit.routing.evaluate import evaluate_router
-from judge_audit.routing.evaluation import RouterEvaluation
-from judge_audit.routing.fit import fit_router
-from judge_audit.routing.frozen import Certificate
-from judge_audit.routing.router import Decision, Router
+Names load on first use, so that applying a router does not wait for what fitting one imports.
+"""
 
-__all__ = [
-    "Certificate",
-    "Decision",
-    "Decisions",
-    "Router",
-    "RouterEvaluation",
-    "apply_router",
-    "evaluate_router",
-    "fit_router",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

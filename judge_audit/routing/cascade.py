@@ -123,7 +123,7 @@ class Walk:
             stage = np.where(missing, self._first_missing, stage)
         side = np.sign(self._score)
         decision = np.where(_FORCED[why] > 0, _FORCED[why], side.astype(np.intp) + 1)
-        lead = np.ceil(np.tanh(self._cascade.slope * np.abs(score) / 2) * _GRID) / _GRID
+        lead = np.ceil(np.tanh(self._cascade.slope * np.abs(score) ** self._cascade.power / 2) * _GRID) / _GRID
         p_a = np.where(_BLIND[why], np.nan, (1 + side * lead) / 2)
         asked = np.where(_UNASKED[why], 0, self._stage + 1)
         return Outcome(decision, score, p_a, self._calls, self._cost, why * len(stages) + stage, asked)

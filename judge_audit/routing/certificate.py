@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from judge_audit.measure.arrays import Floats
 from judge_audit.routing.cascade import ABSTAIN
@@ -32,9 +33,7 @@ class Target:
         return math.ceil(math.log(1 - self.confidence) / math.log1p(-self.max_error))
 
 
-def certify(
-    cascade: Cascade, labels: Labelled, target: Target, stake: float = 1.0
-) -> tuple[Cascade, Certificate]:
+def certify(cascade: Cascade, labels: Labelled, target: Target, stake: float = 1.0) -> tuple[Cascade, Certificate]:
     """The cascade at the lowest threshold that passes, using the part `stake` of the risk allowed.
 
     This is the fallback procedure (Wiens 2003): a test that passes hands its level on to the next.
@@ -104,11 +103,14 @@ def _starts(fewest: float) -> tuple[float, float]:
     the pairs that the judges get right.
     """
     early = min(max(2 * fewest, 0.05), 1.0)
-    return early, max(early, min(max(6 * fewest, 0.25), 0.6))
+    return early, max(early, min(max(6 * fewest, 0.4), 0.6))
 
 
 def _needed(tried: list[Floats], labels: int, target: Target) -> int | None:
-    """About how many labels would pass, were errors and sources to come as they have so far."""
+    """About how many labels would pass, were errors and sources to come as they have so far.
+
+    Where the errors so far are too many, but could be so by chance, it is enough to find that out.
+    """
     if not any(decided.any() for _, decided in tried):
         return target.fewest_labels
     if labels < target.fewest_labels and not tried[-1][0].any() and tried[-1][1].max() == 1:
@@ -117,4 +119,7 @@ def _needed(tried: list[Floats], labels: int, target: Target) -> int | None:
     for copies in np.geomspace(1.25, 1000, 31):
         if any(p_value(wrong, decided, target.max_error, copies) <= level for wrong, decided in tried):
             return math.ceil(float(copies) * labels)
-    return target.fewest_labels if labels < target.fewest_labels else None
+    hopeless = all(
+        special.bdtrc(wrong.sum() - 1, int(decided.sum()), target.max_error) < 0.05 for wrong, decided in tried
+    )
+    return None if hopeless else max(2 * labels, 6 * target.fewest_labels)

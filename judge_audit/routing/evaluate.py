@@ -13,7 +13,7 @@ from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.report import count
 from judge_audit.routing.cascade import ABSTAIN, Outcome
 from judge_audit.routing.evaluation import ROUTER, RouterEvaluation
-from judge_audit.routing.evidence import experts_in, require_experts
+from judge_audit.routing.evidence import expert_codes
 from judge_audit.routing.frozen import Cascade
 from judge_audit.routing.labelled import Labelled, with_labels, with_verdicts
 from judge_audit.routing.pairs import digests
@@ -41,8 +41,9 @@ def evaluate_router(
     frame = with_labels(read_pairs(pairs))
     shared_prompts = _require_unseen(given, frame)
     frame, table = with_verdicts(frame, _verdicts(given, frame, verdicts, live))
-    require_experts(table, given.experts)
-    test = Labelled.of(frame, table, experts_in(table, given.frozen.experts))
+    present = expert_codes(table)[1]
+    experts = [each for each in given.frozen.experts if (each.backbone, each.protocol) in present]
+    test = Labelled.of(frame, table, experts, needed=given.experts)
 
     cascade = given.frozen.cascade
     unbounded = cascade.model_copy(update={"threshold": 0.0})
@@ -77,9 +78,7 @@ def _require_unseen(router: Router, pairs: pd.DataFrame) -> int:
     return int(of_prompts.isin(router.frozen.dev.prompt_digests).sum())
 
 
-def _verdicts(
-    router: Router, pairs: pd.DataFrame, verdicts: "Source | None", live: dict[str, Any]
-) -> pd.DataFrame:
+def _verdicts(router: Router, pairs: pd.DataFrame, verdicts: "Source | None", live: dict[str, Any]) -> pd.DataFrame:
     if verdicts is not None:
         return read_verdicts(verdicts)
     from judge_audit.routing.live import ask_everyone, seats_for
@@ -146,16 +145,15 @@ def _selective(outcome: Outcome, test: Labelled, boot: ClusterBootstrap) -> pd.D
         "cost": outcome.cost,
     }
     found = boot.interval(boot.means(np.array(list(measures.values())).T, test.weight))
-    return pd.DataFrame(
-        {"measure": list(measures), "estimate": found.estimate, "low": found.low, "high": found.high}
-    )
+    return pd.DataFrame({"measure": list(measures), "estimate": found.estimate, "low": found.low, "high": found.high})
 
 
 def _frontier(cascade: Cascade, test: Labelled) -> pd.DataFrame:
     """The same experts, weights and order, stopping at one level of confidence throughout."""
     rows = []
     for confidence in (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0):
-        stop = math.inf if confidence == 1 else math.log(confidence / (1 - confidence)) / (cascade.slope or 1)
+        odds = confidence / (1 - confidence) if confidence < 1 else math.inf
+        stop = (math.log(odds) / (cascade.slope or 1)) ** (1 / cascade.power)
         stages = tuple(stage.model_copy(update={"stop": stop}) for stage in cascade.stages)
         outcome = test.replay(cascade.model_copy(update={"stages": stages}))
         rows.append((confidence, np.average(outcome.cost, weights=test.weight), test.accuracy(outcome.side)))
@@ -171,9 +169,7 @@ def _risk_coverage(test: Labelled, scores: dict[str, Floats]) -> pd.DataFrame:
         decided = (size >= bars[:, None]) & (size > 0)
         wrong = ratio(decided @ (test.weight * (score * test.label < 0)), decided @ test.weight)
         curves.append(
-            pd.DataFrame(
-                {"method": method, "coverage": decided @ test.weight / test.weight.sum(), "error": wrong}
-            )
+            pd.DataFrame({"method": method, "coverage": decided @ test.weight / test.weight.sum(), "error": wrong})
         )
     return pd.concat(curves, ignore_index=True).dropna()
 

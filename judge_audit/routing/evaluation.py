@@ -107,10 +107,7 @@ class RouterEvaluation(Analysis):
         return {**about, "pairs": len(self.decisions), **{name: getattr(self, name) for name in tables}}
 
     def files(self) -> Mapping[str, pd.DataFrame | str]:
-        return {
-            f"{name}.csv": getattr(self, name)
-            for name in ("methods", "decisions", "frontier", "risk_coverage")
-        }
+        return {f"{name}.csv": getattr(self, name) for name in ("methods", "decisions", "frontier", "risk_coverage")}
 
     def _method(self, name: str) -> Any:
         return self.methods.set_index("method").loc[name]
@@ -143,9 +140,7 @@ class RouterEvaluation(Analysis):
         own, best = self._method(ROUTER), self._method("best expert on dev")
         if pd.isna(own.accuracy):
             return Finding("Humans tied every pair, so accuracy cannot be measured.", tone="warning")
-        lead = with_interval(
-            100 * best.router_lead, 100 * best.router_lead_low, 100 * best.router_lead_high, "+.1f"
-        )
+        lead = with_interval(100 * best.router_lead, 100 * best.router_lead_low, 100 * best.router_lead_high, "+.1f")
         detail = f"That expert is {best.asks}, at {best.accuracy:.1%}. The router's lead is {lead} points."
         right = f"Deciding every pair, it is right on {own.accuracy:.1%}"
         if best.router_lead_low > 0:
@@ -156,9 +151,7 @@ class RouterEvaluation(Analysis):
 
     def _cost(self) -> Finding:
         own, strongest, vote = (self._method(name) for name in (ROUTER, "strongest only", "vote"))
-        share = (
-            f"{own.cost / strongest.cost:.0%} of the strongest expert's cost" if strongest.cost else "no cost"
-        )
+        share = f"{own.cost / strongest.cost:.0%} of the strongest expert's cost" if strongest.cost else "no cost"
         return Finding(
             f"That takes {own.calls:.1f} calls a pair, at {share}.",
             f"A pair costs {own.cost:.3g}, against {strongest.cost:.3g} for {strongest.asks} and "
@@ -168,14 +161,10 @@ class RouterEvaluation(Analysis):
     def _cautions(self) -> Iterator[Finding]:
         if self.shared_prompts:
             headline = f"The dev pairs hold the prompt of {count(self.shared_prompts, 'pair')} here."
-            yield Finding(
-                headline, "That can flatter the router. Split dev from test by source_id.", "warning"
-            )
+            yield Finding(headline, "That can flatter the router. Split dev from test by source_id.", "warning")
         if lacking := int(self.decisions["reason"].str.contains("missing|no expert").sum()):
             headline = f"Evidence was missing on {count(lacking, 'pair')}."
-            yield Finding(
-                headline, "A judge failed, or has no recorded verdict. See decisions.csv.", "warning"
-            )
+            yield Finding(headline, "A judge failed, or has no recorded verdict. See decisions.csv.", "warning")
 
     def _frontier_plot(self) -> Plot:
         from judge_audit.report import plots

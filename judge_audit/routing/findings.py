@@ -64,7 +64,7 @@ def _uncertified(certificate: Certificate, dev: Labelled) -> Finding:
     else:
         needed = round(certificate.labels_needed * dev.uniform.sum() / max(certificate.labels, 1))
         advice = (
-            f"{have}, and needs about {needed:,} at the error seen so far. No judge can pass with fewer than "
+            f"{have}, and needs about {needed:,}. No judge can pass with fewer than "
             f"{fewest:,} labels, each from its own source."
         )
     headline = f"Not certified for {certificate.max_error * 100:g}% error, so it abstains on everything."
@@ -91,16 +91,10 @@ def _head(trained: Trained, dev: Labelled) -> Finding:
             f"{first.name} alone is as good as any combination for its cost, so the router asks no one else.",
             f"It is right on {first.dev_accuracy:.1%} of dev pairs. {tried}",
         )
-    headline = (
-        f"The router uses {HEADS[cascade.head]}, with {len(cascade.stages)} of {len(dev.experts)} experts."
-    )
+    headline = f"The router uses {HEADS[cascade.head]}, with {len(cascade.stages)} of {len(dev.experts)} experts."
     if trained.why == "labels saved":
-        return Finding(
-            headline, "Equal weights take no labels to fit, which leaves them all for the certificate."
-        )
-    return Finding(
-        headline, tried if trained.certificate is None else "Its weights saw no certifying source."
-    )
+        return Finding(headline, "Equal weights take no labels to fit, which leaves them all for the certificate.")
+    return Finding(headline, tried if trained.certificate is None else "Its weights saw no certifying source.")
 
 
 def _cost(trained: Trained, dev: Labelled, goal: Goal) -> Finding:
@@ -113,6 +107,4 @@ def _cost(trained: Trained, dev: Labelled, goal: Goal) -> Finding:
         rule = "It stops early where it is confident. A tolerance or a budget sets how early."
     else:
         rule = "It stops once no remaining expert could change the verdict. With prices it can stop sooner."
-    return Finding(
-        f"A pair takes {calls:.1f} calls and costs {cost:.3g}. Asking everyone costs {everyone:.3g}.", rule
-    )
+    return Finding(f"A pair takes {calls:.1f} calls and costs {cost:.3g}. Asking everyone costs {everyone:.3g}.", rule)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from judge_audit.errors import InputError, require_choice
 from judge_audit.routing.certificate import Target
-from judge_audit.routing.evidence import describe_experts
+from judge_audit.routing.experts import describe_experts
 from judge_audit.routing.findings import describe_fit
 from judge_audit.routing.frozen import Cascade, Development, Expert, Frozen, Head
 from judge_audit.routing.labelled import Labelled, with_labels, with_verdicts
@@ -71,7 +71,7 @@ def fit_router(
     dev = Labelled.of(frame, table, _experts(table, prices or {}, seats)).measured()
     _require_evidence(dev, head)
 
-    priced = bool(prices) or any(expert.metered for expert in dev.experts)
+    priced = bool(prices) or any(expert.metered or expert.price != 1 for expert in dev.experts)
     goal = Goal(targets.get("tolerance", None if priced else 0.0), targets.get("budget"))
     if "max_error" in targets:
         target = Target(targets["max_error"], targets.get("confidence", Target.confidence))
@@ -157,13 +157,9 @@ def _experts(verdicts: pd.DataFrame, prices: Mapping[str, float], seats: "list[S
 
 def _require_evidence(dev: Labelled, head: Head | None) -> None:
     if not (dev.evidence.answered[:, ~dev.identical] > 0).any():
-        raise InputError(
-            "No judge gave a verdict on a labelled pair whose responses differ, so nothing can be fitted."
-        )
+        raise InputError("No judge gave a verdict on a labelled pair whose responses differ, so nothing can be fitted.")
     if head == "reference" and not any(expert.blind for expert in dev.experts):
-        raise InputError(
-            "The reference head needs a protocol that scores each response alone against a reference."
-        )
+        raise InputError("The reference head needs a protocol that scores each response alone against a reference.")
 
 
 def _development(frame: pd.DataFrame, dev: Labelled, trained: Trained) -> Development:

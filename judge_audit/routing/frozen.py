@@ -92,7 +92,8 @@ class Cascade(Part):
     head: Head
     stages: tuple[Stage, ...] = Field(min_length=1)
     slope: Size = 1.0
-    """Turns a score into log-odds."""
+    power: float = Field(default=1.0, ge=0.1, le=10)
+    """The log-odds of the side named are slope × |score| ** power."""
     threshold: Bar = 0.0
     """Pairs whose score is smaller abstain. Zero means that no error bound was asked for."""
 

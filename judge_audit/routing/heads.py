@@ -60,9 +60,7 @@ class Design:
         preference, facts = split(dev.evidence, scale[:, None], dev.length_gap)
         unit = _usual_size(preference)
         blind = np.array([expert.blind for expert in dev.experts])
-        weight = (
-            dev.weight * dev.weight.sum() / (dev.weight @ dev.weight)
-        )  # they add up to the effective size
+        weight = dev.weight * dev.weight.sum() / (dev.weight @ dev.weight)  # they add up to the effective size
         stacked = np.array(np.broadcast_arrays(*facts))
         return cls(preference / unit[:, None], stacked, dev.label, weight, dev.source, scale, unit, blind)
 
@@ -176,9 +174,7 @@ def _stack(head: Head, design: Design, allowed: Bools) -> Weights:
     weight = np.zeros(len(allowed))
     weight[useful] = optimize.nnls(upper, target)[0] + _TIE_BREAK * agreement / size
     score = weight @ design.preference * np.sqrt(design.weight)
-    weight *= (
-        score @ (label * np.sqrt(design.weight)) / (score @ score)
-    )  # undo the shrinkage, for the next fit
+    weight *= score @ (label * np.sqrt(design.weight)) / (score @ score)  # undo the shrinkage, for the next fit
     fit = _plain(head, weight)
     main = np.flatnonzero(weight > weight.max() / 100)
     fit.terms[:, main] = _reliability(design, main, weight[main])

@@ -34,12 +34,12 @@ class Labelled:
     """Whether the label was drawn uniformly, and so may certify."""
 
     @classmethod
-    def of(cls, pairs: pd.DataFrame, verdicts: pd.DataFrame, experts: Sequence[Expert]) -> Self:
-        table = gather(verdicts, positions(verdicts["pair"], pairs["pair"]), len(pairs), experts)
+    def of(
+        cls, pairs: pd.DataFrame, verdicts: pd.DataFrame, experts: Sequence[Expert], needed: Sequence[Expert] = ()
+    ) -> Self:
+        table = gather(verdicts, positions(verdicts["pair"], pairs["pair"]), len(pairs), experts, needed)
         label, weight = signs(pairs["label"]), pairs["weight"].to_numpy()
-        return cls(
-            experts, table, *shapes(pairs), label, weight, codes_of(pairs["source_id"]), _uniform(pairs)
-        )
+        return cls(experts, table, *shapes(pairs), label, weight, codes_of(pairs["source_id"]), _uniform(pairs))
 
     def __len__(self) -> int:
         return len(self.label)
@@ -59,6 +59,12 @@ class Labelled:
         return np.asarray(answers >= 0.85 * answers.max())
 
     @property
+    def effective_weight(self) -> Floats:
+        """The weights, scaled to add up to the effective number of labels."""
+        scaled: Floats = self.weight * self.weight.sum() / (self.weight @ self.weight)
+        return scaled
+
+    @property
     def places(self) -> dict[str, int]:
         return {expert.name: place for place, expert in enumerate(self.experts)}
 
@@ -68,9 +74,7 @@ class Labelled:
         asked = self.weight * (evidence.calls > 0)
         costs = np.nan_to_num(ratio((evidence.cost * asked).sum(axis=1), asked.sum(axis=1)))
         records = zip(self.experts, self.accuracy(evidence.preference).tolist(), costs.tolist(), strict=True)
-        experts = [
-            each.model_copy(update={"dev_accuracy": right, "dev_cost": cost}) for each, right, cost in records
-        ]
+        experts = [each.model_copy(update={"dev_accuracy": right, "dev_cost": cost}) for each, right, cost in records]
         return dataclasses.replace(self, experts=experts)
 
     def replay(self, cascade: Cascade) -> Outcome:

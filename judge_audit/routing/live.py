@@ -17,7 +17,7 @@ from judge_audit.judges.runs import JudgeLike
 from judge_audit.measure.arrays import Ints
 from judge_audit.progress import progress
 from judge_audit.routing.cascade import Ask
-from judge_audit.routing.evidence import BOUND, Evidence, gather, require_same
+from judge_audit.routing.evidence import BOUND, Evidence, gather_rows, require_same
 from judge_audit.routing.frozen import Expert
 from judge_audit.routing.pairs import Row, canonical
 from judge_audit.routing.recipe import Lineup, Seat, placed
@@ -71,9 +71,7 @@ class Live:
 
     def _ask(self, expert: str, pairs: Sequence[Row]) -> Evidence:
         ordered, sides = _in_order(pairs)
-        return self._evidence(
-            expert, [self.runner.compare(ordered, **call) for call in self._calls(expert)], sides
-        )
+        return self._evidence(expert, [self.runner.compare(ordered, **call) for call in self._calls(expert)], sides)
 
     def _calls(self, name: str) -> list[dict[str, Any]]:
         expert, seat = self._seats[name]
@@ -83,10 +81,7 @@ class Live:
     def _evidence(self, name: str, runs: Sequence[Sequence[Row]], sides: Ints) -> Evidence:
         rows = [row for run in runs for row in run]
         self.unanswered += sum((row["failure"] or "").startswith((CAPPED, UNAVAILABLE)) for row in rows)
-        verdicts = pd.DataFrame(rows)
-        evidence = Evidence(
-            *gather(verdicts, verdicts["pair"].to_numpy(), len(sides), [self._seats[name][0]])[:, 0]
-        )
+        evidence = gather_rows(rows, len(sides), self._seats[name][0])
         return evidence._replace(preference=evidence.preference * sides)
 
 
@@ -117,9 +112,7 @@ def seats_for(
     if named and not named.keys() & {expert.backbone for expert in experts}:
         wanted = listing(sorted({expert.backbone for expert in experts}))
         raise InputError(f"The router asks {wanted}, but the judges given are named {listing(named)}.")
-    templates = {
-        each.name: each for each in [*(seat.protocol for seat in given), *map(Protocol.load, protocols)]
-    }
+    templates = {each.name: each for each in [*(seat.protocol for seat in given), *map(Protocol.load, protocols)]}
     chosen = tuple(
         Seat(
             named.get(each.backbone) or _frozen_judge(each),
@@ -181,9 +174,7 @@ def _frozen_judge(expert: Expert) -> Judge:
         judge = Judge(**expert.judge)
     elif {"model", "template"} <= expert.bound_to.keys():
         commits = [each for each in expert.bound_to.get("revision", ()) if re.fullmatch("[0-9a-f]{40}", each)]
-        judge = Judge(
-            model=expert.bound_to["model"][0], name=expert.backbone, revision=max(commits, default=None)
-        )
+        judge = Judge(model=expert.bound_to["model"][0], name=expert.backbone, revision=max(commits, default=None))
     else:
         raise InputError(
             f"The verdicts of {expert.name} recorded no model and template, so the router cannot call it. "
@@ -198,9 +189,7 @@ def _frozen_protocol(expert: Expert) -> Protocol:
     if expert.templates:
         return Protocol(**expert.templates)
     if expert.protocol not in _SHIPPED:
-        raise InputError(
-            f"The router does not hold the protocol {expert.protocol}. Name its file in a --recipe."
-        )
+        raise InputError(f"The router does not hold the protocol {expert.protocol}. Name its file in a --recipe.")
     return Protocol.load(expert.protocol)
 
 

@@ -70,9 +70,7 @@ def placed(seats: tuple[Seat, ...], settings: dict[str, Any]) -> list[Seat]:
     hosted = {seat.judge: seat.judge.engine == "openai" or bool(seat.judge.base_url) for seat in seats}
     mixed, judges = len(set(hosted.values())) > 1, {}
     for judge, is_hosted in hosted.items():
-        own = {
-            name: value for name, value in settings.items() if not mixed or (name in _ADDRESS) == is_hosted
-        }
+        own = {name: value for name, value in settings.items() if not mixed or (name in _ADDRESS) == is_hosted}
         if "base_url" in own:
             own.setdefault("engine", "openai")
         own["options"] = {**judge.options, **own.get("options", {})}

@@ -11,9 +11,14 @@ import pyarrow.compute as pc
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Ints
 from judge_audit.routing.cascade import Ask
-from judge_audit.routing.evidence import Evidence, gather, require_experts
+from judge_audit.routing.evidence import BOUND, Evidence, gather
 from judge_audit.routing.frozen import Expert
 from judge_audit.routing.pairs import Row
+from judge_audit.tables import Source, schemas
+from judge_audit.tables.checked import read_checked
+from judge_audit.tables.coded import Coded
+
+_CHOICES = ("backbone", "protocol", "order", "verdict", *BOUND)
 
 
 class Recorded:
@@ -21,11 +26,13 @@ class Recorded:
 
     unanswered = 0
 
-    def __init__(self, verdicts: pd.DataFrame, experts: Sequence[Expert]) -> None:
-        require_experts(verdicts, experts)
-        pair, ids = pd.factorize(verdicts["pair"])
-        self._ids = pd.Series(ids)
-        table = gather(verdicts, pair, len(ids) + 1, experts)  # the last pair is any that has no verdicts
+    def __init__(self, verdicts: Source, experts: Sequence[Expert]) -> None:
+        read = read_checked(verdicts, schemas.VERDICTS)
+        pair, ids = read.coded["pair"]
+        choices = {name: _categories(coded) for name, coded in read.coded.items() if name in _CHOICES}
+        self._ids = pd.Series(ids, dtype="str")
+        # One more pair stands for any that has no verdicts.
+        table = gather(read.frame.assign(**choices), pair, len(ids) + 1, experts, needed=experts)
         self._tables = {expert.name: table[:, place] for place, expert in enumerate(experts)}
 
     def about(self, pairs: pd.DataFrame | Sequence[Row]) -> Ask:
@@ -52,3 +59,8 @@ def positions(ids: pd.Series, among: pd.Series) -> Ints:
     """Where each id stands among the others, or −1."""
     found = pc.index_in(pa.array(ids, pa.large_string()), value_set=pa.array(among, pa.large_string()))
     return np.asarray(found.fill_null(-1), np.intp)
+
+
+def _categories(coded: Coded) -> "pd.Categorical":
+    """The reader has numbered each column's values already, which spares hashing millions of texts again."""
+    return pd.Categorical(coded.labels.to_pylist()).take(coded.codes)

@@ -15,7 +15,7 @@ from judge_audit.routing.cascade import DECISIONS, Outcome, Walk, reasons
 from judge_audit.routing.frozen import Cascade, Certificate, Expert, Frozen, parse_frozen, read_frozen
 from judge_audit.routing.pairs import Row, shapes
 from judge_audit.routing.recorded import Recorded
-from judge_audit.tables import Source, read_verdicts, refuse_overwrite, replacing
+from judge_audit.tables import Source, refuse_overwrite, replacing
 
 if TYPE_CHECKING:
     from judge_audit.routing.live import Live
@@ -46,9 +46,7 @@ class Router:
     It is safe to share between threads and tasks.
     """
 
-    def __init__(
-        self, frozen: Frozen, source: "Recorded | Live | None" = None, inputs: tuple[Path, ...] = ()
-    ) -> None:
+    def __init__(self, frozen: Frozen, source: "Recorded | Live | None" = None, inputs: tuple[Path, ...] = ()) -> None:
         self.frozen = frozen
         self.inputs = inputs
         """The files that it came from, which no output may replace."""
@@ -59,9 +57,7 @@ class Router:
     @classmethod
     def load(cls, path: "str | os.PathLike[str] | Router") -> "Router":
         """Read a router file. A router is returned as it is."""
-        return (
-            path if isinstance(path, Router) else cls(read_frozen(Path(path)), inputs=(Path(path).resolve(),))
-        )
+        return path if isinstance(path, Router) else cls(read_frozen(Path(path)), inputs=(Path(path).resolve(),))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -134,7 +130,7 @@ class Router:
             return Router(self.frozen, connect(self.experts, **live), self.inputs)
         if extra := sorted(name for name, value in live.items() if value and name not in ("store", "limits")):
             raise InputError(f"Recorded verdicts call no judge, so they cannot go with {listing(extra)}.")
-        return Router(self.frozen, Recorded(read_verdicts(verdicts), self.experts), self.inputs)
+        return Router(self.frozen, Recorded(verdicts, self.experts), self.inputs)
 
     def compare(self, prompt: str, response_a: str, response_b: str, **columns: Any) -> Decision:
         """Decide one pair. `columns` may hold its `reference`, its `history`, and its id as `pair`."""
@@ -199,12 +195,8 @@ class Router:
         columns = outcome.decision, outcome.p_a, outcome.calls, outcome.cost, outcome.reason
         names: Any = DECISIONS
         return [
-            Decision(
-                pair.get("pair"), names[which], p if p == p else None, int(calls), cost, self._reasons[why]
-            )
-            for pair, which, p, calls, cost, why in zip(
-                pairs, *(each.tolist() for each in columns), strict=True
-            )
+            Decision(pair.get("pair"), names[which], p if p == p else None, int(calls), cost, self._reasons[why])
+            for pair, which, p, calls, cost, why in zip(pairs, *(each.tolist() for each in columns), strict=True)
         ]
 
 
@@ -222,9 +214,7 @@ def decision_table(pairs: pd.DataFrame, outcome: Outcome, cascade: Cascade) -> p
 
 def _row(prompt: str, response_a: str, response_b: str, columns: Row) -> Row:
     if unknown := sorted(columns.keys() - {"pair", "reference", "history"}):
-        raise InputError(
-            f"A pair takes a reference, a history and its id as pair, but no {listing(unknown)}."
-        )
+        raise InputError(f"A pair takes a reference, a history and its id as pair, but no {listing(unknown)}.")
     return {"prompt": prompt, "response_a": response_a, "response_b": response_b, **columns}
 
 

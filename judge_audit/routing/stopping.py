@@ -88,9 +88,7 @@ def _orders(reach: Floats, price: Floats) -> list[tuple[int, ...]]:
     if len(reach) <= 4:
         return list(itertools.permutations(range(len(reach))))
     cheap = price + 1e-9 * (price.max() or 1)
-    orders = [
-        np.argsort(key, kind="stable").tolist() for key in (-reach / cheap, -reach, cheap - 1e-9 * reach)
-    ]
+    orders = [np.argsort(key, kind="stable").tolist() for key in (-reach / cheap, -reach, cheap - 1e-9 * reach)]
     openers = {place for order in orders for place in order[:2]}
     orders += [[first, *(place for place in orders[0] if place != first)] for first in openers]
     return sorted(set(map(tuple, orders)))

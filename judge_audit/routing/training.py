@@ -20,6 +20,7 @@ _FEWEST_TO_FIT = 30
 _PLENTY_TO_FIT = 200
 _NEARLY_SAME = 0.02
 _MANY_EXPERTS = 10
+_POWERS = np.geomspace(0.5, 2.0**1.5, 11).round(2)
 _VOTE_SLOPE = 2.0
 """Stands in for a fitted slope where the stops may depend on no label."""
 
@@ -49,9 +50,7 @@ def train(dev: Labelled, head: Head | None, goal: Goal) -> Trained:
     if head is None and fit.head == "vote":
         trained = dataclasses.replace(trained, why="no better than chance")
     elif head is None and (place := _as_good_alone(cascade, dev, goal)) is not None:
-        trained = Trained(
-            _cascade(design, heads.alone(design, place), 1.0, dev, Goal()), "as good alone", accuracy
-        )
+        trained = Trained(_cascade(design, heads.alone(design, place), 1.0, dev, Goal()), "as good alone", accuracy)
         optimism = 1.0
     return dataclasses.replace(trained, cascade=_calibrated(trained.cascade, dev, optimism))
 
@@ -78,9 +77,7 @@ def train_certified(dev: Labelled, head: Head | None, goal: Goal, target: Target
         fitted = train(dev[fitting], head, goal)
         cascade, certificate = certify(fitted.cascade, dev[certifying], target, 1 - vote_stake)
         candidates.append(Trained(cascade, fitted.why, fitted.head_accuracy, certificate))
-    best = max(
-        candidates, key=lambda each: (dev.weight @ np.abs(dev.replay(each.cascade).side), -_needs(each))
-    )
+    best = max(candidates, key=lambda each: (dev.weight @ np.abs(dev.replay(each.cascade).side), -_needs(each)))
     return dataclasses.replace(best, cascade=_calibrated(best.cascade, dev[~dev.identical], 1.0))
 
 
@@ -112,9 +109,7 @@ def _needs(trained: Trained) -> float:
 
 
 def _cascade(design: Design, fit: Weights, slope: float, dev: Labelled, goal: Goal) -> Cascade:
-    stages = [
-        design.stage(fit, place, each.name) for place, each in enumerate(dev.experts) if fit.weight[place]
-    ]
+    stages = [design.stage(fit, place, each.name) for place, each in enumerate(dev.experts) if fit.weight[place]]
     return arrange(fit.head, stages, slope, dev, goal)
 
 
@@ -131,16 +126,19 @@ def _as_good_alone(cascade: Cascade, dev: Labelled, goal: Goal) -> int | None:
     as_good = (accuracy >= dev.accuracy(outcome.side)) & (cost <= outcome.cost @ dev.weight)
     if goal == Goal():
         as_good &= np.average(np.sign(preference) != outcome.side, axis=1, weights=dev.weight) <= _NEARLY_SAME
-    return min(
-        np.flatnonzero(as_good).tolist(), key=lambda place: (-accuracy[place], cost[place]), default=None
-    )
+    return min(np.flatnonzero(as_good).tolist(), key=lambda place: (-accuracy[place], cost[place]), default=None)
 
 
 def _calibrated(cascade: Cascade, dev: Labelled, optimism: float) -> Cascade:
-    """Fit the slope to the scores at which the cascade stops. It changes `p_a`, and no decision."""
+    """Fit the curve from the scores at which the cascade stops to `p_a`. It changes no decision."""
     score = dev.replay(cascade.model_copy(update={"threshold": 0.0})).score
-    weight = dev.weight * dev.weight.sum() / (dev.weight @ dev.weight)
-    return cascade.model_copy(update={"slope": float(fit_slope(score, dev.label, weight)) * optimism})
+    curves = np.sign(score) * np.abs(score) ** _POWERS[:, None]
+    weight = dev.effective_weight
+    slopes = fit_slope(curves, dev.label, weight)
+    logit = slopes[:, None] * curves
+    likelihood = ((1 + dev.label) / 2 * logit - np.logaddexp(0, logit)) @ weight
+    best = np.argmax(likelihood - 4 * np.log(_POWERS) ** 2)  # a normal prior around a straight line
+    return cascade.model_copy(update={"slope": float(slopes[best]) * optimism, "power": float(_POWERS[best])})
 
 
 def _slope(score: np.ndarray, design: Design) -> float:

@@ -1,0 +1,16 @@
+import pytest
+
+from experiments.routing_simulation import panel
+from tests.judges.fixtures import small_model  # noqa: F401
+
+
+@pytest.fixture(scope="session")
+def dev():
+    """Simulated pairs and verdicts to fit on."""
+    return panel(400, seed=1)
+
+
+@pytest.fixture(scope="session")
+def unseen():
+    """More of the same, to test on."""
+    return panel(3000, seed=2)
