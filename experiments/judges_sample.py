@@ -28,7 +28,7 @@ def rate_summaries(judge, store):
 
 
 def compare_pairs(judge, store):
-    pairs = ja.read_pairs(DATA / "pairs/llmbar/pairs.jsonl.gz").query("subset == 'natural'").sample(24, random_state=0)
+    pairs = ja.read_pairs(DATA / "pairs/llmbar/pairs.jsonl.gz").query("subset == 'natural'").sample(20, random_state=0)
     judged = ja.compare(pairs, judge, protocols=PROTOCOLS, store=store)
     print(*judged.summary(), sep="\n")
     truth = pairs.set_index("pair")["label"] == "a"
@@ -41,7 +41,7 @@ def compare_pairs(judge, store):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--max-tokens", type=int, default=96)
+    parser.add_argument("--max-tokens", type=int, default=64)
     parser.add_argument("--store", default=":memory:")
     options = parser.parse_args()
     judge = ja.Judge(model=options.model, dtype="bfloat16", max_tokens=options.max_tokens)

@@ -10,6 +10,7 @@ import re
 import sys
 import time
 import urllib.request
+from functools import partial
 
 import openai
 import pandas as pd
@@ -56,31 +57,38 @@ def counters(url):
     return pd.Series({"seconds": time.monotonic(), "cpu_seconds": cpu, "tokens_computed": asked - hit})
 
 
+def criteria_first():
+    """A variant with every criterion in the shared opening, so that a rubric adds only its name."""
+    criteria = "".join(f"{rubric.name}: {rubric.criterion}\n" for rubric in load_rubrics("summary"))
+    prompt = criteria + ja.Protocol.load("direct").rate.prompt.replace(": {{ rubric.criterion }}", ".")
+    return ja.Protocol(name="criteria_first", rate={"prompt": prompt, "cue": "Score:"})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--articles", type=int, default=3)
     options, for_server = parser.parse_known_args()
     items = pd.read_json(DATA / "ratings/summeval/items.jsonl.gz", lines=True)
-    articles = items["source_id"].drop_duplicates().sample(2 * options.articles + 1, random_state=0)
+    articles = items["source_id"].drop_duplicates().sample(options.articles + 1, random_state=0)
     warm_up = items[items["source_id"] == articles.iloc[-1]][:1]
-    tables = {  # the data's own order of rows is by article
-        "rows by article": items[items["source_id"].isin(articles[: options.articles])],
-    }
+    items = items[items["source_id"].isin(articles[:-1])]
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", options.model, "--max-model-len", 2048]
     with serving([*command, *for_server], seconds=900) as url:
+        rate = partial(ja.rate, model=options.model, rubric="summary", base_url=url, store=":memory:")
         clients = {
-            "plain": lambda table: asyncio.run(plain_client(url, options.model, table)),
-            "rate": lambda table: ja.rate(table, options.model, "summary", base_url=url, store=":memory:"),
+            "plain client": lambda table: asyncio.run(plain_client(url, options.model, table)),
+            "rate": rate,
+            "rate, criteria first": partial(rate, protocols=criteria_first()),
         }
-        for name, table in tables.items():
-            used = {}
-            for client, run in clients.items():
-                run(warm_up)
-                before = counters(url)
-                run(table)
-                used[client] = counters(url) - before
-            print(name, pd.DataFrame(used).assign(ratio=used["plain"] / used["rate"]).round(2), sep="\n", flush=True)
+        used = {}
+        for name, run in clients.items():
+            run(warm_up)
+            before = counters(url)
+            run(items)
+            used[name] = counters(url) - before
+    table = pd.DataFrame(used).T
+    print(table.join((table.iloc[0] / table).add_suffix("_ratio")).round(2).to_string())
 
 
 if __name__ == "__main__":
