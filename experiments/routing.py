@@ -1,12 +1,14 @@
 """Routers on public data, over splits grouped by source, and their certificate in simulation.
 
-    python -m experiments.routing [--splits 100] [accuracy baer transfer cost certificate simulation]
+    python -m experiments.routing [--splits 100] [accuracy baer transfer cost certificate simulation live]
 
 Accuracy leaves out human ties, and scores a tied or missing decision as a half.
 """
 
 import argparse
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -113,10 +115,13 @@ def transfer(_):
 
 def cost(splits):
     """Trust or Escalate at prices of 1, 2 and 20. The dearest is GPT-4-turbo."""
-    condition, goals = (
-        Condition("trust_or_escalate"),
-        {"default": {}, "tolerance 0": {"tolerance": 0}, "budget 4": {"budget": 4}},
-    )
+    condition = Condition("trust_or_escalate")
+    goals = {
+        "default": {},
+        "budget of a third": {"budget": 20 / 3},
+        "budget of a fifth": {"budget": 4},
+        "tolerance 0": {"tolerance": 0},
+    }
     trials = {name: condition.trials(splits, prices=PRICES, **goal) for name, goal in goals.items()}
     return table({name: summary(each, "dearest", "router", "cost") for name, each in trials.items()})
 
@@ -155,12 +160,25 @@ def simulation(splits):
     return table(rows)
 
 
+def live(_):
+    """The cpu-trial recipe on LLMBar's shortest pairs: fitted on 12, and applied to 6 more both ways round."""
+    pairs = ja.read_pairs(DATA / "pairs" / "llmbar" / "pairs.jsonl.gz")
+    pairs = pairs.loc[(pairs["prompt"] + pairs["response_a"] + pairs["response_b"]).str.len().nsmallest(18).index]
+    swapped = pairs[12:].rename(columns={"response_a": "response_b", "response_b": "response_a"})
+    with tempfile.TemporaryDirectory() as folder:
+        frozen, store = Path(folder, "router.json"), Path(folder, "calls.sqlite")
+        ja.fit_router(pairs=pairs[:12], recipe="cpu-trial", store=store).save(frozen)
+        print(ja.Router.load(frozen))
+        given, other = (ja.apply_router(frozen, each, store=store).table for each in (pairs[12:], swapped))
+    return given.join(other[["decision", "p_a", "calls"]], rsuffix=" swapped")
+
+
 def _backbones():
     return sorted(ja.read_verdicts(DATA / "pairs" / "llmbar" / "verdicts.csv.gz")["backbone"].unique())
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, baer, transfer, cost, certificate, simulation)}
+    parts = {part.__name__: part for part in (accuracy, baer, transfer, cost, certificate, simulation, live)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--splits", type=int, default=100)

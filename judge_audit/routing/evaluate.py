@@ -38,9 +38,9 @@ def evaluate_router(
     Intervals resample whole sources, and differences are paired.
     """
     given = Router.load(router)
-    frame = with_labels(read_pairs(pairs))
-    shared_prompts = _require_unseen(given, frame)
-    frame, table = with_verdicts(frame, _verdicts(given, frame, verdicts, live))
+    labelled = with_labels(read_pairs(pairs))
+    shared_prompts = _require_unseen(given, labelled)
+    frame, table = with_verdicts(labelled, _verdicts(given, labelled, verdicts, live))
     present = expert_codes(table)[1]
     experts = [each for each in given.frozen.experts if (each.backbone, each.protocol) in present]
     test = Labelled.of(frame, table, experts, needed=given.experts)
@@ -62,6 +62,7 @@ def evaluate_router(
         calibration=_calibration(everything, test),
         sources=len(np.unique(test.source)),
         shared_prompts=shared_prompts,
+        unjudged=len(labelled) - len(frame),
         inputs=given.inputs + paths_of(pairs, verdicts),
     )
 

@@ -34,6 +34,9 @@ class RouterEvaluation(Analysis):
     calibration: pd.DataFrame
     sources: int
     shared_prompts: int
+    """Pairs whose prompt is also that of a dev pair."""
+    unjudged: int
+    """Labelled pairs that were left out for having no verdicts."""
 
     def subtitle(self) -> str:
         pairs = count(len(self.decisions), "unseen pair")
@@ -162,6 +165,8 @@ class RouterEvaluation(Analysis):
         if self.shared_prompts:
             headline = f"The dev pairs hold the prompt of {count(self.shared_prompts, 'pair')} here."
             yield Finding(headline, "That can flatter the router. Split dev from test by source_id.", "warning")
+        if self.unjudged:
+            yield Finding(f"Left out {count(self.unjudged, 'labelled pair')} with no verdicts.", tone="warning")
         if lacking := int(self.decisions["reason"].str.contains("missing|no expert").sum()):
             headline = f"Evidence was missing on {count(lacking, 'pair')}."
             yield Finding(headline, "A judge failed, or has no recorded verdict. See decisions.csv.", "warning")

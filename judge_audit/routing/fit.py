@@ -54,7 +54,7 @@ def fit_router(
     that share of its decisions name the worse response. `prices` are per call, by backbone or by
     `backbone/protocol`; the default is the verdicts' own `cost`. Given either, it stops early wherever that
     loses at most `tolerance` of accuracy in all, or else as it must to average `budget` a pair. The default
-    tolerance is half of its lead over the best single expert, but from 0.005 to 0.01.
+    tolerance is its lead over the best single expert, but from 0.005 to 0.01.
 
     >>> sides = ["a", "b"] * 20
     >>> dev = pd.DataFrame({"pair": range(40), "prompt": range(40), "response_a": "x", "response_b": "y"})

@@ -21,15 +21,18 @@ from judge_audit.routing.labelled import Labelled
 _RIDGE = 2.0
 _LASSO = 0.55
 """In standard errors of an expert's agreement with the labels."""
-_SHARED_ERRORS = 0.7
-"""How far the correlations between experts' errors are pulled toward their mean, with few labels."""
+_LABELS_PER_EXPERT = 50
+"""With this many, the correlations between experts' errors are pulled half way to their mean."""
 _TIE_BREAK = 1e-3
+"""Every useful expert keeps a trace of weight, so that it is asked where the others cancel out."""
+_HEDGE = 0.25
+"""Further weight, shared among the experts by roughly their chance of being the best alone."""
 _RELIABILITY_RIDGE = 60.0
 _LEAST_SPREAD = np.array([0.3, 0.05, 0.3, 0.05])
 """For each fact: less variation than this is not blown up to unit size."""
 _USEFUL = 1.645
 """Standard errors by which an expert must beat chance to get any weight."""
-_SWITCH = 2.0
+_SWITCH = 2.5
 """Standard errors by which another head must beat stacking."""
 
 
@@ -60,9 +63,8 @@ class Design:
         preference, facts = split(dev.evidence, scale[:, None], dev.length_gap)
         unit = _usual_size(preference)
         blind = np.array([expert.blind for expert in dev.experts])
-        weight = dev.weight * dev.weight.sum() / (dev.weight @ dev.weight)  # they add up to the effective size
         stacked = np.array(np.broadcast_arrays(*facts))
-        return cls(preference / unit[:, None], stacked, dev.label, weight, dev.source, scale, unit, blind)
+        return cls(preference / unit[:, None], stacked, dev.label, dev.effective_weight, dev.source, scale, unit, blind)
 
     def __getitem__(self, rows: Bools) -> "Design":
         by_pair = ("preference", "facts", "label", "weight", "source")
@@ -171,10 +173,11 @@ def _stack(head: Head, design: Design, allowed: Bools) -> Weights:
     noise = _pooled((x * design.weight) @ x.T - signal, size)
     upper = linalg.cholesky(signal + noise + _RIDGE * np.eye(len(x)))
     target = linalg.solve_triangular(upper, agreement - _LASSO * np.sqrt(size), trans="T")
+    fitted = optimize.nnls(upper, target)[0] + _TIE_BREAK * agreement / size
+    fitted += _HEDGE * fitted.sum() * special.softmax(1.5 * agreement / np.sqrt(size))
+    score = fitted @ x
     weight = np.zeros(len(allowed))
-    weight[useful] = optimize.nnls(upper, target)[0] + _TIE_BREAK * agreement / size
-    score = weight @ design.preference * np.sqrt(design.weight)
-    weight *= score @ (label * np.sqrt(design.weight)) / (score @ score)  # undo the shrinkage, for the next fit
+    weight[useful] = fitted * (fitted @ agreement) / (design.weight @ score**2)  # undo the shrinkage
     fit = _plain(head, weight)
     main = np.flatnonzero(weight > weight.max() / 100)
     fit.terms[:, main] = _reliability(design, main, weight[main])
@@ -190,7 +193,7 @@ def _pooled(noise: Floats, size: float) -> Floats:
     spread = np.sqrt(np.maximum(np.diag(noise), 1e-12))
     scales, others = np.outer(spread, spread), ~np.eye(len(noise), dtype=bool)
     mean = (noise / scales)[others].sum() / max(others.sum(), 1)
-    pull = _SHARED_ERRORS * min(1.0, 300 / size)
+    pull = len(noise) / (len(noise) + size / _LABELS_PER_EXPERT)
     pooled: Floats = (1 - pull) * noise + pull * np.where(others, mean, 1) * scales
     return pooled
 

@@ -11,6 +11,7 @@ from judge_audit.judges import Judge, Protocol
 from judge_audit.judges.settings import Settings, read_toml
 
 _SHIPPED = Path(str(files("judge_audit_routers")))
+_ADDRESS = ("base_url", "api_key_env")
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,6 @@ def placed(seats: tuple[Seat, ...], settings: dict[str, Any]) -> list[Seat]:
         own["options"] = {**judge.options, **own.get("options", {})}
         judges[judge] = judge if judge.function else judge.replace(**own).resolved()
     return [Seat(judges[seat.judge], seat.protocol) for seat in seats]
-
-
-_ADDRESS = ("base_url", "api_key_env")
 
 
 def _seats(entry: dict[str, Any], folder: Path) -> list[Seat]:

@@ -43,7 +43,7 @@ def train(dev: Labelled, head: Head | None, goal: Goal) -> Trained:
     optimism = min(1.0, _slope(choice.held_out[fit.head], design) / slope) if fit.head != "single" else 1.0
     if goal.tolerance is None:
         lead = dev.accuracy(design.score(fit)) - dev.accuracy(design.preference).max()
-        goal = Goal(float(np.clip(lead / 2, TOLERANCE, 2 * TOLERANCE)), goal.budget)
+        goal = Goal(float(np.clip(lead, TOLERANCE, 2 * TOLERANCE)), goal.budget)
     cascade = _cascade(design, fit, slope * optimism, dev, goal)
     accuracy = {name: float(dev.accuracy(score)) for name, score in choice.held_out.items()}
     trained = Trained(cascade, "asked for" if head else "cross-validation", accuracy)
