@@ -63,6 +63,7 @@ def damage(path, data, rng):
 
 def fuzz(files, load, rounds):
     """Damage one file at a time. `load` may succeed or raise one of our errors, and must sometimes raise."""
+    load()  # sound files must load, or else every damage would be refused alike
     rng, refused = random.Random(0), 0
     for _ in range(rounds * EFFORT):
         path = rng.choice(sorted(files))

@@ -63,9 +63,10 @@ class Imported:
         if "verdicts" in path:
             commands.append(f"audit-pairs {path['verdicts']} --pairs {path['pairs']} --out audit-pairs")
         if "responses" in path and self.tables["responses"]["model"].nunique() > 2:
-            commands.append(f"bench calibrate {path['responses']} --out bench")
+            option = "" if self.tables["responses"]["score"].between(0, 1).all() else "--rewards "
+            commands.append(f"bench calibrate {option}{path['responses']} --out bench")
         if "battles" in path and self.tables["battles"][["model_a", "model_b"]].stack().nunique() > 2:
-            commands.append(f"bench calibrate --battles {path['battles']} --out bench")
+            commands.append(f"bench calibrate --battles {path['battles']} --out battles")
         return [f"judge-audit {command}" for command in commands]
 
     def __repr__(self) -> str:
