@@ -52,7 +52,7 @@ def counters(url):
     """Seconds, CPU seconds of this process and the server, and the prompt tokens that missed the server's cache."""
     with urllib.request.urlopen(url.removesuffix("/v1") + "/metrics") as answer:
         metrics = answer.read().decode()
-    asked, hit = (float(re.search(rf"vllm:prefix_cache_{x}_total\S* (\S+)\n", metrics)[1]) for x in ("queries", "hits"))
+    asked, hit = (float(re.search(rf"\nvllm:prefix_cache_{x}_total.* (\S+)", metrics)[1]) for x in ("queries", "hits"))
     cpu = time.process_time() + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
     return pd.Series({"seconds": time.monotonic(), "cpu_seconds": cpu, "tokens_computed": asked - hit})
 

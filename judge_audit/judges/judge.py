@@ -1,7 +1,6 @@
 """The description of a judge: everything that decides its replies and their price, and never a key."""
 
 import functools
-import inspect
 import os
 import re
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, JsonValue, PrivateAttr, field_validator
 
 from judge_audit.errors import InputError, require_extra
+from judge_audit.judges.fingerprint import fingerprint
 from judge_audit.judges.settings import Settings, digest
 
 # Engine options that decide where and how fast a model runs, but not what it answers.
@@ -59,10 +59,10 @@ class Judge(Settings):
         """A judge from a function, sync or async, of the prompt.
 
         It returns the reply's text, or a mapping from labels to probabilities. The default revision is a
-        digest of its code and of the plain values that it refers to, so that an edit misses the store.
+        digest of its code and of the plain data that it refers to, so that an edit misses the store.
         """
         name = name or getattr(function, "__name__", type(function).__name__)
-        revision = digest(_ingredients(function))[:12]
+        revision = settings.pop("revision", None) or fingerprint(function)
         judge = cls(**{"model": name, "engine": "function", "revision": revision, **settings})
         judge._function = function
         return judge
@@ -163,26 +163,3 @@ def _local_revision(model: str, revision: str | None) -> str:
             f"Cannot find the model {model!r} in a folder or on the Hugging Face hub "
             f"({type(error).__name__}). For a model on a server, give --base-url or --engine openai."
         ) from error
-
-
-def _ingredients(value: object, depth: int = 4) -> object:
-    """A function's code and the plain values that it depends on. Lists and dicts are state, and left out."""
-    if isinstance(value, str | int | float | None):
-        return value
-    if isinstance(value, tuple):
-        parts: object = value
-    elif inspect.iscode(value):
-        return [value.co_code.hex(), value.co_names, _ingredients(value.co_consts, depth)]
-    elif not depth or inspect.ismodule(value) or inspect.isclass(value):
-        return None
-    elif isinstance(value, functools.partial):
-        parts = (value.func, value.args, *value.keywords.items())
-    elif inspect.ismethod(value):
-        parts = (value.__func__, value.__self__)
-    elif inspect.isfunction(value):
-        used = inspect.getclosurevars(value)
-        parts = (value.__code__, value.__defaults__, *sorted({**used.nonlocals, **used.globals}.items()))
-    else:
-        parts = (inspect.getattr_static(value, "__call__", None), *getattr(value, "__dict__", {}).items())
-    assert isinstance(parts, tuple)
-    return [_ingredients(part, depth - (not isinstance(value, tuple))) for part in parts]

@@ -148,10 +148,23 @@ def test_changing_the_template_misses_the_store(judge, pairs, cli, tmp_path):
 
 def test_functions_that_differ_only_in_what_they_close_over_share_no_replies(pairs):
     def always(label):
-        return lambda prompt: f"Verdict: {label}"
+        settings = {"label": label}
+        return lambda prompt: f"Verdict: {settings['label']}"
 
     assert [ja.compare(pairs, always(label)).table["verdict"][0] for label in "AB"] == ["a", "b"]
     assert ja.compare(pairs, always("A")).spent.calls == 0
+
+
+def test_a_function_that_counts_its_calls_keeps_its_revision(pairs):
+    count, counts = 0, {"calls": 0}
+
+    def counting(prompt):
+        nonlocal count
+        count += 1
+        counts["calls"] += 1
+        return "Verdict: A"
+
+    assert [ja.compare(pairs, counting).spent.calls for _ in range(2)] == [4, 0]
 
 
 def test_a_template_may_offer_a_tie(pairs):
