@@ -2,6 +2,7 @@
 
 import ast
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -107,7 +108,7 @@ def clean_other(sheet: Sheet, name: str) -> pd.Series:
         return _whole(cells.astype(float))
     texts = clean_text(sheet, Column(name, "text"))
     if (pc.max(pc.binary_length(as_text(texts))).as_py() or 0) <= _SLICE_BYTES:
-        texts = as_series(pc.utf8_trim(as_text(texts), SPACES), texts.index).replace("", np.nan)
+        texts = clean_ids(replace(sheet, frame=texts.to_frame(name)), Column(name))[0]
     if _typed(texts.iloc[:100], sheet.decimal_comma) is None:  # most text shows itself at once
         return texts
     values = _typed(texts, sheet.decimal_comma)

@@ -18,7 +18,7 @@ from judge_audit.tables.load import load
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted
 from judge_audit.tables.source import Source, Table, parts_of
-from judge_audit.tables.text import as_series, encode, repeated
+from judge_audit.tables.text import as_series, encode, repeated, text_of
 
 _CLEANERS = {"text": cells.clean_text, "number": cells.clean_numbers, "nested": cells.clean_nested}
 _THREADED_ROWS = 1_500_000
@@ -120,9 +120,12 @@ def _refuse_repeats(checked: Checked, schema: Schema) -> None:
     others = f" In all, {repeats:,} rows repeat an earlier one." if repeats >= first.sum() else ""
     advice = "Give each row its own id, or remove the copies."
     if "run" in schema.key:
-        unused = "".join(f", or --column {name}=NAME" for name in schema.key if name not in (*key, "run"))
-        advice = (
-            "Remove the copies or, if they are repeats, number them in a `run` column. "
-            f"If a column of yours tells them apart, pass --column run=NAME{unused}."
-        )
+        advice = "Remove the copies or, if they are repeats, number them in a `run` column."
+        own = checked.frame.drop(columns=schema.names, errors="ignore").take(np.flatnonzero(first)[:2])
+        if differing := [name for name in own if len(set(map(text_of, own[name]))) > 1]:
+            spare = listing(name for name in schema.key if name not in key) or "run"
+            advice += (
+                f" They differ in {listing(map(quoted, differing))}. If that column is one of ours "
+                f"({spare}), say so, as in --column run={differing[0]!r}."
+            )
     raise InputError(f"{checked.place(first)}: these have the same {values}.{others} {advice}")

@@ -31,10 +31,10 @@ def read_delimited(path: Path, wanted: Collection[str], encoding: str | None) ->
     lines = data[:_HEAD_BYTES].splitlines(keepends=True)
     heads = {separator: head for separator in ",;\t|" if (head := _head(lines, separator))}
     found = {separator: find_header([row for row, _ in rows], wanted) for separator, rows in heads.items()}
-    if not any(filled for _, (_, filled) in found.values()):
+    if not any(any(header.merit) for header in found.values()):
         raise InputError(f"{path} has no header in its first {HEADER_ROWS} rows. Name the columns there.")
-    separator = max(found, key=lambda candidate: found[candidate][1])
-    position = found[separator][0]
+    separator = max(found, key=lambda candidate: found[candidate].merit)
+    position = found[separator].position
     header, header_lines = heads[separator][position]
     header = _fit_to_rows(header, [row for row, _ in heads[separator][position + 1 :]])
     limits.check_count(path, len(header), limits.MOST_COLUMNS, "columns", "Save it in long form.")

@@ -49,6 +49,7 @@ def shape(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
 def check_settings(parts: Sequence[tuple[Sheet, Table]], schema: Schema) -> None:
     """Refuse a setting that nothing answers to, since a slip of the keyboard would pass for success."""
     headers = list(dict.fromkeys(_header(name) for sheet, _ in parts for name in sheet.frame.columns))
+    found = listing((quoted(name) for name in headers if name), 30)
     present = {simplified(name) for name in headers}
     for sheet, table in parts:
         if unknown := [name for name in (*table.columns, *table.fill) if name not in {*_OURS, *schema.names}]:
@@ -56,13 +57,13 @@ def check_settings(parts: Sequence[tuple[Sheet, Table]], schema: Schema) -> None
                 f"{unknown[0]!r} is not one of our columns. Ours comes first, as in item=id. "
                 f"Those of {schema.name} are: {listing(schema.names, 30)}."
             )
+        for pattern in as_list(table.ignore) if table.wide and schema.value else ():
+            if not any(_matches(name, pattern) for name in headers):
+                raise InputError(f"--ignore {pattern!r} names no column. Found: {found}.")
         for ours, theirs in table.columns.items():
             names = [*as_list(theirs), *([ours] if ours in _SHARED else [])]
             if ours in schema.names and not present.intersection(map(simplified, names)):
-                raise InputError(
-                    f"{sheet.name} has no column {names[0]!r} to read as {ours}. "
-                    f"Found: {listing((quoted(name) for name in headers if name), 30)}."
-                )
+                raise InputError(f"{sheet.name} has no column {names[0]!r} to read as {ours}. Found: {found}.")
 
 
 def mark_humans(parts: Sequence[tuple[Sheet, Table]]) -> list[Sheet]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -64,10 +65,18 @@ def simplified(header: object) -> str:
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", normalize("NFKC", str(header))).casefold()
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
-    """The header's position below any title, and how good it is: its wanted names, and its filled cells."""
+class Header(NamedTuple):
+    position: int
+    merit: tuple[int, int, int]
+    """How many wanted names it has, how many rows are as wide, and how many of its cells are filled."""
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> Header:
+    """The row with the most wanted names, or else the first that is too wide to be a title."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     found = [len({simplified(cell) for cell in row if len(cell) < 500}.intersection(wanted)) for row in rows]
     widest = max(filled)
-    best = max(range(len(rows)), key=lambda i: (found[i] if filled[i] > 1 else 0, 2 * filled[i] > widest, -i))
-    return best, (found[best], filled[best])
+    found = [names if cells > 1 or widest == 1 else 0 for names, cells in zip(found, filled, strict=True)]
+    best = max(range(len(rows)), key=lambda i: (found[i], 2 * filled[i] >= widest, -i))
+    fitting = sum(len(row) == len(rows[best]) for row in rows[best:]) if len(rows[best]) > 1 else 0
+    return Header(best, (found[best], fitting, filled[best]))

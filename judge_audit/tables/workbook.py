@@ -12,6 +12,7 @@ from typing import Any
 import openpyxl
 import pandas as pd
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils import range_boundaries
 
 from judge_audit.errors import InputError, listing
 from judge_audit.tables import limits
@@ -22,6 +23,7 @@ from judge_audit.tables.text import text_of
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's own limits
 _ESCAPED = re.compile("_x((?![dD][89a-fA-F])[0-9A-Fa-f]{4})_")
 _TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _NEVER_CALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
 
 
@@ -30,13 +32,16 @@ def read_workbook(path: Path, wanted: Collection[str], title: str | None) -> She
     data = bytes(read_bytes(path))
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which we do not read
-            uncalculated = _inspect(path, data)
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            limits.check_size(path, sum(member.file_size for member in archive.infolist()), len(data))
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             title, position = _choose(path, book, wanted, title)
             rows = _rows(path, book[title])
-            if uncalculated:  # a program wrote text such as "=1+1" as a formula, so it has no value
+            xml = archive.read(book[title]._worksheet_path)  # type: ignore[attr-defined]
+            if _NEVER_CALCULATED.search(xml):  # a program wrote text such as "=1+1" as a formula, so it has no value
                 typed = _rows(path, openpyxl.load_workbook(io.BytesIO(data), read_only=True)[title])
                 rows = {n: _first_filled(rows.get(n, []), row) for n, row in typed.items()} if typed else rows
+            _fill_merged(path, rows, xml, below=position + 1)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets out whatever its parsers raise
@@ -62,14 +67,6 @@ def workbook_bytes(frame: pd.DataFrame, name: str) -> bytes:
     return sink.getvalue()
 
 
-def _inspect(path: Path, data: bytes) -> bool:
-    """Check the unpacked size, and tell whether any formula lacks a value."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        limits.check_size(path, sum(member.file_size for member in archive.infolist()), len(data))
-        sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
-        return any(_NEVER_CALCULATED.search(archive.read(name)) for name in sheets)
-
-
 def _choose(path: Path, book: Any, wanted: Collection[str], title: str | None) -> tuple[str, int]:
     found = {}
     for sheet in book.worksheets:
@@ -78,14 +75,14 @@ def _choose(path: Path, book: Any, wanted: Collection[str], title: str | None) -
     if not found:
         raise InputError(f"{path} has no header in the first {HEADER_ROWS} rows of any sheet.")
     if title is None or len(found) == 1:
-        merit = {name: (names, book[name].sheet_state == "visible") for name, (_, (names, _)) in found.items()}
+        merit = {name: (found[name].merit[0], book[name].sheet_state == "visible") for name in found}
         best = [name for name in found if merit[name] == max(merit.values())]
         if len(best) > 1:
             raise InputError(f"{path} has tables on the sheets {listing(map(repr, best))}. Choose with --sheet.")
         title = best[0]
     if title not in found:
         raise InputError(f"{path} has no table on a sheet {title!r}. Its sheets: {listing(map(repr, found), 30)}.")
-    return title, found[title][0]
+    return title, found[title].position
 
 
 def _rows(path: Path, sheet: Any, most: int = _MOST_ROWS) -> dict[int, list[str]]:
@@ -101,6 +98,18 @@ def _rows(path: Path, sheet: Any, most: int = _MOST_ROWS) -> dict[int, list[str]
         if "".join(row).strip():
             rows[number] = row
     return rows
+
+
+def _fill_merged(path: Path, rows: dict[int, list[str]], xml: bytes, below: int) -> None:
+    """A cell that is merged down a column holds for each of its rows."""
+    cells = 0
+    for reference in _MERGED.findall(xml):
+        column, top, _, bottom = map(int, range_boundaries(reference.decode()))  # type: ignore[arg-type]
+        if top > below and len(rows.get(top, ())) >= column:
+            limits.check_size(path, 8 * (cells := cells + bottom - top), path.stat().st_size)
+            for row in filter(None, map(rows.get, range(top + 1, bottom + 1))):
+                row += [""] * (column - len(row))
+                row[column - 1] = rows[top][column - 1]
 
 
 def _first_filled(values: list[str], typed: list[str]) -> list[str]:

@@ -1,6 +1,4 @@
-import gzip
 import io
-import subprocess
 import sys
 import zipfile
 
@@ -8,31 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiments.refusals import audit_under_cap, write_bombs
 from judge_audit import InputError, import_tables, read_items, read_ratings
 from judge_audit.tables import limits
 from tests.support import need
 
-CAPPED = """
-import resource, sys
-resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
-resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-from judge_audit.cli import main
-for path in sys.argv[1:]:
-    try:
-        main(["audit", path, "--out", path + ".out"])
-    except SystemExit as stop:
-        assert stop.code == 2
-"""
-
 
 def test_bombs_are_refused_by_the_command_under_a_2_gb_cap(tmp_path):
     need(sys.platform == "linux", "Linux, to cap memory")
-    rows = gzip.compress(b"a,r,1\n" * 2_000_000)
-    (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(b"item,rater,score\n") + rows * 1000)  # 12 GB
-    (tmp_path / "deep.json").write_text("[" * 1_000_000)
-    (tmp_path / "deep.jsonl").write_text('{"item":' * 100_000 + "1" + "}" * 100_000)
-    (tmp_path / "scores.csv").write_text("item,rater,score\n" + "".join(f"{n},r,3.{n}1\n" for n in range(10**6)))
-    run = subprocess.run([sys.executable, "-c", CAPPED, *sorted(tmp_path.iterdir())], capture_output=True, text=True)
+    run = audit_under_cap(*write_bombs(tmp_path))
     assert run.returncode == 0, run.stderr
     causes = ["200 times its size", "200 levels", "200 levels", "1,000,000 distinct scores"]
     assert [cause in line for cause, line in zip(causes, run.stderr.splitlines(), strict=True)] == [True] * 4

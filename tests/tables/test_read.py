@@ -117,6 +117,7 @@ def test_scores_are_read_as_people_type_them(file, cells, scores):
         (HEADER + "a,r,1\nb,r,1\na ,r,2\n", r"rows 2, 4: these have the same item 'a', rater 'r'.*`run`"),
         ("item,rater,score,panel\na,r,1,robot\n", "row 2, column 'panel': 'robot' is not one of human, llm"),
         ("item,rater,score,panel\na,r,1,human\nb,r,1,human\nc,r,1,\n", "row 4.*human in some rows"),
+        ("item,rater,score,aspect\na,r,1,tone\na,r,2,facts\n", r"differ in 'aspect'.*dimension"),
         ("item,rater,score,weight\na,r,1,0\n", "row 2, column 'weight'"),
         ("item,rater,score,Score\na,r,1,2\n", "2 columns that could be score"),
         ("id,rater,score\na,r,1\n", "no column for item.*Found: 'id', 'rater', 'score'.*--column item=NAME"),

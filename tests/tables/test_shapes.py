@@ -91,6 +91,7 @@ def test_one_set_of_options_serves_all_of_a_commands_tables():
         ({"humans": ["anna"]}, "'anna' names no rater.*'ana'"),
         ({"columns": {"score": "scoer"}}, "no column 'scoer'.*Found: 'item'"),
         ({"columns": {"id": "item"}}, "Ours comes first"),
+        ({"wide": "rater", "ignore": "nots"}, "names no column"),
     ],
 )
 def test_a_setting_that_nothing_answers_to_is_an_error(settings, message):
@@ -123,3 +124,15 @@ def test_a_wide_table_gains_no_rater_and_loses_none_silently(tmp_path, text, mes
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_ratings(Table(tmp_path / "t.csv", wide="rater"))
+
+
+def test_cells_that_are_merged_down_a_column_hold_for_each_row(tmp_path):
+    WIDE.swaplevel().sort_index().to_excel(tmp_path / "t.xlsx", merge_cells=True)
+    assert_same(read_ratings(Table(tmp_path / "t.xlsx", wide="rater", humans=HUMANS)), read_ratings(RATINGS))
+
+
+@pytest.mark.parametrize("text", [";gpt;ana\na;1,5;2,5\nb;3,5;4,5\n", ";gpt\na;1,5\nb;3,5\nc;2\n"])
+def test_decimal_commas_under_a_header_with_none_of_our_names(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    table = read_ratings(Table(tmp_path / "t.csv", wide="rater")).query("rater == 'gpt'")
+    assert table[["item", "score"]].to_numpy().tolist()[:2] == [["a", 1.5], ["b", 3.5]]
