@@ -1,11 +1,12 @@
 """`fit_rasch` beside its peers, on one thread, and how it grows.
 
-    pip install raschpy torch    # and R with TAM for the crowd design: conda-forge's r-tam
+    pip install raschpy mirt torch    # and R with TAM for the crowd design: conda-forge's r-tam
     python -m experiments.speed.rasch [summeval] [crowd] [growth] [command]
 
 Every figure of ours starts from a DataFrame of text ids, and includes errors and fit statistics.
 """
 
+import resource
 import shutil
 import subprocess
 import sys
@@ -21,10 +22,11 @@ from experiments.speed import command_cost, cpu_seconds, peak_gb
 from tests.audit.simulate import rasch_panel
 
 SUMMEVAL = DATA / "ratings/summeval"
-PATIENCE = 300
+PATIENCE = 60
 TAM = """
 d <- read.csv(commandArgs(TRUE)[1]); suppressMessages(library(TAM))
-t <- system.time(tam.mml.mfr(d["score"] - 1, facets = d["rater"], pid = d$item, formulaA = ~ rater + step, verbose = FALSE))
+t <- system.time(
+  tam.mml.mfr(d["score"] - 1, facets = d["rater"], pid = d$item, formulaA = ~ rater + step, verbose = FALSE))
 cat(t[[1]] + t[[2]])
 """
 
@@ -75,27 +77,60 @@ def summeval():
     rounds = [(cpu_seconds(lambda: ja.fit_rasch(frame, method="joint"), 5), cpu_seconds(peer, 1)) for _ in range(5)]
     ours, theirs = np.min(rounds, axis=0)
     show("SummEval's humans", ours, "RaschPy", theirs)
+    by_item = frame.sort_values("item")
+    marginal = cpu_seconds(lambda: ja.fit_rasch(frame, method="marginal"))
+    show("SummEval's humans, marginal likelihood", marginal, "mirt", cpu_seconds(python_mirt(by_item), 2))
     show("SummEval's humans", ours, "AdamW", cpu_seconds(lambda: adamw(frame), 1))
 
 
+def python_mirt(frame):
+    from mirt import fit_mfrm
+    from mirt.models.mfrm import Facet, PolytomousMFRM
+
+    items, (rater, raters) = frame["item"].nunique(), pd.factorize(frame["rater"])
+    dimension, dimensions = pd.factorize(frame["dimension"])
+    score = (frame["score"].to_numpy(int) - 1).reshape(items, -1)
+
+    def fit():
+        model = PolytomousMFRM(len(dimensions), 5, [Facet("rater", len(raters))])
+        fit_mfrm(model, score, {"rater": rater.reshape(items, -1)}, item_indices=dimension.reshape(items, -1))
+
+    return fit
+
+
+def crowd_ratings():
+    """Simulated: 2,000 raters, and 5 of them for each of 20,000 items."""
+    return rasch_panel(20_000, 2000, 5).ratings
+
+
 def crowd():
-    """Simulated: 2,000 raters, 5 for each of 10,000 items. RaschPy needs two dimensions, so there are two."""
-    frame = rasch_panel(10_000, 2000, 5, dimensions=2).ratings
+    frame = crowd_ratings()
     ours = cpu_seconds(lambda: ja.fit_rasch(frame))
     print(f"crowd, joint likelihood: ours {cpu_seconds(lambda: ja.fit_rasch(frame, method='joint')):.3f} s")
-    try:
-        show("crowd", ours, "RaschPy", cpu_seconds(raschpy(frame), 1))
-    except (MemoryError, ValueError) as error:
-        print(f"crowd: ours {ours:.3f} s, and RaschPy fails: {error}")
-    if not shutil.which("Rscript"):
-        return
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
-        frame[frame["dimension"] == frame["dimension"].min()].to_csv(file.name)
-        try:
-            done = subprocess.run(["Rscript", "-e", TAM, file.name], capture_output=True, timeout=PATIENCE, check=True)
-            show("crowd", ours, "TAM on half of the ratings", float(done.stdout.split()[-1]))
-        except subprocess.SubprocessError as error:
-            print(f"crowd: TAM gave no fit of half of the ratings ({type(error).__name__}, {PATIENCE} s allowed)")
+        frame.to_csv(file.name)
+        peers = {name: [sys.executable, "-m", __spec__.name, f"crowd_{name}"] for name in ("mirt", "raschpy")}
+        peers |= {"TAM": ["Rscript", "-e", TAM, file.name]} if shutil.which("Rscript") else {}
+        for name, peer in peers.items():
+            done = subprocess.run(peer, capture_output=True, text=True, preexec_fn=limit)
+            if done.returncode:
+                why = f"no fit in {PATIENCE} s" if done.returncode < 0 else done.stderr.strip().splitlines()[-1]
+                print(f"crowd: {name}: {why[:200]}")
+            else:
+                show("crowd", ours, name, float(done.stdout.split()[-1]))
+
+
+def limit():
+    resource.setrlimit(resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
+    resource.setrlimit(resource.RLIMIT_AS, (12 << 30, 12 << 30))
+
+
+def crowd_mirt():
+    print(cpu_seconds(python_mirt(crowd_ratings()), 1))
+
+
+def crowd_raschpy():
+    print(cpu_seconds(raschpy(crowd_ratings()), 1))
 
 
 def growth():
@@ -108,10 +143,9 @@ def grow(name, per_million, **design):
     seconds = []
     for millions in (1, 10):
         frame = rasch_panel(per_million * millions, **design).ratings
-        seconds.append(cpu_seconds(lambda frame=frame: ja.fit_rasch(frame), 2))
-    print(
-        f"{name}: 1M {seconds[0]:.2f} s, 10M {seconds[1]:.2f} s, ratio {seconds[1] / seconds[0]:.1f}, {peak_gb():.2f} GB"
-    )
+        seconds.append(cpu_seconds(lambda frame=frame: ja.fit_rasch(frame), 1 + (millions == 1)))
+    one, ten = seconds
+    print(f"{name}: 1M {one:.2f} s, 10M {ten:.2f} s, ratio {ten / one:.1f}, {peak_gb():.2f} GB")
 
 
 def grow_crossed():

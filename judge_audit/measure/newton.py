@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from judge_audit.errors import ConvergenceError
 from judge_audit.measure.arrays import Floats
@@ -46,13 +46,12 @@ def ascend(
 
 
 class Curvature:
-    """An information matrix, inverted within the space where `constraints @ step == 0`.
+    """An information matrix, inverted within the space where `rows @ step == 0`.
 
     Raises `LinAlgError` where the matrix is not positive definite in that space. It overwrites the matrix.
     """
 
-    def __init__(self, information: Floats, constraints: sparse.csr_array) -> None:
-        rows = constraints.toarray()
+    def __init__(self, information: Floats, rows: Floats) -> None:
         stiffness = np.abs(information.diagonal()).mean() / np.maximum((rows**2).sum(1), 1)
         information += (rows.T * stiffness) @ rows
         self._factor = linalg.cho_factor(information.T, overwrite_a=True, check_finite=False)

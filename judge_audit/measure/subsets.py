@@ -66,7 +66,8 @@ def _weights(scores: Floats, truth: Floats, weight: Floats, cost: Floats) -> Flo
     among, with_truth = covariance[:-1, :-1], covariance[-1, :-1]
 
     def spread(subsets: Floats) -> Floats:
-        return np.sqrt(np.vecdot(subsets @ among, subsets).clip(1e-12), dtype=np.float64)
+        variance: Floats = np.vecdot(subsets @ among, subsets).clip(1e-12)
+        return np.sqrt(variance)
 
     def correlation(subsets: Floats) -> Floats:
         return ratio(subsets @ with_truth, spread(subsets) * np.sqrt(max(covariance[-1, -1], 1e-12)))

@@ -101,7 +101,8 @@ def test_contributions_are_the_shap_librarys_values(audit, monkeypatch):
     ],
 )
 def test_copying_is_seen_in_any_script(source, copied, invented):
-    features = pd.DataFrame(text_features([copied, invented], [source] * 2), columns=NAMES)
+    features = pd.DataFrame(text_features([copied, invented], [source] * 2, [copied] * 2), columns=NAMES)
+    assert features["share of the reference covered"].tolist() == [1, 0]
     assert features["new phrases"].tolist() == [0, 1]
     assert features["sentences"].tolist() == [0, 0]
 

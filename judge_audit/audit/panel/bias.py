@@ -31,7 +31,8 @@ def length_bias(labels: Labels) -> pd.DataFrame:
     biased = _clear(excess, labels) & (own / np.where(excess.estimate == 0, np.inf, excess.estimate) > 0.5)
     table = pd.DataFrame({"judge": study.judges, "judge_slope": own, "human_slope": own - excess.estimate})
     table = table.assign(**excess.columns("excess"), biased=biased)
-    return table[table["judge_slope"].notna() & (error.rows[0] >= LEAST_UNITS)]
+    enough: Bools = error.rows[0] >= LEAST_UNITS
+    return table[enough].dropna(subset="judge_slope")
 
 
 def self_preference(labels: Labels, own_systems: Mapping[str, Sequence[str]]) -> pd.DataFrame:

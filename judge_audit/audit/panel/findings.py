@@ -178,7 +178,8 @@ def _offsets(audit: PanelAudit) -> Iterator[Finding]:
             f"{row.judge} is {abs(row.offset):.1f} {'higher' if row.offset > 0 else 'lower'} on {row.dimension}"
             for row in _rows(large)
         )
-        detail = f"Against the humans, in points: {listing(cases, 3)}. An offset leaves rankings intact. Subtract it before you quote a score."
+        detail = f"Against the humans, in points: {listing(cases, 3)}. "
+        detail += "An offset leaves rankings intact. Subtract it before you quote a score."
         yield Finding(f"Scores need an offset for {listing(large['judge'].unique(), 4)}.", detail, "warning")
 
 

@@ -46,7 +46,8 @@ class Feature(BaseModel):
     def basis(self, values: Floats) -> Floats:
         """Rows × 2, each with mean zero in training. An unknown value counts as average."""
         z = np.interp(values, self.knots, self.ranks)
-        return np.nan_to_num(np.column_stack([z, 0.6 * (z**2 - self.mean_square)]))
+        basis: Floats = np.nan_to_num(np.column_stack([z, 0.6 * (z**2 - self.mean_square)]))
+        return basis
 
 
 class Additive(BaseModel):

@@ -19,7 +19,9 @@ def from_text(items: pd.DataFrame, item_row: Ints) -> pd.DataFrame:
     """A row for each entry of `item_row`."""
     needed, row = np.unique(item_row, return_inverse=True)
     items = items.iloc[needed]
-    return pd.DataFrame(text_features(texts(items, "output"), texts(items, "source"))[row], columns=NAMES)
+    return pd.DataFrame(
+        text_features(*(texts(items, name) for name in ("output", "source", "reference")))[row], columns=NAMES
+    )
 
 
 def from_judges(llm: PanelHardness, unit: Ints) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from judge_audit.tables import Source, read_items
 
 @dataclass(frozen=True, eq=False)
 class HardCases:
-    """`units` has item, dimension, p_hard and reasons. A reason's number is roughly by what share it moves the chance."""
+    """`units` has item, dimension, p_hard and reasons. A reason's figure is its rough effect on the chance."""
 
     units: pd.DataFrame
     items: pd.DataFrame

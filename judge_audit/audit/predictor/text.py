@@ -31,6 +31,8 @@ NAMES = (
     "unfinished ending",
     "repeated words",
     "repeated phrases",
+    "share of the reference covered",
+    "share found in the reference",
     "new words",
     "new word pairs",
     "new phrases",
@@ -52,13 +54,13 @@ def tokens(text: str) -> list[str]:
     return _TOKEN.findall(text[:_MOST_CHARACTERS].lower())
 
 
-def text_features(outputs: Sequence[str], sources: Sequence[str]) -> Floats:
-    """Items × `NAMES`. Features that compare with the source are NaN where there is none."""
+def text_features(outputs: Sequence[str], sources: Sequence[str], references: Sequence[str]) -> Floats:
+    """Items × `NAMES`. Features that compare with a source or a reference are NaN where there is none."""
     index = lru_cache(1)(_index)
     features = np.full((len(outputs), len(NAMES)), np.nan)
     for row in sorted(range(len(outputs)), key=sources.__getitem__):
         if outputs[row]:
-            features[row] = _features(outputs[row][:_MOST_CHARACTERS], *index(sources[row]))
+            features[row] = _features(outputs[row][:_MOST_CHARACTERS], references[row], *index(sources[row]))
     return features
 
 
@@ -69,17 +71,23 @@ def _index(source: str) -> tuple[list[str], set[str], dict[tuple[str, ...], int]
     return words, set(words), starts
 
 
+def _topics(words: list[str]) -> set[str]:
+    """Short words are mostly grammar, except in the scripts where each character is a word."""
+    return {word for word in words if len(word) > 3 or (word >= "\u0e00" and word.isalpha())}
+
+
 def _runs(words: list[str], size: int) -> list[tuple[str, ...]]:
     return list(zip(*(words[offset:] for offset in range(size)), strict=False))
 
 
-def _features(output: str, source: list[str], known: set[str], starts: dict[tuple[str, ...], int]) -> list[float]:
+def _features(
+    output: str, reference: str, source: list[str], known: set[str], starts: dict[tuple[str, ...], int]
+) -> list[float]:
     words = tokens(output) or [""]
     pairs, triples, size = _runs(words, 2), _runs(words, 3), len(words)
     parts = [found for part in _SENTENCE_END.split(output) if (found := tokens(part))] or [words]
     sentences = len(parts)
-    # Short words are mostly grammar. Letters of unspaced scripts are words by themselves.
-    topics = [{word for word in part if len(word) > 3 or word >= "\u0e00"} for part in parts]
+    topics, said, expected = map(_topics, parts), _topics(words), _topics(tokens(reference))
     overlaps = [len(a & b) / max(min(len(a), len(b)), 1) for a, b in pairwise(topics)]
     letters = [word for word in words if word.isalnum()]
     alone = [
@@ -98,6 +106,8 @@ def _features(output: str, source: list[str], known: set[str], starts: dict[tupl
         float(words[-1].isalnum()),
         1 - len(set(letters)) / max(len(letters), 1),
         1 - len(set(triples)) / len(triples) if triples else 0,
+        len(said & expected) / len(expected) if expected else np.nan,
+        len(said & expected) / max(len(said), 1) if expected else np.nan,
     ]
     if not source:
         return alone + [np.nan] * (len(NAMES) - len(alone))

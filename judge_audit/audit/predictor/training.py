@@ -13,7 +13,7 @@ from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.measure.splits import grouped_split
 
 LEAST_CASES = 15
-LEAST_SOURCES = 20
+LEAST_SOURCES = 10
 MOST_UNITS = 12_000
 
 

@@ -140,7 +140,7 @@ def _prepare(
     if method == "joint":
         centred |= {} if anchors else {"rater": block}
         likelihood: Likelihood = Joint(parameters, patterns, parameters.centring(centred), ordered)
-        theta = np.where(patterns.known_precision, patterns.known_mean, location)
+        theta = np.where(patterns.known_precision, patterns.known_mean, location + patterns.rough_measures())
         likelihood.start = np.concatenate([parameters.start, theta])
         return likelihood
 

@@ -47,8 +47,8 @@ class Joint(Likelihood):
 
         slope = sparse.vstack(slopes, format="csr")
         gradient, information = self._derivatives(point, products.reshape(contexts, width, width))
-        information -= absorbed
-        change = self._solve(point, gradient + slope.T @ (patterns.mass * residual / precision), information)
+        self._factor(information - absorbed)
+        change = self._solve(point, gradient + slope.T @ (patterns.mass * residual / precision))
         theta_change = (residual + slope @ change) / precision
         gain = float(gradient @ change + (patterns.mass * residual) @ theta_change)
         whole = np.concatenate([change, theta_change])

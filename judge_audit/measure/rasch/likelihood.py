@@ -37,7 +37,7 @@ def add_gram(total: Floats, rows: sparse.csr_array) -> None:
         total += dense.T @ dense
     else:
         gram = (rows.T @ rows).tocoo()
-        total[gram.row, gram.col] += gram.data
+        np.add.at(total.reshape(-1), gram.row * len(total) + gram.col, gram.data)
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,13 @@ class Likelihood(ABC):
 
     def __init__(self, parameters: Parameters, patterns: Patterns, centring: sparse.csr_array, ordered: bool) -> None:
         self.parameters, self.patterns = parameters, patterns
-        self.observed = parameters.barrier.T @ patterns.counts.ravel()
+        self._transposed = parameters.barrier.T.tocsr()
+        self.observed = self._transposed @ patterns.counts.ravel()
+        contexts, width = patterns.counts.shape
+        layout = np.ones((contexts, width, width)), np.arange(contexts), np.arange(contexts + 1)
+        self._blocks = sparse.bsr_array(layout).tocsr()
         self._free = np.flatnonzero(parameters.free)
-        self._centring = centring[:, self._free]
+        self._centring = centring[:, self._free].toarray()
         self._walls = parameters.ordering() if ordered else np.zeros((0, parameters.size))
         # Too weak to move an estimate. It keeps confounded or separated parameters finite.
         self._ridge = 1e-6 + 1e-10 * patterns.counts.sum()
@@ -87,17 +91,19 @@ class Likelihood(ABC):
         barrier, size = self.parameters.barrier, self.parameters.size
         expected = products.sum(2)
         covariance = expected[:, :, None] * np.eye(expected.shape[1]) - products
-        index = np.arange(len(products) + 1)
-        blocks = sparse.bsr_array((covariance, index[:-1], index)).tocsr()
-        information = (barrier.T @ (blocks @ barrier)).toarray(order="C")
+        self._blocks.data = covariance.ravel()
+        information = (self._transposed @ (self._blocks @ barrier)).toarray(order="C")
         information.flat[:: size + 1] += self._ridge
-        return barrier.T @ expected.ravel() - self.observed - self._ridge * point[:size], information
+        return self._transposed @ expected.ravel() - self.observed - self._ridge * point[:size], information
 
-    def _solve(self, point: Floats, gradient: Floats, information: Floats) -> Floats:
+    def _factor(self, information: Floats) -> None:
+        if len(self._free):
+            self.curvature = Curvature(information[np.ix_(self._free, self._free)], self._centring)
+
+    def _solve(self, point: Floats, gradient: Floats) -> Floats:
         free, change = self._free, np.zeros(len(gradient))
         if not len(free):
             return change
-        self.curvature = Curvature(information[free].take(free, 1), self._centring)
         if len(self._walls):
             slack = self._walls @ point[: len(gradient)]
             change[free] = self.curvature.solve_within(gradient[free], self._walls[:, free], slack)

@@ -4,12 +4,12 @@ The information is that with θ known, less the posterior covariance of the scor
 is taken along the posterior's first orthogonal polynomials, which costs no more than a gradient.
 """
 
+import contextlib
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse, special
 
-from judge_audit.errors import ConvergenceError
 from judge_audit.measure.arrays import Floats, Ints, codes_of, combine
 from judge_audit.measure.newton import Step
 from judge_audit.measure.rasch.likelihood import Likelihood, Scored, add_gram, categories, moments
@@ -19,6 +19,7 @@ from judge_audit.measure.rasch.patterns import Batch
 _REACH = 6.0  # standard deviations on each side of the mean
 _MOST_NODES = 301
 _ROWS_AT_ONCE = 2000
+_SETTLED = 0.02  # after a step this short, the next one reuses the information
 
 
 class Marginal(Likelihood):
@@ -26,6 +27,7 @@ class Marginal(Likelihood):
 
     _grid = np.zeros(21)
     _steps_taken = 0
+    _settled = False
 
     def value(self, point: Floats) -> float:
         log_z = self._curves(point)[1]
@@ -35,6 +37,7 @@ class Marginal(Likelihood):
     def step(self, point: Floats) -> Step:
         self._place_grid(point)
         self._steps_taken += 1
+        reuse, self._settled = self._settled, False
         parameters, patterns = self.parameters, self.patterns
         probability, log_z = self._curves(point)
         prior_score, prior_information = self._prior_derivatives(point)
@@ -49,25 +52,31 @@ class Marginal(Likelihood):
             mass, free = patterns.mass[batch.rows], patterns.known_precision[batch.rows] == 0
             at_nodes += batch.cells.T @ (posterior * mass[:, None])
             free_at_nodes += (mass * free) @ posterior
-            for slopes in self._score_slopes(batch, posterior, curves, prior_score):
-                add_gram(missing, slopes)
+            if not reuse:
+                slopes = list(self._score_slopes(batch, posterior, curves, prior_score))
+                add_gram(missing, sparse.vstack(slopes, format="csr"))
 
         products = (probability * at_nodes).transpose(1, 0, 2) @ probability.transpose(1, 2, 0)
         gradient, information = self._derivatives(point, products)
         gradient[MEAN:] += prior_score @ free_at_nodes - [0, penalty_slope]
-        information[MEAN:, MEAN:] += np.diag([0, penalty_curvature])
-        exact = information[MEAN:, MEAN:] + prior_information @ free_at_nodes
-        safe = information[MEAN:, MEAN:] + np.diag([np.exp(-2 * point[LOG_SPREAD]), 2]) * free_at_nodes.sum()
-        # Far from the maximum the information can be indefinite. Then fall back toward an EM step.
-        for share in (1, 0.99, 0.9, 0.5, 0):
-            information[MEAN:, MEAN:] = exact if share > 0.5 else safe
-            try:
-                change = self._solve(point, gradient, information - share * missing)
-            except np.linalg.LinAlgError:
-                continue
-            length = max(np.abs(change).max() / 3, abs(change[LOG_SPREAD]) / 0.6, 1)
-            return Step(value, change / length, float(gradient @ change))
-        raise ConvergenceError("The fit did not converge: its information matrix is singular.")
+        if not reuse:
+            information[LOG_SPREAD, LOG_SPREAD] += penalty_curvature
+            expected_prior = np.diag([np.exp(-2 * point[LOG_SPREAD]), 2]) * free_at_nodes.sum()
+            self._factor_safely(information, missing, prior_information @ free_at_nodes, expected_prior)
+        change = self._solve(point, gradient)
+        self._settled = not reuse and np.abs(change).max() < _SETTLED
+        length = max(np.abs(change).max() / 3, abs(change[LOG_SPREAD]) / 0.6, 1)
+        return Step(value, change / length, float(gradient @ change))
+
+    def _factor_safely(self, complete: Floats, missing: Floats, prior: Floats, expected_prior: Floats) -> None:
+        """Far from the maximum the information can be indefinite. Then fall back toward an EM step."""
+        for share in (1, 0.99, 0.9, 0.5):
+            information = complete - share * missing
+            information[MEAN:, MEAN:] += prior if share > 0.5 else expected_prior
+            with contextlib.suppress(np.linalg.LinAlgError):
+                return self._factor(information)
+        complete[MEAN:, MEAN:] += expected_prior
+        return self._factor(complete)
 
     def score(self, point: Floats) -> Scored:
         """Each rating is predicted from its item's posterior *without* that rating."""

@@ -80,6 +80,12 @@ class Patterns:
         self.counts = self._counts(ratings, parameters)
         """Contexts × categories: the weight of ratings, with fractional scores split."""
 
+    def rough_measures(self) -> Floats:
+        """Each pattern's log-odds of the points on offer, less that of all. It is where Newton's method starts."""
+        earned, missed = self.total + 0.01, self.lengths * (self.counts.shape[1] - 1) - self.total + 0.01
+        odds: Floats = earned / missed * (self.mass @ missed) / (self.mass @ earned)
+        return np.log(odds)
+
     def _counts(self, ratings: Ratings, parameters: Parameters) -> Floats:
         width = parameters.used.shape[1]
         below, above, share = split(self.score, ratings.scale[ratings.context], parameters.used)
