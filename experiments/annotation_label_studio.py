@@ -69,7 +69,7 @@ def signed_in(url):
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1500, "height": 900}, base_url=url)
+        page = browser.new_page(viewport={"width": 1500, "height": 900}, base_url=url, service_workers="block")
         page.set_default_timeout(120_000)
         page.route("**/*", keep_local)
         page.on("dialog", lambda dialog: sys.exit(f"A text ran as a script: {dialog.message}"))
@@ -84,14 +84,14 @@ def signed_in(url):
 
 def rated(top):
     items = pd.DataFrame({"item": [f"i{n}" for n in range(SIZE)], "truth": [1 + n % 5 for n in range(SIZE)]})
-    items = items.assign(source=TRICKY, output=[f"This deserves [{truth}]." for truth in items["truth"]])
+    items = items.assign(source=TRICKY, output=[f"This deserves «{truth}»." for truth in items["truth"]])
     tables = {"ratings": items[["item"]].assign(rater="judge", score=3), "items": items, "scale": (1, top)}
     return tables, items.set_index("item")["truth"]
 
 
 def paired():
     pairs = pd.DataFrame({"pair": [f"p{n}" for n in range(SIZE)], "prompt": TRICKY, "a": [1, 2, 3, 3, 1, 3]})
-    pairs = pairs.assign(response_a=[f"Quality [{a}]." for a in pairs["a"]], response_b="Quality [2].")
+    pairs = pairs.assign(response_a=[f"Quality «{a}»." for a in pairs["a"]], response_b="Quality «2».")
     return {"pairs": pairs}, pairs.set_index("pair")["a"].map({1: "b", 2: "tie", 3: "a"})
 
 
@@ -99,8 +99,9 @@ def label_all(page, project, name, shots):
     page.goto(f"/projects/{project}/data?labeling=1")
     for number in range(SIZE):
         texts = page.locator(".lsf-main-view__annotation")
-        expect(texts).to_contain_text("<img src=x onerror=alert(1)> {{ x }} $question", timeout=120_000)
-        marks = [int(mark) for mark in re.findall(r"\[(\d)\]", texts.inner_text())]
+        expect(texts).to_contain_text(TRICKY.splitlines()[0], timeout=120_000)
+        marks = [int(mark) for mark in re.findall(r"«(\d)»", texts.inner_text())]
+        assert len(marks) == 1 + (name == "pairs")
         if name == "long-scale":
             texts.locator("input[type=number]").fill(str(marks[0]))
         else:
@@ -109,7 +110,7 @@ def label_all(page, project, name, shots):
         if shots and not number:
             page.screenshot(path=Path(shots, f"label-studio-{name}.png"))
         with page.expect_response(lambda response: "next_task" in response.url):
-            page.locator(f"button[aria-label='{'skip-task' if number == 2 else 'submit'}']").click()
+            page.get_by_test_id(f"bottombar-{'skip' if number == 2 else 'submit'}-button").click()
         page.wait_for_timeout(2500)
 
 

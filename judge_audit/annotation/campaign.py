@@ -74,9 +74,13 @@ LABELS = Schema(
         Column("annotator", required=True),
         Column("value", "number", required=True),
         Column("note", "text", default=""),
+        Column("signed", required=True),
     ),
 )
-"""A value is a score, or 1, 0 or −1 for the pair's own a, a tie or its own b. A skip has none."""
+"""A value is a score, or 1, 0 or −1 for the pair's own a, a tie or its own b. A skip has none.
+
+`signed` is the annotator as the returned file named them, before any renaming.
+"""
 
 
 class BatchRecord(BaseModel, frozen=True):

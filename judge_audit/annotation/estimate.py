@@ -135,7 +135,7 @@ class Estimates(Analysis):
             gaps = self.differences[
                 (self.differences["dimension"] == name) & (self.differences["system"] == best.system)
             ]
-            close = gaps["other"][gaps["order"] != "ahead"]
+            close = gaps[gaps["order"] != "ahead"].sort_values("estimate")["other"]
             what = "win rate" if self.pairwise else f"score ({_named(str(name))})"
             detail = f"Its lead over {listing(close)} is not settled." if len(close) else "Its lead is settled."
             headline = f"{best.system!s} has the highest human {what}: {self._shown(best)}."
@@ -224,7 +224,10 @@ class Estimates(Analysis):
             next=rows["other"], lead=[self._shown(row) for row in rows.itertuples()]
         )
         table[["judges alone", "order"]] = rows[["judges", "order"]]
-        caption = "Each system against the next. differences.csv has every two systems, in every dimension."
+        caption = (
+            "Each system against the next. `order` is stricter than the interval shown, since it holds for "
+            "all systems and all looks at once. differences.csv has every two systems in every dimension."
+        )
         return Grid(table, caption, {"judges alone": f"z{self._spec}"})
 
 

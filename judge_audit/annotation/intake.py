@@ -61,8 +61,9 @@ def import_labels(
     with changing(campaign):
         state = Campaign.open(campaign)
         rows, complain = _read(file, state.pool.pairwise)
-        given = _answers(state, rows, complain, annotator)
-        stored = given[_WHO].merge(state.labels, how="left", indicator=True).set_axis(given.index)
+        given = _answers(state, rows, complain, None if isinstance(annotator, Mapping) else annotator)
+        given, labels = _renamed(given, state.labels, annotator if isinstance(annotator, Mapping) else {})
+        stored = given[_WHO].merge(labels, how="left", indicator=True).set_axis(given.index)
         had, has = stored["value"].notna(), given["value"].notna()
         differs = had & has & (stored["value"] != given["value"])
         if differs.any() and not replace_labels:
@@ -70,8 +71,8 @@ def import_labels(
             raise complain(differs.reindex(rows.index, fill_value=False), "task", problem)
         added, skips = has & ~had, ~has & (stored["_merge"] == "left_only")
         noted = (has | ~had) & given["note"].notna() & (given["note"] != stored["note"])
-        if (taken := added | skips | differs | noted).any():
-            labels = pd.concat([state.labels, given[taken]]).drop_duplicates(_WHO, keep="last")
+        if (taken := added | skips | differs | noted).any() or not labels.equals(state.labels):
+            labels = pd.concat([labels, given[taken]]).drop_duplicates(_WHO, keep="last")
             state = replace(state, labels=labels.reset_index(drop=True))
             write_files(state.folder, {LABELS_FILE: state.labels}, paths_of(file))
     counts = [int(mask.sum()) for mask in (added, skips, differs, ~(added | skips | differs))]
@@ -109,9 +110,7 @@ def _read_export(path: Path, answer: Column) -> tuple[pd.DataFrame, Complaint]:
     return rows, complain
 
 
-def _answers(
-    campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annotator: str | Mapping[str, str] | None
-) -> pd.DataFrame:
+def _answers(campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annotator: str | None) -> pd.DataFrame:
     """The rows that hold a label or a skip, checked, and with their sides restored."""
     pool = campaign.pool
     place = pd.Index(campaign.key["task"]).get_indexer(pd.Index(rows["task"].str.strip().str.lower()))
@@ -150,12 +149,10 @@ def _answers(
     return given[used].sort_values("value", kind="stable").drop_duplicates(_WHO).sort_index()
 
 
-def _names(typed: pd.Series, key: pd.DataFrame, annotator: str | Mapping[str, str] | None) -> pd.Series:
+def _names(typed: pd.Series, key: pd.DataFrame, annotator: str | None) -> pd.Series:
     """Who answered each row. A name typed just once, as people do, holds for the whole sheet."""
     names: pd.Series = typed.str.strip().mask(typed.str.strip() == "")
-    if isinstance(annotator, Mapping):
-        names = names.replace(dict(annotator))
-    elif annotator and annotator.strip():
+    if annotator and annotator.strip():
         if names.notna().all() and (names != annotator.strip()).any():
             raise InputError(
                 f"The file already names its annotators: {listing(names.unique())}. "
@@ -165,6 +162,20 @@ def _names(typed: pd.Series, key: pd.DataFrame, annotator: str | Mapping[str, st
     if names.nunique() == 1:
         return names.fillna(names.dropna().iloc[0])
     return names.fillna(key["annotator"].mask(key["annotator"] == ""))
+
+
+def _renamed(given: pd.DataFrame, stored: pd.DataFrame, names: Mapping[str, str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give a file's ids their names, in earlier imports of it too, so that no answer is counted twice."""
+    new = {str(old).strip(): name.strip() for old, name in names.items()}
+    earlier = stored[stored["task"].isin(given["task"])]
+    aliases = dict(zip(earlier["signed"], earlier["annotator"], strict=True)) | new
+    given = given.assign(signed=given["annotator"], annotator=given["annotator"].replace(aliases))
+    stored = stored.assign(
+        annotator=stored["annotator"].mask(stored.index.isin(earlier.index), earlier["signed"].replace(aliases))
+    )
+    if not all(new.values()) or given.duplicated(_WHO).any() or stored.duplicated(_WHO).any():
+        raise InputError("Give each id a name of its own, as in --annotator 1=ana --annotator 2=ben.")
+    return given, stored
 
 
 def _disconnected(campaign: Campaign) -> tuple[Finding, ...]:

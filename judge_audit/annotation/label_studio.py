@@ -12,11 +12,13 @@ from judge_audit.tables.importers.label_studio import read_annotations
 from judge_audit.tables.records import read_records
 
 _TITLES = {"response_a": "Response A", "response_b": "Response B"}
+_FIELDS = {"annotator": "meant_for", "source": "source_text"}
+"""Label Studio's own interface puts the whole task, as JSON, in a field named `source`."""
 
 
 def tasks(table: pd.DataFrame, choices: Sequence[tuple[str, ...]] | None) -> str:
     """The file to import. Each task lists its own choices, since dimensions may differ in scale."""
-    rows = table.rename(columns={"annotator": "meant_for"}).to_dict("records")
+    rows = table.rename(columns=_FIELDS).to_dict("records")
     for row, listed in zip(rows, choices or (), strict=False):
         row["choices"] = [{"value": choice} for choice in listed]
     return json.dumps([{"data": row} for row in rows], ensure_ascii=False, indent=1)
@@ -29,7 +31,7 @@ def config(texts: Sequence[str], answer: str, listed: bool, scales: Sequence[tup
     for name in texts:
         block = SubElement(sides if name in _TITLES else view, "View", style="flex: 1; min-width: 0")
         SubElement(block, "Header", value=_TITLES.get(name, name.replace("_", " ").capitalize()))
-        SubElement(block, "Text", name=name, value=f"${name}")
+        SubElement(block, "Text", name=name, value=f"${_FIELDS.get(name, name)}")
     if len(sides):
         view.append(sides)
     SubElement(view, "Header", value="Question")

@@ -73,6 +73,10 @@ def select(
         known_at_random=known_at_random,
         seed=seed,
     )
+    show_batch(batch, campaign)
+
+
+def show_batch(batch: "ja.Batch", campaign: Path) -> None:
     say(repr(batch), "bold")
     show_findings(batch.findings)
     say(f"\nThe picks and their reasons: {campaign / f'batch-{batch.number:03}.csv'}")

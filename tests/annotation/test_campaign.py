@@ -306,3 +306,36 @@ def test_a_damaged_campaign_gives_our_own_error(stored):
             with pytest.raises(ja.InputError):
                 ja.estimate_scores(stored)
         path.write_bytes(intact)
+
+
+def _without_scores(ratings):
+    return ratings.assign(score=ratings["score"].mask(ratings["dimension"] == "truth"))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "reshape",
+    [
+        lambda ratings: ratings.assign(score=5.0),
+        lambda ratings: ratings[ratings["rater"] == "judge0"],
+        lambda ratings: ratings.assign(
+            score=(ratings["score"] > 3) * np.where(ratings["dimension"] == "style", 1.0, 100)
+        ),
+        lambda ratings: ratings.sample(frac=0.1, random_state=0),
+        lambda ratings: ratings[ratings["item"] < "acme-00005"],
+        _without_scores,
+    ],
+    ids=["constant", "one judge", "two scales", "sparse", "two items", "failed judges"],
+)
+def test_odd_panels_give_estimates_on_their_scales(tmp_path, reshape):
+    items = RATED.items.assign(system=RATED.items["system"].mask(RATED.items.index % 9 == 8))
+    ratings = reshape(RATED.judges)
+    for goal, budget in (("errors", 1), ("calibrate", 1), ("estimate", 70)):
+        batch = select(tmp_path, goal=goal, budget=budget, ratings=ratings, items=items)
+        ja.import_labels(tmp_path, batch.key[["task"]].assign(score=1), annotator="ana")
+        result = ja.estimate_scores(tmp_path)
+        assert "nan" not in repr(result)
+    scores = result.scores
+    assert scores["estimate"].tolist() == pytest.approx([1] * len(scores), abs=0.05)
+    assert (scores["low"] <= scores["estimate"]).all() and (scores["estimate"] <= scores["high"]).all()
+    assert result.sections()

@@ -90,7 +90,8 @@ def test_a_label_studio_export_gets_its_sides_annotators_and_skips_back(tmp_path
 
     export = tmp_path / "export.json"
     export.write_text(json.dumps(export_of(batch.files[-1], answer, "label")))
-    assert cli("annotate", "import", tmp_path, export, "--annotator", "1=ana").status == 0
+    for options in ((), ("--annotator", "1=ana"), ()):
+        assert cli("annotate", "import", tmp_path, export, *options).status == 0
     labels, truth = ja.export_labels(tmp_path), world.labelled.set_index("pair")["label"]
     assert labels["label"].tolist() == truth[labels["pair"]].tolist()
     assert set(labels["human_voters"].explode()) == {"ana", "ben@example.test"}
