@@ -27,9 +27,9 @@ class Postgres:
         self.url = f"postgresql://postgres@127.0.0.1:{self._port}/postgres"
         self._run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale", "--no-sync")
 
-    def control(self, action):
+    def control(self, action, *more):
         options = f"-h 127.0.0.1 -p {self._port} -k ''"
-        self._run("pg_ctl", action, "--wait", "--log", self._data / "log", "-o", options)
+        self._run("pg_ctl", action, "--wait", "--log", self._data / "log", "-o", options, *more)
 
     def _run(self, program, *arguments):
         command = [self._programs / program, "--pgdata", self._data, *arguments]
