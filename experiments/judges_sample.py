@@ -10,9 +10,9 @@ from experiments import DATA
 PROTOCOLS = ["direct", "stepwise", "reference"]
 
 
-def rate_summaries(judge, store):
+def rate_summaries(judge, store, count):
     items = ja.read_items(DATA / "ratings/summeval/items.jsonl.gz")
-    articles = items["source_id"].drop_duplicates().sample(2, random_state=0)
+    articles = items["source_id"].drop_duplicates().sample(count, random_state=0)
     items = items[items["source_id"].isin(articles)]
     judged = ja.rate(items, judge, "summary", protocols=PROTOCOLS, store=store)
     humans = ja.read_ratings(DATA / "ratings/summeval/ratings.csv.gz").query("rater_group == 'expert'")
@@ -42,11 +42,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--max-tokens", type=int, default=64)
+    parser.add_argument("--articles", type=int, default=1)
     parser.add_argument("--store", default=":memory:")
     options = parser.parse_args()
     judge = ja.Judge(model=options.model, dtype="bfloat16", max_tokens=options.max_tokens)
     compare_pairs(judge, options.store)
-    rate_summaries(judge, options.store)
+    rate_summaries(judge, options.store, options.articles)
 
 
 if __name__ == "__main__":

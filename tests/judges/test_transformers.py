@@ -19,7 +19,7 @@ from judge_audit.judges.engines import prefix_tree  # noqa: E402
 from judge_audit.judges.engines.torch_model import TorchModel  # noqa: E402
 
 TINY = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
-TINY |= {"eos_token_id": 1, "bos_token_id": 1, "pad_token_id": 1, "initializer_range": 0.3}
+TINY |= {"eos_token_id": [1, 5, 9, 13, 17], "bos_token_id": 1, "pad_token_id": 1, "initializer_range": 0.3}
 GROUPED = {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8}
 SHAPES = {
     "llama": GROUPED,

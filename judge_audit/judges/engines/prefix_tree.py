@@ -48,11 +48,18 @@ class _Layer(DynamicLayer):
         end = start + key_states.shape[2]
         if not self._buffers:
             self._buffers = [new.new_empty(*new.shape[:2], self._room, new.shape[3]) for new in states]
-            self.is_initialized = True
+        self.is_initialized = True
         for buffer, new in zip(self._buffers, states, strict=True):
             buffer[:, :, start:end] = new
         self.keys, self.values = (buffer[:, :, :end] for buffer in self._buffers)
         return self.keys, self.values
+
+    def batch_select_indices(self, indices: torch.Tensor) -> None:
+        assert self.keys is not None and self.values is not None
+        rows = indices.to(self.keys.device)
+        kept = self.keys[rows], self.values[rows]
+        self._buffers, self.is_initialized = [buffer[: len(rows)] for buffer in self._buffers], False
+        self.update(*kept)
 
 
 class PrefixTree:
@@ -64,7 +71,7 @@ class PrefixTree:
         self._config = model.config.get_text_config()
         self._pass_tokens = pass_tokens
         renamed = "cache" in inspect.signature(model.forward).parameters  # within transformers 5
-        self._cache_name = "cache" if renamed else "past_key_values"
+        self.cache_name = "cache" if renamed else "past_key_values"
         self._slots: dict[tuple[int, int], int] = {}  # (the parent's slot, a token) -> its slot
         self._free: list[int] = []
         self._size = 0
@@ -94,12 +101,12 @@ class PrefixTree:
             raise
         return torch.stack([logits[path[-1]] for path in paths])
 
-    def batch(self, prompts: Sequence[Tokens], room: int) -> dict[str, Cache]:
-        """For `generate`: a cache with a row for each prompt, padded on the left, with room to grow."""
-        self.extend(prompts, float("inf"))
+    def batch(self, prompts: Sequence[Tokens], room: int) -> tuple[torch.Tensor, Cache]:
+        """The logits after each prompt, and a cache with a row for each, padded on the left, with room to grow."""
+        logits = self.extend(prompts, float("inf"))
         width = max(map(len, prompts))
         rows = [np.pad(self._find(prompt), (width - len(prompt), 0), mode="edge") for prompt in prompts]
-        return {self._cache_name: self._cache(np.array(rows), room + 1)}
+        return logits, self._cache(np.array(rows), room)
 
     def _forward(self, prompts: Sequence[Tokens], paths: list[Slots], which: Slots, depths: Slots) -> Any:
         """Compute these nodes. Returns the logits at those that end a prompt, by slot."""
@@ -123,7 +130,7 @@ class PrefixTree:
             attention_mask=self._masks(visible, distance),
             use_cache=True,
             logits_to_keep=self._tensor(ends) if len(ends) else 1,
-            **{self._cache_name: cache},
+            **{self.cache_name: cache},
         )
         self._store(cache, new)
         self.computed += len(new)

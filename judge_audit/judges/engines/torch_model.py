@@ -11,6 +11,8 @@ from judge_audit.judges.engines.packing import pack_weights
 from judge_audit.judges.engines.prefix_tree import PrefixTree, shares_prefixes
 from judge_audit.judges.engines.tokens import Tokens
 
+_ROW_TOKENS = 1536  # a batch of longer rows than this is made smaller
+
 
 def load_model(name: str, revision: str | None, dtype: str, device: str | None = None, **options: Any) -> Any:
     """Load onto the accelerator, if there is one. A CPU defaults to float32."""
@@ -60,35 +62,55 @@ class TorchModel:
         room = jobs[0][1]
         jobs = jobs[: self._batch_size(jobs, room)]
         prompts = [prompt for prompt, _, _ in jobs]
-        width = max(map(len, prompts))
-        written = self.model.generate(
-            self._tensor([(self._ends[0],) * (width - len(prompt)) + prompt for prompt in prompts]),
-            attention_mask=self._tensor([(0,) * (width - len(prompt)) + (1,) * len(prompt) for prompt in prompts]),
-            max_new_tokens=room,
-            logits_processor=[self._sampler([seed for _, _, seed in jobs])] if self._temperature else None,
-            **(self.tree.batch([prompt[:-1] for prompt in prompts], room) if self.tree else {}),
-        )
-        return [self._until_end(row) for row in written[:, width:].tolist()]
+        generators = [torch.Generator(self.model.device).manual_seed(seed) for _, _, seed in jobs]
+        if self.tree:
+            written = self._write_together(self.tree, prompts, room, generators)
+        else:
+            ids, sampler = self._tensor(prompts), lambda _, logits: self._noisy(logits, generators)
+            whole = self.model.generate(ids, attention_mask=ids >= 0, max_new_tokens=room, logits_processor=[sampler])
+            written = whole[:, ids.shape[1] :].tolist()
+        return [(tokens, tokens[-1] not in self._ends) for tokens in written]
+
+    def _write_together(
+        self, tree: PrefixTree, prompts: list[Tokens], room: int, generators: list[torch.Generator]
+    ) -> list[list[int]]:
+        """Unlike `generate`, this starts from the shared prefixes, and drops each row when it has ended."""
+        logits, cache = tree.batch(prompts, room)
+        written: list[list[int]] = [[] for _ in prompts]
+        rows, width = list(range(len(prompts))), max(map(len, prompts))
+        for step in range(room):
+            chosen = self._noisy(logits, [generators[row] for row in rows]).argmax(-1).tolist()
+            for row, token in zip(rows, chosen, strict=True):
+                written[row].append(token)
+            going = [place for place, token in enumerate(chosen) if token not in self._ends]
+            if not going or step + 1 == room:
+                break
+            if len(going) < len(rows):
+                cache.batch_select_indices(self._tensor(going))
+                rows = [rows[place] for place in going]
+            lengths = self._tensor([[len(prompts[row])] for row in rows])
+            logits = self.model(
+                input_ids=self._tensor([written[row][-1:] for row in rows]),
+                position_ids=lengths + step,
+                attention_mask=torch.arange(width + step + 1, device=lengths.device) >= width - lengths,
+                use_cache=True,
+                **{tree.cache_name: cache},
+            ).logits[:, -1]
+        return written
 
     def _batch_size(self, jobs: Sequence[tuple[Tokens, int, int]], room: int) -> int:
         size = min(len(jobs), self._step_writes) if self.tree else 1
-        while size > 1 and size * (max(len(job[0]) for job in jobs[:size]) + room) > 1536 * self._step_writes:
+        while size > 1 and size * (max(len(job[0]) for job in jobs[:size]) + room) > _ROW_TOKENS * self._step_writes:
             size -= 1
         return size
 
-    def _sampler(self, seeds: list[int]) -> Any:
+    def _noisy(self, logits: torch.Tensor, generators: list[torch.Generator]) -> torch.Tensor:
         """The largest logit after Gumbel noise is a sample, and each row can have its own generator."""
-        generators = [torch.Generator(self.model.device).manual_seed(seed) for seed in seeds]
+        if not self._temperature:
+            return logits
+        logits = logits.float().to(self.model.device)
+        draws = [torch.empty_like(logits[0]).exponential_(generator=each) for each in generators]
+        return logits / self._temperature - torch.stack(draws).log()
 
-        def add_noise(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-            draws = [torch.empty_like(logits[0]).exponential_(generator=each) for each in generators]
-            return logits / self._temperature - torch.stack(draws).log()
-
-        return add_noise
-
-    def _until_end(self, tokens: list[int]) -> tuple[list[int], bool]:
-        end = next((place for place, token in enumerate(tokens) if token in self._ends), None)
-        return (tokens, True) if end is None else (tokens[: end + 1], False)
-
-    def _tensor(self, rows: Sequence[Tokens]) -> torch.Tensor:
-        return torch.tensor(rows, device=self.model.device)
+    def _tensor(self, values: Sequence[Any]) -> torch.Tensor:
+        return torch.tensor(values, device=self.model.device)
