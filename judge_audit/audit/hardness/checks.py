@@ -19,6 +19,7 @@ from judge_audit.measure.splits import grouped_split
 MOST_RATINGS = 250_000
 """Checks that refit the model use a random sample of sources of about this size."""
 _SIMULATIONS = 3
+_MOST_INTERACTIONS = 1000
 
 
 class Checks:
@@ -72,7 +73,7 @@ class Checks:
             "as reported": lambda: _contrast(human, llm),
             "without misfitting raters": partial(self._among, fitting),
             **{name: partial(self._among, raters) for name, raters in subsets.items()},
-            "rater × dimension interactions": lambda: _contrast(*(self._refit(p.ratings, True) for p in (human, llm))),
+            "rater × dimension interactions": lambda: _contrast(self._interacting(human), self._interacting(llm)),
             "one pooled fit": lambda: _contrast(*self._pooled(human, llm)),
             "rank normalisation": lambda: _contrast(human, llm, normalise=True),
             "quartile thresholds": lambda: _contrast(human, llm, quantile=0.75),
@@ -87,6 +88,12 @@ class Checks:
 
     def _refit(self, ratings: pd.DataFrame, interactions: bool = False) -> PanelHardness:
         return PanelHardness.of(self.study, ratings, self.method, interactions)
+
+    def _interacting(self, panel: PanelHardness) -> PanelHardness:
+        """A large crowd has too few ratings per cell for interactions, so it keeps its fit."""
+        dimensions = len(panel.fit.dimensions)
+        worthwhile = dimensions > 1 and dimensions * len(panel.fit.raters) <= _MOST_INTERACTIONS
+        return self._refit(panel.ratings, interactions=True) if worthwhile else panel
 
     def _among(self, raters: Collection[str]) -> dict[str, float]:
         """Keep only these raters, in each panel that has any of them."""
