@@ -47,8 +47,8 @@ def replay(name, simulation, batches, replays):
     ratios = whole["mse"].to_numpy() / at_random
     systems = table["covered"][table["system"] != ALL_SYSTEMS]
     print(
-        f"{name}: squared error {ratios.mean():.3f} of random {ratios.round(2)}; coverage of dimensions "
-        f"{whole['covered'].mean():.3f} (lowest {whole['covered'].min():.3f}), "
+        f"{name}, {replays} replays: squared error {ratios.mean():.3f} of random {ratios.round(2)}; "
+        f"coverage of dimensions {whole['covered'].mean():.3f} (lowest {whole['covered'].min():.3f}), "
         f"of systems {systems.mean():.3f} (lowest {systems.min():.3f})",
         flush=True,
     )
@@ -77,8 +77,6 @@ def main(replays=1000):
     ratings, items = ja.read_ratings(FOLDER / "ratings.csv.gz"), ja.read_items(FOLDER / "items.jsonl.gz")
     real = simulation_of(ratings, items)
     replay("400 per dimension, one batch", real, [1600], replays)
-    replay("400 per dimension, two batches", real, [800] * 2, replays)
-    replay("400 in all, two batches", real, [200] * 2, replays)
     replay("200 in all, one batch", real, [200], replays)
     for name, rows in ratings.groupby("dimension"):
         replay(f"200 on {name} alone", simulation_of(rows, items), [200], replays)
@@ -87,8 +85,10 @@ def main(replays=1000):
     other = ratings["item"].map(pd.Series(np.random.default_rng(0).permutation(list(ids)), ids))
     useless = simulation_of(ratings.assign(item=other.where(ratings["panel"] == "llm", ratings["item"])), None)
     replay("useless judges and no items, 400 per dimension, one batch", useless, [1600], replays)
-    replay("useless judges and no items, 400 per dimension, two batches", useless, [800] * 2, replays)
     against_ppi_python(ratings)
+    replay("400 in all, two batches", real, [200] * 2, replays // 2)
+    replay("400 per dimension, two batches", real, [800] * 2, replays // 4)
+    replay("useless judges and no items, 400 per dimension, two batches", useless, [800] * 2, replays // 4)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import pandas as pd
 from judge_audit.annotation.pool import Pool, busiest, consensus, group_means, membership, standardised
 from judge_audit.audit.predictor.text import text_features
 from judge_audit.errors import InputError, listing, require_choice
-from judge_audit.measure.arrays import Floats, Ints
+from judge_audit.measure.arrays import Bools, Floats, Ints
 
 TEXTS = ("source", "reference", "output")
 MOST_TEXTS = 10_000
@@ -106,6 +106,21 @@ class Ratings:
             weight=np.ones(len(item)),
         )
 
+    def parts(self, size: int) -> Ints:
+        """Deal the sources into parts of about `size` units, and give each unit's part."""
+        item = self._layout[1]
+        return self._sources[item] % -(-len(item) // size)
+
+    def judges_on(self, units: Bools) -> pd.DataFrame:
+        """The judges' ratings of every item that has one of these units."""
+        unit, item, _, ids = self._layout
+        wanted = np.bincount(item, units, len(ids)) > 0
+        return self.tables()["ratings.parquet"][wanted[item][unit] & (self.ratings["panel"] == "llm")]
+
+    @cached_property
+    def _sources(self) -> Ints:
+        return pd.factorize(self._described["source_id"], use_na_sentinel=False)[0]
+
     @cached_property
     def _layout(self) -> tuple[Ints, Ints, Ints, pd.Index]:
         """Each rating's unit, each unit's item and dimension, and the items' ids."""
@@ -120,7 +135,7 @@ class Ratings:
     def _described(self) -> pd.DataFrame:
         """The items table in the order of the ids, with every column that is used here."""
         ids = self._layout[3]
-        items = pd.DataFrame({"item": ids}) if self.items is None else self.items
+        items = pd.DataFrame({"item": ids, "source_id": ids}) if self.items is None else self.items
         place = pd.Index(items["item"]).get_indexer(ids)
         if (place < 0).any():
             raise InputError(
@@ -138,10 +153,10 @@ class Ratings:
         for index, part in enumerate(parts):
             profile[item[part], index] = consensus(judges[index])
         typical = np.column_stack([group_means(column, system + 1, 0) for column in profile.T])
-        source = pd.factorize(self._described["source_id"], use_na_sentinel=False)[0]
-        outputs, sources = (self._described[name].fillna("") for name in ("output", "source"))
+        source = self._sources
+        outputs, sources, references = (self._described[name].fillna("") for name in ("output", "source", "reference"))
         if len(ids) <= MOST_TEXTS:
-            wording = text_features(outputs.tolist(), sources.tolist())
+            wording = text_features(outputs.tolist(), sources.tolist(), references.tolist())
         else:
             wording = np.log1p([outputs.str.len(), sources.str.len()]).T
 

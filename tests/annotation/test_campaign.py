@@ -111,6 +111,15 @@ def test_hard_plans_the_overlap_that_it_needs_and_then_learns(tmp_path):
     assert not warm.findings and warm.picks["reason"].str.contains("human-easy").sum() == 54
 
 
+@pytest.mark.parametrize("known", [0, 600])
+def test_hard_finds_the_same_units_when_it_takes_the_pool_in_parts(tmp_path, monkeypatch, known):
+    world = rated(1200, ["style"], humans=2)
+    tables = {"ratings": pd.concat([world.judges, world.humans.sort_values("item")[:known]]), "items": world.items}
+    whole = select(tmp_path / "whole", goal="hard", budget=300, **tables)
+    monkeypatch.setattr("judge_audit.annotation.hard._UNITS_AT_ONCE", 400)
+    assert len(units(select(tmp_path / "parts", goal="hard", budget=300, **tables).picks) & units(whole.picks)) > 190
+
+
 def test_named_annotators_are_joined_to_each_other_and_to_earlier_ones(tmp_path):
     batch = select(tmp_path, ratings=[RATED.judges, RATED.humans[:30]], annotators=["ana", "ben", "cyd"])
     assert len(batch.picks) == 60 and len(batch.key) == 66
