@@ -45,9 +45,7 @@ def style():
 
 
 if __name__ == "__main__":
-    graders = [
-        model_graded_qa(model=mock(grade.__name__, grade), partial_credit=True) for grade in (strict, kind)
-    ]
+    graders = [model_graded_qa(model=mock(grade.__name__, grade), partial_credit=True) for grade in (strict, kind)]
     samples = [Sample(question, target=target) for question, target in QUESTIONS.items()]
     task = Task(samples, scorer=[*graders, includes(), style()], epochs=2, name="sums")
     [made] = eval(task, model=mock("student", answer), log_dir=sys.argv[1], display="none")

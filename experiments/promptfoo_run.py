@@ -21,8 +21,7 @@ module.exports = class {
 """
 GRADE = "return {output: JSON.stringify({pass: score > 0.5, score, reason: 'simulated'})};"
 MOCKS = {
-    "shouter": "return prompt.includes('dog') ? {error: 'simulated outage'} "
-    ": {output: prompt.toUpperCase()};",
+    "shouter": "return prompt.includes('dog') ? {error: 'simulated outage'} : {output: prompt.toUpperCase()};",
     "strict": "if (prompt.includes('OWL')) return {output: 'No comment.'};"
     f"const score = prompt.includes('CAT') ? 0 : 1; {GRADE}",
     "kind": f"const score = prompt.includes('CAT') ? 0.5 : 1; {GRADE}",
@@ -52,10 +51,7 @@ if __name__ == "__main__":
         for name, body in MOCKS.items():
             Path(folder, f"{name}.js").write_text(PROVIDER % (name, body))
         Path(folder, "config.json").write_text(json.dumps(CONFIG))
-        quiet = {
-            f"PROMPTFOO_DISABLE_{what}": "1"
-            for what in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
-        }
+        quiet = {f"PROMPTFOO_DISABLE_{what}": "1" for what in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")}
         environment = {
             **os.environ,
             **quiet,
@@ -63,8 +59,6 @@ if __name__ == "__main__":
             "PROMPTFOO_FAILED_TEST_EXIT_CODE": "0",
         }
         command = [program, "eval", "-c", "config.json", "-o", "out.json", "--no-cache", "--no-table"]
-        subprocess.run(
-            ["unshare", "--map-root-user", "--net", *command], cwd=folder, env=environment, check=True
-        )
+        subprocess.run(["unshare", "--map-root-user", "--net", *command], cwd=folder, env=environment, check=True)
         text = Path(folder, "out.json").read_text().replace(f"{folder}/", "").replace(folder, ".")
     out.write_text(json.dumps(json.loads(text), ensure_ascii=False) + "\n")

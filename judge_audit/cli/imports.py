@@ -16,9 +16,7 @@ app = typer.Typer()
 def import_(
     format: Annotated[
         str,
-        typer.Argument(
-            help="inspect, promptfoo, lm-eval, alpaca-eval, mt-bench, label-studio, summeval or llmbar."
-        ),
+        typer.Argument(help="inspect, promptfoo, lm-eval, alpaca-eval, mt-bench, label-studio, summeval or llmbar."),
     ],
     path: Annotated[list[Path], typer.Argument(help="Files, or folders to search.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the tables.")],
@@ -36,9 +34,7 @@ def import_(
     ] = None,
 ) -> None:
     """Turn another tool's logs, or a public release, into tables."""
-    imported = ja.import_tables(
-        format, path, metric=metric, filter=filter, model=model, scores=numbers(score)
-    )
+    imported = ja.import_tables(format, path, metric=metric, filter=filter, model=model, scores=numbers(score))
     imported.save(out)
     for line in imported.lines():
         terminal.say(line, "yellow" if line.startswith(("Skipped", "Kept as missing")) else "")

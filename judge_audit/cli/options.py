@@ -11,12 +11,8 @@ import typer
 import judge_audit as ja
 from judge_audit.errors import InputError
 
-OutFolder = Annotated[
-    Path, typer.Option("--out", metavar="DIR", help="Folder for the report and its tables.")
-]
-OutFile = Annotated[
-    Path, typer.Option("--out", metavar="FILE", help="File to write. Its name gives the format.")
-]
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the report and its tables.")]
+OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="File to write. Its name gives the format.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of every random draw.")]
 Reference = Annotated[
     str | None, typer.Option(metavar="GROUP", help="The human rater_group to trust. Default: every human.")
@@ -28,9 +24,7 @@ Scale = Annotated[
 
 
 def _shape(kind: Any, metavar: str, text: str) -> Any:
-    return Annotated[
-        kind | None, typer.Option(metavar=metavar, help=text, rich_help_panel="Your own table shapes")
-    ]
+    return Annotated[kind | None, typer.Option(metavar=metavar, help=text, rich_help_panel="Your own table shapes")]
 
 
 _SHAPE = {
