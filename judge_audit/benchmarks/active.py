@@ -62,6 +62,8 @@ class ActiveRanking:
         self.counts = np.zeros(len(self.models), int)
         self.history: list[tuple[int, int, float]] = []
         """Model, item and score, in the order told."""
+        self._referee: Adaptive | None = None
+        self._refereed = 0
 
     def ask(self, batch: int = 1) -> pd.DataFrame:
         """The next `batch` items for each model: model, item and domain. Empty once it is finished."""
@@ -86,10 +88,10 @@ class ActiveRanking:
             **rank_columns(score, se, self.seed), score=score, score_se=se, score_low=low, score_high=high
         )
         table = table.assign(items=self.counts, beyond_calibration=self._beyond(score, 0 * se))
-        told = np.array(self.history).reshape(-1, 3).T
+        model, item, told = _columns(self.history)
         return Ranking(
             models=table.sort_values(["rank", "model"], ignore_index=True),
-            responses=self.named(told[0].astype(int), told[1].astype(int)).assign(score=told[2]),
+            responses=self.named(model, item).assign(score=told),
             strategy=self.strategy,
             budget=self.budget,
             bank_items=len(self.bank.items),
@@ -117,6 +119,8 @@ class ActiveRanking:
     def estimate(self) -> tuple[Floats, Floats]:
         """Each model's mean score over the bank, and its standard error."""
         score, se = self.belief.estimate()
+        if self.strategy in CRITERIA:
+            se = self._error_by_profiles(score)
         if self.strategy != "random":
             se = se * np.where(self._beyond(score, se), _WIDER_OUTSIDE, _WIDER)
         return score.astype(float), se.astype(float)
@@ -162,10 +166,7 @@ class ActiveRanking:
                         f"{self.models[m]} has the score {told[m, i]:g} on {name}, and now {s:g}. Tell each score once."
                     )
             model, item, score = model[fresh], item[fresh], score[fresh]
-        order = np.argsort(model, kind="stable")
-        turn = (np.arange(len(model)) - np.searchsorted(model[order], model[order]))[np.argsort(order)]
-        for step in range(turn.max(initial=-1) + 1):
-            self.belief.observe(model[turn == step], item[turn == step], score[turn == step])
+        self.belief.observe_all(model, item, score)
         self.askable[model, item] = False
         self.counts += np.bincount(model, minlength=len(self.counts))
         self.history += zip(model.tolist(), item.tolist(), score.tolist(), strict=True)
@@ -189,6 +190,15 @@ class ActiveRanking:
     def named(self, model: Ints, item: Ints) -> pd.DataFrame:
         items = self.bank.items.loc[item, ["item", "domain"]].reset_index(drop=True)
         return pd.concat([pd.DataFrame({"model": self.models[model]}), items], axis=1)
+
+    def _error_by_profiles(self, score: Floats) -> Floats:
+        """One ability is far too sure of itself on a real benchmark, so the fuller model judges its error."""
+        self._referee = self._referee or Adaptive(len(self.models), self.bank.population)
+        self._referee.observe_all(*_columns(self.history[self._refereed :]))
+        self._refereed = len(self.history)
+        mean, se = self._referee.estimate()
+        error: Floats = np.hypot(se, score - mean)
+        return error
 
     def _open(self, askable: Bools, counts: Ints) -> Bools:
         return askable & (counts < self.budget)[:, None]
@@ -216,6 +226,8 @@ class ActiveRanking:
         require_choice("strategy", self.strategy, STRATEGIES)
         if self.models.empty or "" in self.models:
             raise InputError("Name the models to rank, with --model for each.")
+        if self.seed < 0:
+            raise InputError(f"The seed is at least 0, not {self.seed}.")
         if self.budget < 1:
             raise InputError(f"The budget is the number of items per model: at least 1, not {self.budget}.")
         if not (0.5 <= self.confidence <= 1 and 0 <= self.tolerance < 1):
@@ -225,3 +237,8 @@ class ActiveRanking:
         limits.check_count(
             "This ranking", len(self.models) * len(self.bank.items), MOST_CELLS, "models × items", advice
         )
+
+
+def _columns(history: Sequence[tuple[int, int, float]]) -> tuple[Ints, Ints, Floats]:
+    model, item, score = np.array(history).reshape(-1, 3).T
+    return model.astype(int), item.astype(int), score

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Sized
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -46,12 +45,12 @@ class _BankFile(Stored):
 
     @pydantic.model_validator(mode="after")
     def _fits_together(self) -> Self:
-        per_item = self.items, self.domains, self.intercept, self.slope, self.profile_intercept, self.profile_loadings
-        per_dimension: list[Sized] = [
-            *self.profile_loadings,
-            *(row for c in self.components for row in (c.mean, c.root, *c.root)),
-        ]
-        if len(set(map(len, per_item))) > 1 or len(set(map(len, per_dimension))) > 1:
+        per_item = {len(self.items), len(self.domains), len(self.intercept), len(self.slope)}
+        per_item |= {len(self.profile_intercept), len(self.profile_loadings)}
+        per_dimension = {len(row) for row in self.profile_loadings}
+        for component in self.components:
+            per_dimension |= {len(component.mean), len(component.root), *map(len, component.root)}
+        if len(per_item) > 1 or len(per_dimension) > 1:
             raise ValueError("its lists differ in length")
         if len(set(zip(self.items, self.domains, strict=True))) < len(self.items):
             raise ValueError("an item is listed twice")

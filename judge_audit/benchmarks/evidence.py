@@ -9,12 +9,13 @@ import pandas as pd
 from judge_audit.benchmarks.responses import Responses, linked_groups
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.measure.irt.bradley_terry import fit_bradley_terry
-from judge_audit.measure.irt.joint import JointFit, fit_joint
-from judge_audit.measure.irt.joint_loss import Answers, Battles
+from judge_audit.measure.irt.joint import Answers, Battles, JointFit
+from judge_audit.measure.irt.joint_marginal import fit_joint
 from judge_audit.measure.irt.numerics import logistic
+from judge_audit.measure.irt.published import fit_published
 from judge_audit.tables import limits
 
-MOST_MODELS = 1500
+MOST_MODELS, MOST_ITEMS = 1000, 300_000
 Rows = TypeVar("Rows", Answers, Battles)
 
 
@@ -37,6 +38,7 @@ class Evidence:
         models = pd.Index(arena["model_a"].unique()).union(arena["model_b"].unique())
         models = (models if responses is None else models.union(responses.models)).sort_values()
         limits.check_count("The joint fit", len(models), MOST_MODELS, "models", "Leave some out.")
+        limits.check_count("The joint fit", len(items), MOST_ITEMS, "items", "Take a sample of them.")
         if responses is None:
             answers = Answers(item[:0], item[:0], np.zeros(0), np.zeros(0))
         else:
@@ -57,7 +59,8 @@ class Evidence:
         failures = Answers(
             np.append(bad.first, bad.second), np.tile(bad.item, 2), np.zeros(2 * len(bad.item)), np.tile(bad.weight, 2)
         )
-        return fit_joint(self.answers, self.battles, failures, (len(self.models), len(self.items)), published=published)
+        fit = fit_published if published else fit_joint
+        return fit(self.answers, self.battles, failures, (len(self.models), len(self.items)))
 
     def groups(self) -> Ints:
         """Number the groups of models that shared items and battles link."""

@@ -18,7 +18,7 @@ from judge_audit.benchmarks.responses import places_in, read_scores
 from judge_audit.benchmarks.stored import VERSION, Stored, read_stored
 from judge_audit.errors import InputError, listing
 from judge_audit.progress import progress
-from judge_audit.tables import Source, paths_of, write_files
+from judge_audit.tables import Source, paths_of, read_responses, write_files
 
 STATE, REQUEST = "ranking.json", "ask.csv"
 _Place = Annotated[int, pydantic.Field(ge=0, lt=2**31)]
@@ -75,7 +75,7 @@ class _Settings(pydantic.BaseModel, frozen=True, defer_build=True):
     strategy: str = "adaptive"
     confidence: float = 0.95
     tolerance: float = 0.0
-    seed: pydantic.NonNegativeInt = 0
+    seed: int = 0
 
 
 class _State(Stored):
@@ -112,23 +112,16 @@ def ask_items(
     settings |= {"confidence": confidence, "tolerance": tolerance}
     given = {name: value for name, value in settings.items() if value is not None}
     bank = None if bank is None else Bank.load(bank)
-    fresh = None if (folder / STATE).exists() else _start(folder, bank, given)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        if bank is None or fresh is None or (folder / STATE).exists():
-            state, bank = _amended(folder, bank, given)
-        else:
-            state = fresh
-            write_files(folder, {"bank.json": bank.to_json()})
+        state, bank = _amended(folder, bank, given) if (folder / STATE).exists() else _start(folder, bank, given)
         active = _resume(folder, state, bank)
-        if not state.waiting:
-            model, item = active.next_cells(batch)
-            state = state.model_copy(update={"waiting": list(zip(model.tolist(), item.tolist(), strict=True))})
-        request = active.named(*np.array(state.waiting, int).reshape(-1, 2).T)
-        # An unchanged request stays as it is, since the user may be filling it in.
-        unchanged = state.waiting and (folder / REQUEST).exists() and state.waiting == _waiting_before(folder)
-        files = {} if unchanged else {REQUEST: request.assign(score=np.nan)}
-        write_files(folder, {**files, STATE: state.model_dump_json()})
+        _refuse_losing_scores(folder / REQUEST, active)
+        waiting = state.waiting or list(zip(*(cells.tolist() for cells in active.next_cells(batch)), strict=True))
+        request = active.named(*np.array(waiting, int).reshape(-1, 2).T)
+        files: dict[str, pd.DataFrame | str] = {} if (folder / STATE).exists() else {"bank.json": bank.to_json()}
+        files[STATE] = state.model_copy(update={"waiting": waiting}).model_dump_json()
+        write_files(folder, files | {REQUEST: request.assign(score=np.nan)})
     return request
 
 
@@ -159,13 +152,14 @@ def tell_scores(folder: str | os.PathLike[str], scores: "Source | None" = None, 
     return ranking
 
 
-def _start(folder: Path, bank: Bank | None, given: dict[str, Any]) -> _State:
+def _start(folder: Path, bank: Bank | None, given: dict[str, Any]) -> tuple[_State, Bank]:
     if bank is None or not {"models", "budget"} <= given.keys():
         raise InputError(f"{folder} holds no ranking yet. To start one, give the bank, each --model and --budget.")
     if any((folder / name).exists() for name in (REQUEST, "models.csv", "asked.csv", "report.html", "bank.json")):
         raise InputError(f"{folder} holds other results, which a ranking would replace. Choose a new folder.")
     ActiveRanking(bank, **given)
-    return _State(version=VERSION, bank=bank.fingerprint, settings=_Settings(**given), told=[], skipped=[], waiting=[])
+    settings = _Settings(**given)
+    return _State(version=VERSION, bank=bank.fingerprint, settings=settings, told=[], skipped=[], waiting=[]), bank
 
 
 def _amended(folder: Path, bank: Bank | None, given: dict[str, Any]) -> tuple[_State, Bank]:
@@ -179,8 +173,12 @@ def _amended(folder: Path, bank: Bank | None, given: dict[str, Any]) -> tuple[_S
     return state.model_copy(update={"settings": state.settings.model_copy(update=given)}), bank
 
 
-def _waiting_before(folder: Path) -> list[tuple[int, int]]:
-    return read_stored(folder / STATE, _State, "a ranking").waiting if (folder / STATE).exists() else []
+def _refuse_losing_scores(request: Path, active: ActiveRanking) -> None:
+    """Users may fill in the request where it lies. A finished ranking's request has no rows to read."""
+    if request.exists() and request.read_bytes().strip().count(b"\n"):
+        filled = read_responses(request).dropna(subset="score")
+        if len(filled) and active.belief.unanswered[active.located(filled)[:2]].any():
+            raise InputError(f"{request} holds scores that were not told yet. Give it to `bench tell` first.")
 
 
 def _resume(folder: Path, state: _State, bank: Bank) -> ActiveRanking:

@@ -26,7 +26,7 @@ def check_conditions(table: Responses, baseline: str | None, seed: int) -> Check
         baseline = table.conditions[int(means_by(table.condition, table.score).argmax())]
     require_choice("baseline condition", baseline, table.conditions)
     if len(table.conditions) == 1:
-        return not_checked(QUESTION, "Invariance", "Add a `condition` column with a second prompt format or language.")
+        return not_checked(QUESTION, "Invariance", "Add a condition column with a second prompt format or language.")
     limits.check_count("The table", len(table.conditions), MOST_CONDITIONS, "conditions", "Is that the right column?")
     boot = ClusterBootstrap(table.items["cluster"], seed=seed)
     first = table.by_condition(int(np.argmax(table.conditions == baseline)))

@@ -8,7 +8,7 @@ import pandas as pd
 from judge_audit.benchmarks.checks import FEWEST_MODELS, Check, not_checked, too_few_models
 from judge_audit.benchmarks.responses import Responses
 from judge_audit.errors import listing
-from judge_audit.measure.irt.diagnostics import UNLIKELY, excess_surprises
+from judge_audit.measure.irt.diagnostics import leak_test
 from judge_audit.measure.irt.discoveries import FALSE_DISCOVERY_RATE, q_values
 from judge_audit.measure.irt.factors import FactorFit
 from judge_audit.measure.irt.marginal import MarginalFit
@@ -35,17 +35,10 @@ def check_contamination(table: Responses, one: MarginalFit, profiles: FactorFit)
     )
     cells.insert(0, "model", table.models[model])
 
-    solved, usual, p_value = excess_surprises(scores, seen, one.probability(), one.ability)
+    z, p_value = leak_test(scores, seen, one)
     q = q_values(p_value)
-    models = pd.DataFrame(
-        {
-            "model": table.models,
-            "unlikely_solved": solved,
-            "usual": usual,
-            "q_value": q,
-            "suspect": q < FALSE_DISCOVERY_RATE,
-        }
-    )
+    models = pd.DataFrame({"model": table.models, "ability": one.ability, "excess": z, "q_value": q})
+    models["suspect"] = q < FALSE_DISCOVERY_RATE
     models = models.iloc[np.argsort(p_value, kind="stable")].reset_index(drop=True)
     suspects = models.loc[models["suspect"], "model"]
     cause = (
@@ -53,7 +46,7 @@ def check_contamination(table: Responses, one: MarginalFit, profiles: FactorFit)
     )
     if len(suspects):
         finding = Finding(
-            f"Far more hard items are solved than ability explains by {count(len(suspects), 'model')}.",
+            f"{count(len(suspects), 'model solves', 'models solve')} far more hard items than ability explains.",
             f"{listing(suspects)}. {cause}",
             "warning",
         )
@@ -68,15 +61,14 @@ def check_contamination(table: Responses, one: MarginalFit, profiles: FactorFit)
         from judge_audit.report import plots
 
         points = {
-            name: (rows["usual"], rows["unlikely_solved"])
-            for name, rows in (("models", models[~models["suspect"]]), ("suspects", models[models["suspect"]]))
-            if len(rows)
+            "suspects" if suspect else "other models": (rows["ability"], rows["excess"])
+            for suspect, rows in models.groupby("suspect")
         }
-        caption = f"Successes on items that a model had under a {UNLIKELY:.0%} chance to solve."
-        formats = {"unlikely solved": ",.0f", "usual": ",.1f", "q value": ".2g", "expected": ".2%", "score": "g"}
+        caption = "How far each model's successes lean towards items that were hard for it, next to like models."
+        formats = {"q value": ".2g", "expected": ".2%", "score": "g"}
         return [
             cause,
-            plots.scatter(points, caption, x="Usual at that ability", y="Solved"),
+            plots.scatter(points, caption, x="Ability", y="Excess, in standard deviations", y_marks=[0]),
             Grid(
                 readable(models),
                 "The most suspect models, at a 5% false discovery rate. All are in suspects.csv.",

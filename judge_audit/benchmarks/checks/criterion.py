@@ -17,11 +17,14 @@ SCHEMA = Schema("criterion", ("model",), (Column("model", required=True), Column
 _FEWEST_MODELS = 5
 
 
-def check_criterion(measures: pd.DataFrame, criterion: pd.DataFrame) -> Check:
-    """Spearman's correlation of `value` with each measure, starting with ability.
+def check_criterion(models: pd.DataFrame, fits: pd.DataFrame | None, criterion: pd.DataFrame) -> Check:
+    """Spearman's correlation of `value` with ability, with score, and with each of the side-by-side `fits`.
 
     Its interval is Fisher's, with the variance of Bonett and Wright (2000).
     """
+    measures = models.filter(["model", "ability", "score"])
+    if fits is not None:
+        measures = measures.merge(fits.filter(["model", "static_only", "arena_only", "bradley_terry"]))
     joined = measures.merge(criterion[["model", "value"]].dropna(), on="model")
     if len(joined) < _FEWEST_MODELS or joined["value"].nunique() < 2:
         reason = (
@@ -37,9 +40,9 @@ def check_criterion(measures: pd.DataFrame, criterion: pd.DataFrame) -> Check:
             bounds = np.tanh(np.arctanh(np.clip(r, -0.999, 0.999)) + np.array([-reach, reach]))
             rows.append((name, len(ranked), r, min(bounds[0], r), max(bounds[1], r)))
     table = pd.DataFrame(rows, columns=["measure", "models", "correlation", "correlation_low", "correlation_high"])
-    _, models, r, low, high = rows[0]
+    _, rated, r, low, high = rows[0]
     verb = "tracks" if low > 0 else "runs against" if high < 0 else "does not clearly track"
-    detail = f"Their rank correlation is {with_interval(r, low, high)}, over {count(models, 'model')}."
+    detail = f"Their rank correlation is {with_interval(r, low, high)}, over {count(rated, 'model')}."
 
     def evidence() -> Sequence[Block]:
         from judge_audit.report import plots

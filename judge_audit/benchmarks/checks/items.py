@@ -18,7 +18,7 @@ _WEAK = 0.1  # of the mean information
 _FLAGS = {
     "all solve": "Every model solves it.",
     "none solve": "No model solves it: too hard, or its key is wrong.",
-    "weak": "It gives under a tenth of the average item's information.",
+    "weak": "It gives under a tenth of the average item's information, or does not rise with ability.",
     "mis-keyed": "Weaker models solve it more often than stronger ones, at a 5% false discovery rate.",
 }
 
@@ -43,7 +43,7 @@ def with_flags(items: pd.DataFrame, table: Responses | None, one: MarginalFit | 
         "all solve": items["score"] == 1,
         "none solve": items["score"] == 0,
         "mis-keyed": items["backward_q"] < FALSE_DISCOVERY_RATE,
-        "weak": items["information"] < _WEAK * items["information"].mean(),
+        "weak": (items["information"] < _WEAK * items["information"].mean()) | (items["sharpness"] <= 0),
     }
     return items.assign(flag=np.select(list(faults.values()), list(faults), ""))
 

@@ -20,6 +20,13 @@ class Belief(ABC):
         self.total[models] += scores
         self._update(models, items, scores)
 
+    def observe_all(self, models: Ints, items: Ints, scores: Floats) -> None:
+        """Take any number of new scores from each model, in this order."""
+        order = np.argsort(models, kind="stable")
+        turn = (np.arange(len(models)) - np.searchsorted(models[order], models[order]))[np.argsort(order)]
+        for step in range(turn.max(initial=-1) + 1):
+            self.observe(models[turn == step], items[turn == step], scores[turn == step])
+
     def choose(self, askable: Bools) -> tuple[Ints, Ints]:
         """The models that have an askable item, and the best one for each."""
         models = np.flatnonzero(askable.any(axis=1))

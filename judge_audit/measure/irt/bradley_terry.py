@@ -3,7 +3,7 @@
 import numpy as np
 
 from judge_audit.measure.arrays import Floats
-from judge_audit.measure.irt.joint_loss import Battles
+from judge_audit.measure.irt.joint import Battles
 from judge_audit.measure.irt.numerics import dense, logistic, softplus, tally
 from judge_audit.measure.newton import Step, ascend
 

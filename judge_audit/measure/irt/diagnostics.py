@@ -3,12 +3,11 @@
 import numpy as np
 from scipy import special
 
-from judge_audit.measure.arrays import Bools, Floats, ratio
+from judge_audit.measure.arrays import Bools, Floats, Ints, ratio
+from judge_audit.measure.irt.marginal import MarginalFit
 
 _HALVINGS = 50
-_NEIGHBOURS = 5
-UNLIKELY = 0.15
-"""A success is a surprise below this chance."""
+_FLOOR = 0.15  # tempers the weight of a success against long odds
 
 
 def marginal_reliability(ability: Floats, se: Floats) -> float:
@@ -46,24 +45,27 @@ def backward_items(scores: Floats, seen: Floats, ability: Floats) -> tuple[Float
         return r, special.stdtr(freedom, r * np.sqrt(freedom / np.maximum(1 - r**2, 0)))
 
 
-def excess_surprises(scores: Floats, seen: Floats, p: Floats, ability: Floats) -> tuple[Floats, Floats, Floats]:
-    """Per model: its score on items that it was unlikely to solve, the usual such score, and a p-value.
+def leak_test(scores: Floats, seen: Floats, fit: MarginalFit) -> tuple[Floats, Floats]:
+    """Per model: how far its successes lean towards items that were hard for it, as a z-score, and a p-value.
 
-    Real models guess, and have strengths of their own, so all of them pass the model's expectation now and
-    then. "Usual" therefore follows the other models: it is the median ratio to that expectation at a like
-    ability or, if more, what the next stronger models score on the same items. The spread is theirs too.
+    It starts from the score test for "some share of the items is solved whatever their difficulty". Real models
+    guess, and have strengths of their own, so each is then set against the others: the median at a like ability
+    or, for weak models, what the next stronger ones score on the same items. The spread is the models' own, too.
     """
-    unlikely = seen * (p < UNLIKELY)
-    solved, expected = np.vecdot(unlikely, scores), np.vecdot(unlikely, p)
-    excess = np.log((solved + 1) / (expected + 1))
-    order, reach = np.argsort(ability), min(max(len(ability) // 4, 15), 201, len(ability))
-    medians = np.median(np.lib.stride_tricks.sliding_window_view(excess[order], reach), axis=1)
-    usual = medians[np.clip(np.argsort(order) - reach // 2, 0, len(medians) - 1)]
-    stronger = (order[np.minimum(np.argsort(order) + step, len(order) - 1)] for step in range(1, _NEIGHBOURS + 1))
-    rates = [np.vecdot(unlikely, scores[other]) / np.maximum(np.vecdot(unlikely, seen[other]), 1) for other in stronger]
-    theirs = np.median(rates, axis=0) * unlikely.sum(axis=1) * (np.argsort(order) < len(order) - _NEIGHBOURS // 2 - 1)
-    likely = np.maximum((expected + 1) * np.exp(usual) - 1, theirs)
-    z = 2 * (np.sqrt(solved + 3 / 8) - np.sqrt(likely + 3 / 8))  # Anscombe's transform for counts
-    informed = expected >= 1
-    spread = max(1.4826 * np.median(np.abs(z[informed])), 1) if informed.any() else 1
-    return solved, likely, special.stdtr(max(len(ability) // 2, 2), -z / spread)
+    p = fit.probability()
+    weight, noise = seen / (p + _FLOOR), seen * p * (1 - p)
+    variance = np.vecdot(weight**2, noise) - np.vecdot(weight, noise * fit.slope) ** 2 / (noise @ fit.slope**2 + 1)
+
+    def lean(models: Ints) -> Floats:
+        """The statistic, had each model given the answers of its entry in `models`."""
+        z: Floats = np.vecdot(weight, seen[models] * (scores[models] - p)) / np.sqrt(variance + 1 / _FLOOR)
+        return z
+
+    count, order = len(p), np.argsort(fit.ability)
+    place, own, window = np.argsort(order), lean(np.arange(count)), min(max(count // 4, 15), 201, count)
+    medians = np.median(np.lib.stride_tricks.sliding_window_view(own[order], window), axis=1)
+    usual = medians[np.clip(place - window // 2, 0, len(medians) - 1)]
+    spread = max(1.4826 * np.median(np.abs(own - usual)), 1)
+    stronger = np.median([lean(order[np.minimum(place + step, count - 1)]) for step in (1, 2, 3)], axis=0)
+    z = (own - np.where(place < count // 4, np.maximum(usual, stronger), usual)) / spread
+    return z, special.stdtr(count // 2, -z)

@@ -1,8 +1,4 @@
-"""DualEval's loss: graded answers and battles, explained by one set of abilities and items.
-
-p = σ(sharpness × (ability − difficulty)) is the chance of a good answer, and model i beats model j with
-chance σ(γ (p_i − p_j)). A pair of bad answers enters as two failures.
-"""
+"""The joint model's penalised loss over abilities and items together, and its derivatives."""
 
 from dataclasses import dataclass
 
@@ -10,28 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from judge_audit.measure.arrays import Floats, Ints, sums_by
+from judge_audit.measure.arrays import Floats, sums_by
+from judge_audit.measure.irt.joint import Answers, Battles
 from judge_audit.measure.irt.numerics import Matrix, logistic, softplus, tally
-
-USUAL_LOG_GAMMA = float(np.log(4))
-
-
-@dataclass(frozen=True)
-class Answers:
-    model: Ints
-    item: Ints
-    score: Floats
-    weight: Floats
-
-
-@dataclass(frozen=True)
-class Battles:
-    first: Ints
-    second: Ints
-    item: Ints
-    probability: Floats
-    """That the first model wins."""
-    weight: Floats
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,150 @@
+"""Active ranking and short forms, on 20 models that calibration never saw, against their full scores.
+
+    python -m experiments.bench_ranking [--splits 20] [--plot curves.html]
+
+Only `random` draws anything, so it alone varies between runs on one split; it gets 30 draws a split.
+In the "stronger" splits, the unseen models are the best 20 of a random nine tenths.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from experiments.bench_data import SETS, responses, show
+from judge_audit.benchmarks import ActiveRanking, Bank
+from judge_audit.benchmarks.active import STRATEGIES
+from judge_audit.benchmarks.responses import read_scores
+from judge_audit.measure.irt.marginal import fit_marginal
+from judge_audit.measure.irt.population import fit_profiles
+from judge_audit.measure.irt.short_form import design_short_form
+from judge_audit.report import Page, Section, plots
+
+BUDGETS = (5, 10, 20, 50, 100, 200, 400)
+UNSEEN, DRAWS = 20, 30
+
+
+def split(table, seed, stronger):
+    """A bank, and the unseen models' scores."""
+    order = np.random.default_rng([seed, 6]).permutation(len(table.models))
+    if stronger:
+        order = order[: round(0.9 * len(order))]
+        order = order[np.argsort(-table.matrices[0][order].mean(axis=1))]
+    known = table.where(np.isin(table.model, order[UNSEEN:]))
+    one = fit_marginal(*known.matrices)
+    return Bank.from_scores(known, one, fit_profiles(*known.matrices, one)), table.matrices[0][order[:UNSEEN]]
+
+
+def play(bank, scores, budget, batch=1, **settings):
+    """Yield the ranking after each batch."""
+    active = ActiveRanking(bank, [f"{row:02}" for row in range(len(scores))], budget, **settings)
+    while len((cells := active.next_cells(batch))[0]):
+        active.record(*cells, scores[cells])
+        yield active
+
+
+def misordered(estimate, truth):
+    """The percentage of pairs in the wrong order. A tied estimate counts half, and true ties are left out."""
+    real, guess = (np.sign(values[:, None] - values) for values in (truth, estimate))
+    return 100 * ((1 - real * guess) / 2)[real != 0].mean()
+
+
+def trial(bank, scores, seed):
+    """Yield strategy, draw, budget, and the estimates with their errors."""
+    for strategy in STRATEGIES:
+        if strategy != "random":
+            for active in play(bank, scores, max(BUDGETS), strategy=strategy, confidence=1):
+                if active.counts[0] in BUDGETS:
+                    estimate = active.estimate() if strategy == "adaptive" else (active.belief.estimate()[0], np.nan)
+                    yield strategy, 0, active.counts[0], *estimate
+    for active in play(bank, scores, 100, batch=10, confidence=1, seed=seed):
+        if active.counts[0] in BUDGETS:
+            yield "adaptive, batches of 10", 0, active.counts[0], *active.estimate()
+    for draw in range(DRAWS):
+        order = np.random.default_rng([seed, draw]).permutation(scores.shape[1])
+        for budget in BUDGETS:
+            yield "random", draw, budget, scores[:, order[:budget]].mean(axis=1), np.nan
+    for budget in (20, 100):
+        chosen, weights, intercept = design_short_form(bank.population, budget)
+        yield "fixed form", 0, budget, np.clip(scores[:, chosen] @ weights + intercept, 0, 1), np.nan
+
+
+def stops(bank, scores):
+    """For groups of four models: whether the order was called settled, rightly, and after how many items."""
+    for group in scores.reshape(-1, 4, scores.shape[1]):
+        *_, active = play(bank, group, 200)
+        wrong = misordered(active.estimate()[0], group.mean(axis=1)) > 0
+        yield active.settled, *((wrong, active.counts[0]) if active.settled else (np.nan, np.nan))
+
+
+def measure(splits):
+    rows, stopped = [], []
+    for name, source in SETS.items():
+        table = read_scores(responses(*source))
+        for unseen, count in (("random", splits), ("stronger", max(splits // 4, 1))):
+            for seed in range(count):
+                bank, scores = split(table, seed, unseen == "stronger")
+                truth = scores.mean(axis=1)
+                for *key, estimate, se in trial(bank, scores, seed):
+                    miss = np.abs(estimate - truth)
+                    covered = np.nan if np.isnan(se).all() else 100 * np.mean(miss <= 1.96 * se)
+                    rows.append((unseen, name, seed, *key, misordered(estimate, truth), 100 * miss.mean(), covered))
+                stopped += [(unseen, *stop) for stop in stops(bank, scores)]
+    columns = ["unseen", "set", "split", "strategy", "draw", "budget", "misordered", "error", "covered"]
+    return pd.DataFrame(rows, columns=columns), pd.DataFrame(stopped, columns=["unseen", "settled", "wrong", "items"])
+
+
+def report(runs):
+    by_split = runs.groupby(["set", "strategy", "budget", "split"])[["misordered", "error", "covered"]]
+    means = by_split.mean()
+    curves = means.groupby(["set", "strategy", "budget"]).mean()
+    overall = curves.groupby(["strategy", "budget"]).mean()
+    show("Misordered pairs, %", curves["misordered"].unstack(), 1)
+    show("Misordered pairs, %: mean of the sets", overall["misordered"].unstack())
+    spread = {
+        "between splits": means.groupby(["set", "strategy", "budget"]).std(),
+        "between runs on a split": by_split.std().fillna(0),
+    }
+    for name, deviations in spread.items():
+        show(
+            f"Its standard deviation {name}",
+            deviations["misordered"].groupby(["strategy", "budget"]).mean().unstack(),
+            1,
+        )
+    lead = (means.xs("adaptive", level="strategy") - means.xs("random", level="strategy"))["misordered"].groupby(
+        ["set", "budget"]
+    )
+    show("Adaptive less random", lead.mean().unstack(), 1)
+    show("Its standard error", lead.sem().unstack(), 1)
+    errors = curves["error"].xs(100, level="budget").unstack("set")
+    show("Error of the full score at 100 items, points", errors.assign(mean=errors.mean(axis=1)))
+    show("Coverage of the 95% intervals, %", overall["covered"].dropna().unstack(), 0)
+    return curves
+
+
+def draw(curves, unseen):
+    blocks = []
+    for name, rows in curves["misordered"].groupby("set"):
+        series = {strategy: (BUDGETS, rows[name, strategy]) for strategy in STRATEGIES}
+        blocks.append(plots.lines(series, name, x="Items per model", y="Misordered pairs, %", log_x=True, narrow=True))
+    return Section(f"Unseen models: {unseen}", blocks)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--splits", type=int, default=20)
+    parser.add_argument("--plot", type=Path, help="An HTML file for the curves.")
+    arguments = parser.parse_args()
+    results, stopping = measure(arguments.splits)
+    sections = []
+    for kind, group in results.groupby("unseen"):
+        print(f"\n== Unseen models: {kind} ==")
+        sections.append(draw(report(group), kind))
+    show(
+        "Stopping, in groups of four models with a budget of 200",
+        stopping.astype({"wrong": float}).groupby("unseen").agg(["mean", "count"]),
+        3,
+    )
+    if arguments.plot:
+        arguments.plot.write_text(Page("Active ranking", "Every strategy's curve", [], None, sections).html(), "utf-8")

@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import judge_audit as ja
+from tests.benchmarks.simulated import world
+
+TABLE = world(360, 200, dimensions=2).table
+KNOWN, NEW = TABLE[TABLE["model"] < "m060"], TABLE[TABLE["model"] >= "m060"]
+
+
+@pytest.fixture(scope="module")
+def form():
+    return ja.compress_benchmark(KNOWN, 30)
+
+
+def test_the_stated_error_holds_on_new_models_and_beats_random(form):
+    misses = form.estimate(NEW).set_index("model")["score"] - NEW.groupby("model")["score"].mean()
+    stated = form.errors.iloc[0]
+    assert form.items["item"].nunique() == 30
+    assert misses.abs().mean() == pytest.approx(stated["error"], rel=0.25)
+    assert misses.abs().mean() < 0.9 * stated["random_error"]
+
+
+def test_a_model_that_lacks_an_item_gets_no_estimate(form):
+    lacking = NEW[(NEW["model"] != "m100") | (NEW["item"] != form.items["item"][0])]
+    last = form.estimate(lacking).iloc[-1]
+    assert last["model"] == "m100" and np.isnan(last["score"]) and last["missing_items"] == 1
+
+
+def test_the_commands_round_trip_and_the_full_form_is_the_plain_mean(cli, tmp_path):
+    table = world(8, 12).table
+    ja.write_table(table, tmp_path / "responses.csv")
+    run = cli("bench", "compress", tmp_path / "responses.csv", "--size", 12, "--out", tmp_path / "form.csv")
+    assert "12 of 12 items" in run.out
+    assert (
+        cli(
+            "bench", "score", tmp_path / "form.csv", tmp_path / "responses.csv", "--out", tmp_path / "scores.csv"
+        ).status
+        == 0
+    )
+    scores = pd.read_csv(tmp_path / "scores.csv").sort_values("model")["score"]
+    assert scores.to_numpy() == pytest.approx(table.groupby("model")["score"].mean().to_numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("models", "size", "message"), [(3, 5, "at least 5 models"), (9, 0, "from 1 to"), (9, 21, "from 1 to")]
+)
+def test_bad_input_names_its_cause(models, size, message):
+    with pytest.raises(ja.InputError, match=message):
+        ja.compress_benchmark(world(models, 20).table, size)

@@ -1,0 +1,191 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import judge_audit as ja
+from experiments.bench_data import responses
+from experiments.bench_ranking import misordered, play, split
+from judge_audit.benchmarks.active import STRATEGIES
+from judge_audit.benchmarks.responses import read_scores
+from tests.benchmarks.simulated import correlation, long, world
+from tests.support import ROOT
+
+STORED = ROOT / "tests/stored/ranking"
+TABLE = world(160, 300, dimensions=2).table
+NEW = TABLE[TABLE["model"] >= "m100"]
+FEW = TABLE[TABLE["model"] >= "m156"]
+
+
+@pytest.fixture(scope="module")
+def bank():
+    return ja.calibrate_benchmark(TABLE[TABLE["model"] < "m100"]).bank
+
+
+def errors(ranking, table=NEW):
+    models = ranking.models.set_index("model")
+    return models["score"] - table.groupby("model")["score"].mean()
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_each_strategy_ranks_within_its_budget_with_honest_intervals(bank, strategy):
+    ranking = ja.rank_models(bank, 30, replay=NEW, strategy=strategy)
+    models = ranking.models.set_index("model").sort_index()
+    assert (models["items"] == 30).all() and not ranking.responses.duplicated(["model", "item"]).any()
+    assert correlation(models["score"], NEW.groupby("model")["score"].mean()) > 0.88
+    assert (errors(ranking).abs() < 1.96 * models["score_se"]).mean() > 0.87
+    assert ranking.models["ability"].is_monotonic_decreasing
+
+
+def test_the_default_beats_random(bank):
+    adaptive = errors(ja.rank_models(bank, 30, replay=NEW)).abs().mean()
+    assert adaptive < np.mean(
+        [errors(ja.rank_models(bank, 30, replay=NEW, strategy="random", seed=s)).abs().mean() for s in range(4)]
+    )
+
+
+def test_a_replay_uses_only_the_cells_that_it_asks_for(bank):
+    ranking = ja.rank_models(bank, 15, replay=FEW)
+    asked = FEW.merge(ranking.responses[["model", "item"]], how="left", indicator=True)["_merge"].eq("both").to_numpy()
+    spoiled = FEW.assign(score=np.where(asked, FEW["score"], 1 - FEW["score"]))
+    pd.testing.assert_frame_equal(ja.rank_models(bank, 15, replay=spoiled).models, ranking.models)
+
+
+def test_the_whole_bank_gives_the_exact_score_and_missing_cells_are_not_asked_for(bank):
+    assert errors(ja.rank_models(bank, 999, replay=FEW, confidence=1, batch=100), FEW).abs().max() < 1e-6
+    assert ja.rank_models(bank, 999, replay=FEW[::20], confidence=1).models["items"].tolist() == [15] * 4
+
+
+def test_it_stops_early_only_when_the_order_is_clear(bank):
+    totals = NEW.groupby("model")["score"].mean().sort_values().index
+    apart = ja.rank_models(bank, 100, replay=NEW, models=list(totals[[3, 30, -3]]))
+    assert apart.settled and apart.models["items"].max() < 50
+    assert apart.models["model"].tolist() == list(totals[[-3, 30, 3]])
+    twins = pd.concat([NEW[NEW["model"] == totals[30]].assign(model=name) for name in "ab"])
+    assert not ja.rank_models(bank, 40, replay=twins).settled
+    assert ja.rank_models(bank, 200, replay=twins, tolerance=0.1).settled
+
+
+def test_a_settled_order_is_rarely_wrong(bank):
+    scores = NEW.pivot(index="model", columns="item", values="score").to_numpy()
+    wrong = []
+    for pair in scores.reshape(30, 2, -1):
+        *_, active = play(bank, pair, 60)
+        if active.settled:
+            wrong.append(active.estimate()[0].argmax() != pair.mean(axis=1).argmax())
+    assert len(wrong) > 15 and np.mean(wrong) <= 0.1
+
+
+def test_live_commands_resume_from_disk_and_match_the_replay(bank, cli, tmp_path):
+    bank.save(tmp_path / "bank.json")
+    live, models = tmp_path / "live", [part for name in FEW["model"].unique() for part in ("--model", name)]
+    run = cli(
+        "bench", "ask", tmp_path / "bank.json", *models, "--budget", 12, "--batch", 5, "--confidence", 1, "--out", live
+    )
+    while "Finished" not in run.out:
+        pd.read_csv(live / "ask.csv").drop(columns="score").merge(FEW)[::-1].to_csv(live / "ask.csv", index=False)
+        assert cli("bench", "tell", live, live / "ask.csv").status == 0
+        run = cli("bench", "ask", "--batch", 5, "--out", live)
+    assert "Finished" in cli("bench", "ask", "--out", live).out
+    ja.write_table(FEW, tmp_path / "few.csv")
+    options = "--budget", 12, "--batch", 5, "--confidence", 1, "--replay", tmp_path / "few.csv"
+    assert cli("bench", "rank", tmp_path / "bank.json", *options, "--out", tmp_path / "replay").status == 0
+    pd.testing.assert_frame_equal(
+        *(pd.read_csv(tmp_path / name / "models.csv") for name in ("live", "replay")), atol=1e-5
+    )
+    assert len(ja.ask_items(live, budget=14)) == 8
+
+
+def test_asking_and_telling_twice_lose_and_change_nothing(bank, tmp_path):
+    request = ja.ask_items(tmp_path, bank, models=FEW["model"].unique().tolist(), budget=20)
+    pd.testing.assert_frame_equal(ja.ask_items(tmp_path), request)
+    scores = request.merge(FEW)
+    scores[:25].to_csv(tmp_path / "ask.csv", index=False)
+    with pytest.raises(ja.InputError, match="not told yet"):
+        ja.ask_items(tmp_path)
+    first, again = ja.tell_scores(tmp_path, scores[:25]), ja.tell_scores(tmp_path, scores[:25])
+    assert first.waiting == 15 and again.responses.equals(first.responses)
+    with pytest.raises(ja.InputError, match="Tell each score once"):
+        ja.tell_scores(tmp_path, scores.assign(score=1 - scores["score"]))
+    assert ja.ask_items(tmp_path).equals(request[25:].reset_index(drop=True))
+    assert len(ja.tell_scores(tmp_path, skip_rest=True).responses) == 25
+    assert ja.ask_items(tmp_path).merge(request).empty
+
+
+def test_settings_that_would_mix_rankings_are_refused(bank, tmp_path):
+    ja.ask_items(tmp_path / "a", bank, models=["x"], budget=5)
+    with pytest.raises(ja.InputError, match="other settings: models"):
+        ja.ask_items(tmp_path / "a", models=["y"])
+    with pytest.raises(ja.InputError, match="not among the models"):
+        ja.tell_scores(tmp_path / "a", FEW)
+    bank.save(tmp_path / "b/bank.json")
+    with pytest.raises(ja.InputError, match="holds other results"):
+        ja.ask_items(tmp_path / "b", bank, models=["x"], budget=5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"budget": 0}, "at least 1"),
+        ({"strategy": "best"}, "Choose from: adaptive"),
+        ({"confidence": 95}, "between 0.5 and 1"),
+        ({"models": ["gpt"]}, "lack gpt"),
+        ({"replay": FEW.assign(item=FEW["item"] + "x")}, "no score on any of the bank's items"),
+    ],
+)
+def test_bad_input_names_its_cause(bank, settings, message):
+    with pytest.raises(ja.InputError, match=message):
+        ja.rank_models(bank, **{"budget": 5, "replay": FEW, **settings})
+
+
+def test_the_report_warns_of_models_that_the_bank_saw_or_cannot_reach(bank):
+    table = pd.concat([TABLE[TABLE["model"] == "m000"], long(np.ones((1, 300))).assign(model="perfect")])
+    text = ja.rank_models(bank, 20, replay=table).html()
+    assert "calibrated on 1 of these" in text and "range: 1 model" in text
+
+
+def test_a_stored_bank_and_ranking_still_open(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "ranking")
+    assert len(ja.ask_items(folder)) == 4
+    ranking = ja.tell_scores(folder)
+    assert ranking.models["model"].tolist() == ["strong", "weak"]
+    assert ranking.models["items"].tolist() == [3, 3]
+
+
+JSON = st.recursive(
+    st.none() | st.integers(-3, 2**40) | st.floats() | st.text(max_size=3),
+    lambda x: st.lists(x, max_size=3),
+    max_leaves=5,
+)
+
+
+@given(st.sampled_from(["bank.json", "ranking.json"]), st.lists(st.integers(0, 99), min_size=1, max_size=4), JSON)
+def test_damaged_files_raise_only_our_errors(tmp_path_factory, name, path, value):
+    folder = shutil.copytree(STORED, tmp_path_factory.mktemp("damaged") / "ranking")
+    content = node = json.loads((folder / name).read_text())
+    for step in path:
+        if isinstance(node, dict | list) and node:
+            parent, key = node, list(node)[step % len(node)] if isinstance(node, dict) else step % len(node)
+            node = parent[key]
+    parent[key] = value
+    (folder / name).write_text(json.dumps(content))
+    try:
+        ja.ActiveRanking(folder / "bank.json", ["a"], 2).ask(2)
+        assert list(ja.ask_items(folder)) == ["model", "item", "domain"]
+    except ja.InputError as error:
+        assert str(error)
+
+
+def test_on_ifeval_twenty_items_rank_like_eighty_random_ones(data):
+    table, ours, random = read_scores(responses("open_llm_v2", "ifeval")), [], []
+    for seed in range(2):
+        bank, scores = split(table, seed, stronger=False)
+        *_, active = play(bank, scores, 20)
+        ours.append(misordered(active.estimate()[0], scores.mean(axis=1)))
+        draws = np.random.default_rng(seed).integers(scores.shape[1], size=(20, 80))
+        random += [misordered(scores[:, draw].mean(axis=1), scores.mean(axis=1)) for draw in draws]
+    assert np.mean(ours) < np.mean(random) + 1
