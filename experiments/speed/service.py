@@ -19,7 +19,8 @@ from pydantic import BaseModel
 
 import judge_audit as ja
 from judge_audit.demo.pairs import simulate_pairs
-from tests.service.running import Service, ask, free_port, running_postgres, stored, wait_until
+from tests.service.running import Service, ask, free_port, new_database, stored, wait_until
+from tests.store.fixtures import running_postgres
 
 _SCRIPT = """
 local bodies, sent = {}, 0
@@ -82,7 +83,7 @@ def main():
         ja.write_table(verdicts, folder / "verdicts.parquet")
         ja.write_table(pairs[list(Pair.model_fields)], bodies := folder / "pairs.jsonl")
         (script := folder / "load.lua").write_text(_SCRIPT % json.dumps(str(bodies)))
-        store = stack.enter_context(running_postgres()).new_database() if options.postgres else folder / "store.db"
+        store = new_database(stack.enter_context(running_postgres())) if options.postgres else folder / "store.db"
         arguments = folder / "router.json", "--verdicts", folder / "verdicts.parquet", "--store", store
         service, bare = stack.enter_context(Service(*arguments)).wait(), start_echo(stack)
 

@@ -51,7 +51,7 @@ def serve(
     keep_days: Annotated[float | None, _option("DAYS", "Prune older decisions. Default: keep all.")] = None,
 ) -> None:
     """Serve a router over HTTP, and store each decision before it is answered."""
-    given = {
+    given: dict[str, Any] = {
         "spot_check": spot_check,
         "monitor_level": monitor_level,
         "max_queue": max_queue,

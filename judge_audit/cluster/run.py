@@ -5,8 +5,9 @@ import logging
 import os
 import shutil
 import socket
+import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from judge_audit.cluster.parts import Input, assign, join, split, survey
 from judge_audit.cluster.session import ray_session
-from judge_audit.cluster.worker import Orders, Stage, Worker, result_of
+from judge_audit.cluster.worker import Orders, Stage, Worker, caps, result_of
 from judge_audit.errors import IncompleteError, InputError
 from judge_audit.judges import Limits, Spent
 from judge_audit.judges.settings import digest
@@ -26,7 +27,6 @@ from judge_audit.store import Database
 from judge_audit.tables.files import format_of
 
 _DEFAULT_WORKERS = 2
-_LIVES = 3  # of a worker, and tries of a part
 
 
 @dataclass(frozen=True)
@@ -96,34 +96,17 @@ class Cluster:
         return ClusterRun(out, rows, len(done), resumed, Spent(**spent), complete, missing)
 
     def _judge(self, stage: Stage, inputs: Path, results: Path, todo: list[str], spent: Counter[str]) -> None:
-        import ray
-
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
-        workers, capped = min(self._workers(stage), len(todo)), _caps(self.limits)
-        shares = {name: type(cap)(max(cap - spent[name[4:]], 0) / workers) for name, cap in capped.items()}
-        limits = self.limits.model_copy(update=shares)
-        orders = Orders(stage, inputs, results, _reachable(self.store), limits, socket.gethostname())
-        tasks = ray.data.from_items([{"part": part} for part in todo], override_num_blocks=len(todo))
-        tasks.context.enable_progress_bars = False
-        lives = 0 if capped else _LIVES  # a worker that started again would have its share of a cap again
-        reports = tasks.map(
-            Worker,
-            fn_constructor_args=[orders],
-            compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
-            num_cpus=1,
-            num_gpus=_gpus(stage),
-            max_restarts=lives,
-            max_task_retries=lives,
-        )
-        try:
-            with progress(f"Parts for {stage.name}", len(todo)) as advance:
-                for batch in reports.iter_batches(batch_size=1, prefetch_batches=0):
-                    spent.update(_spent(json.loads(batch["report"][0])))
-                    advance(1)
-        except ray.exceptions.RayError as error:
-            raise IncompleteError(
-                f"Ray lost a worker ({type(error).__name__}), as above. Run the same command again to go on."
-            ) from error
+        workers = min(self._workers(stage), len(todo))
+        left = {name: max(cap - spent[name.removeprefix("max_")], 0) for name, cap in caps(self.limits).items()}
+        shares = {name: rest // workers if name == "max_calls" else rest / workers for name, rest in left.items()}
+        limits, tally = self.limits.model_copy(update=shares), Path(tempfile.mkdtemp(dir=inputs.parent))
+        orders = Orders(stage, inputs, results, _reachable(self.store), limits, workers, tally, socket.gethostname())
+        with progress(f"Parts for {stage.name}", len(todo)) as advance:
+            for report in _reports(orders, todo):
+                if "error" in report:
+                    raise (IncompleteError if report["status"] == 3 else InputError)(report["error"])
+                spent.update(report["spent"])
+                advance(1)
 
     def _workers(self, stage: Stage) -> int:
         import ray
@@ -141,8 +124,21 @@ def _gpus(stage: Stage) -> int:
     return stage.gpus if ray.cluster_resources().get("GPU") else 0
 
 
-def _caps(limits: Limits) -> dict[str, Any]:
-    return limits.model_dump(include={"max_calls", "max_cost"}, exclude_none=True)
+def _reports(orders: Orders, todo: list[str]) -> Iterator[dict[str, Any]]:
+    """Ray Data deals out the parts, replaces a worker that it loses, and gives that worker's part to another."""
+    import ray.data
+
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    tasks = ray.data.from_items([{"part": part} for part in todo], override_num_blocks=len(todo))
+    tasks.context.enable_progress_bars = False
+    pool = ray.data.ActorPoolStrategy(size=orders.workers, max_tasks_in_flight_per_actor=1)
+    reports = tasks.map(Worker, fn_constructor_args=[orders], compute=pool, num_cpus=1, num_gpus=_gpus(orders.stage))
+    try:
+        for batch in reports.iter_batches(batch_size=1, prefetch_batches=0):
+            yield json.loads(batch["report"][0])
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().rpartition("\n")[2]
+        raise IncompleteError(f"Ray stopped: {cause}\nRun the same command again to go on.") from error
 
 
 def _reachable(store: str | os.PathLike[str] | None) -> str:
@@ -153,12 +149,6 @@ def _reachable(store: str | os.PathLike[str] | None) -> str:
     if not database.is_sqlite:
         return str(url.render_as_string(hide_password=False))
     return ":memory:" if url.database in (None, "", ":memory:") else str(Path(url.database or "").resolve())
-
-
-def _spent(report: dict[str, Any]) -> Any:
-    if "error" in report:
-        raise (IncompleteError if report["status"] == 3 else InputError)(report["error"])
-    return report["spent"]
 
 
 def _tally(results: Sequence[Path]) -> tuple[int, dict[str, int]]:

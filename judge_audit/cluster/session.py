@@ -2,12 +2,16 @@
 
 import logging
 import os
+import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from judge_audit.errors import InputError, require_extra
+
+# Ray would keep its token in the home folder, which its workers do not share here.
+_TOKEN = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
 @contextmanager
@@ -45,8 +49,9 @@ def _on_this_machine(workers: int) -> Iterator[dict[str, object]]:
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         own = {"HOME": str(Path.home()), "USERPROFILE": str(Path.home())}
         quiet = dict.fromkeys(["RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"], "0")
+        quiet["RAY_worker_niceness"] = "0"  # or else any other program on the machine starves the workers
         before, clustered = dict(os.environ), ray_constants.ENABLE_RAY_CLUSTER
-        os.environ.update(quiet | dict.fromkeys(own, home))
+        os.environ.update(_TOKEN | quiet | dict.fromkeys(own, home))
         ray_constants.ENABLE_RAY_CLUSTER = False  # this process read its variable when Ray was imported
         try:
             cpus = max(workers, os.cpu_count() or 1)

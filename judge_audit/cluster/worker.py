@@ -12,8 +12,10 @@ from typing import Any, NamedTuple, TypeAlias
 import pandas as pd
 
 from judge_audit.cluster.parts import ROW, read_part, write_part
-from judge_audit.errors import InputError, JudgeAuditError
+from judge_audit.errors import IncompleteError, InputError, JudgeAuditError
 from judge_audit.judges import Limits, Runner, Spent
+
+_TRIES = 3
 
 
 class Done(NamedTuple):
@@ -45,6 +47,10 @@ class Orders:
     results: Path
     store: str
     limits: Limits
+    """With one worker's share of any caps."""
+    workers: int
+    tally: Path
+    """An empty folder in which workers count their own starts, and their tries at each part."""
     driver: str
     """Its host name."""
 
@@ -71,6 +77,11 @@ class Worker:
             raise InputError(
                 f"{socket.gethostname()} cannot see {orders.inputs}. Put --out on a disk that all nodes share."
             )
+        if _turn(orders.tally, part) >= _TRIES:
+            raise IncompleteError(
+                f"{_TRIES} workers died on {orders.inputs / part}, perhaps for want of memory. "
+                "Run the same command again to go on."
+            )
         rows, before = read_part(orders.inputs / part), self._runner.spent
         table, complete = self._work(rows.drop(columns=ROW))
         key = rows.columns[0]
@@ -80,15 +91,34 @@ class Worker:
 
     @cached_property
     def _runner(self) -> Runner:
-        store = self._orders.store
+        store, limits = self._orders.store, self._orders.limits
+        if _turn(self._orders.tally, "worker") >= self._orders.workers:
+            # Nobody knows how much of its share the worker that was lost had spent.
+            limits = limits.model_copy(update=dict.fromkeys(caps(limits), 0))
         if not store.startswith("postgres") and socket.gethostname() != self._orders.driver:
             # SQLite cannot be shared between machines, so each keeps its own.
             store = str(Path(tempfile.mkdtemp(prefix="judge-audit-"), "store.sqlite"))
-        return Runner(store, self._orders.limits)
+        return Runner(store, limits)
 
     @cached_property
     def _work(self) -> Work:
         return self._orders.stage.start(self._runner)
+
+
+def caps(limits: Limits) -> dict[str, Any]:
+    return limits.model_dump(include={"max_calls", "max_cost"}, exclude_none=True)
+
+
+def _turn(folder: Path, name: str) -> int:
+    """How many have taken a turn under this name before, in any process."""
+    turn = 0
+    while True:
+        try:
+            (folder / f"{name}-{turn}").touch(exist_ok=False)
+        except FileExistsError:
+            turn += 1
+        else:
+            return turn
 
 
 def _since(before: Spent, now: Spent) -> dict[str, float]:

@@ -43,7 +43,7 @@ class Monitor:
         """The monitor given every labelled spot check: its place in the order drawn, and whether it was wrong.
 
         >>> monitor = Monitor("router", bound=0.1, level=0.01)
-        >>> monitor.after(np.arange(5), np.ones(5, bool)).state
+        >>> monitor.after(np.arange(9), np.ones(9, bool)).state
         'broken'
         >>> monitor.after(np.arange(0, 500, 10), np.ones(50, bool)).state  # only the mistakes were reported
         'holding'

@@ -68,7 +68,7 @@ class Replica:
         job = Job.of(pairs, key)
         self.admission.enter(len(pairs))
         try:
-            free_to_redo = self._recorded and self.allowance.cap is None
+            free_to_redo = self._recorded and len(pairs) == 1 and self.allowance.cap is None
             rows = [] if key is None or free_to_redo else await self._recall(job)
             if not rows or (len(rows) < len(pairs) and rows[0].request == job.digest):
                 rows = await self._decide(job)

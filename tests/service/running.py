@@ -1,17 +1,15 @@
-"""Real processes on loopback, for tests and experiments: replicas of the service, and PostgreSQL."""
+"""Replicas of the service as real processes on loopback, for tests and experiments."""
 
 import http.client
 import json
 import os
-import shutil
-import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
-from pathlib import Path
+import uuid
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +53,18 @@ def ask(port, path, body=None, headers=None):
     return Reply(response.status, json.loads(text) if is_json else text, response.getheader("Retry-After"))
 
 
+async def post(reader, writer, path, body):
+    """A POST on an open stream. It takes far less CPU than a full client, which load tests must spare."""
+    content = json.dumps(body).encode()
+    writer.write(
+        f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(content)}\r\n\r\n".encode() + content
+    )
+    status, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
+    headers = dict(line.split(": ", 1) for line in lines)
+    answer = json.loads(await reader.readexactly(int(headers["content-length"])))
+    return Reply(int(status.split()[1]), answer, headers.get("retry-after"))
+
+
 class Service:
     """`judge-audit route serve` in a process of its own. After `kill`, `start` brings it back on its port."""
 
@@ -96,60 +106,14 @@ class Service:
         self._log.close()
 
 
-def postgres_programs():
-    """The folder of PostgreSQL's server programs, or None. Debian keeps them off the PATH."""
-    folders = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
-    found = shutil.which("initdb", path=os.pathsep.join(folders))
-    return found and Path(found).resolve().parent
+def new_database(postgres):
+    """The URL of an empty database on the tests' server."""
+    import psycopg
 
-
-class Postgres:
-    """A new PostgreSQL server in `folder`. It will not run as root, so root starts it as nobody."""
-
-    def __init__(self, folder):
-        self._data, self.port, self._databases = Path(folder, "data"), free_port(), 0
-        self._how = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        if os.geteuid() == 0:
-            shutil.chown(folder, "nobody")
-            self._how["user"] = "nobody"
-        options = ["--username=judge", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        subprocess.run([postgres_programs() / "initdb", *options, self._data], check=True, **self._how)
-        self.start()
-
-    def start(self):
-        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        self.process = subprocess.Popen([postgres_programs() / "postgres", "-D", self._data, *options], **self._how)
-        wait_until(lambda: self._run("SELECT 1"), "PostgreSQL")
-
-    def crash(self):
-        """Stop at once, with no checkpoint. The next start replays the log."""
-        self.process.send_signal(signal.SIGQUIT)
-        self.process.wait()
-
-    def new_database(self):
-        """The URL of an empty database."""
-        self._databases += 1
-        assert self._run(f"CREATE DATABASE store{self._databases}")
-        return f"postgresql://judge@127.0.0.1:{self.port}/store{self._databases}"
-
-    def _run(self, statement):
-        import psycopg
-
-        try:
-            with psycopg.connect(f"postgresql://judge@127.0.0.1:{self.port}/postgres", autocommit=True) as link:
-                return link.execute(statement) is not None
-        except psycopg.OperationalError:
-            return False
-
-
-@contextmanager
-def running_postgres():
-    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
-        server = Postgres(folder)
-        try:
-            yield server
-        finally:
-            server.crash()
+    name = f"store_{uuid.uuid4().hex}"
+    with psycopg.connect(postgres.url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres.url.rpartition('/')[0]}/{name}"
 
 
 def stored(store, table):

@@ -1,0 +1,1 @@
+from tests.judges.fixtures import mock_server  # noqa: F401

@@ -1,0 +1,73 @@
+"""Splitting and joining, and what is refused before Ray starts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import judge_audit as ja
+from judge_audit.cluster import parts
+from tests.service.running import made_up_pair
+
+COLUMNS = ("pair", "prompt", "response_a", "response_b", "reference", "history")
+
+
+@pytest.fixture(autouse=True)
+def no_ray(monkeypatch):
+    monkeypatch.setattr("judge_audit.cluster.run.ray_session", lambda *_: pytest.fail("Ray was started."))
+    monkeypatch.setattr(parts, "_READ", 7)
+    monkeypatch.setattr(parts, "_JOINED", 11)
+
+
+@pytest.fixture
+def pairs():
+    frame = pd.DataFrame({**made_up_pair(number), "prompt": f"é {number % 9}"} for number in range(40))
+    return frame.assign(history=[[{"role": "user", "content": "Hi"}] if n == 30 else None for n in range(40)])
+
+
+@given(st.lists(st.integers(0, 12), min_size=1, max_size=200), st.integers(1, 5))
+def test_parts_are_even_and_only_a_large_group_is_cut(prefixes, workers):
+    assigned, size = parts.assign(np.array(prefixes), workers), -(-len(prefixes) // (4 * workers))
+    groups = pd.Series(assigned).groupby(prefixes).agg(["size", "nunique"])
+    assert (groups["nunique"] == -(-groups["size"] // size)).all()
+    assert np.bincount(assigned).max() < 2 * size
+
+
+def test_a_folder_in_the_users_shape_is_split_and_joined_in_order(pairs, tmp_path):
+    (tmp_path / "in").mkdir()
+    theirs = pairs.rename(columns={"pair": "ID", "prompt": " Prompt"})
+    theirs[:25].drop(columns="history").to_parquet(tmp_path / "in" / "0.parquet")
+    theirs[25:].to_parquet(tmp_path / "in" / "1.parquet")
+    table = parts.Input(ja.Table(tmp_path / "in", columns={"pair": "ID"}), ja.read_pairs, COLUMNS)
+    found = parts.survey(table)
+    assert found.digest == parts.survey(parts.Input(pairs, ja.read_pairs, COLUMNS)).digest
+    assert found.digest != parts.survey(parts.Input(pairs[::-1], ja.read_pairs, COLUMNS)).digest
+
+    parts.split(table, parts.assign(found.prefixes, 1), tmp_path / "parts")
+    files = sorted((tmp_path / "parts").iterdir())
+    assert len(files) > 2 and sum(pd.read_parquet(path)["prompt"].nunique() for path in files) == 9
+    for name in ("out.parquet", "out.jsonl.gz"):
+        parts.join(files, 40, tmp_path / name)
+        pd.testing.assert_frame_equal(
+            ja.read_pairs(tmp_path / name)[pairs.columns], ja.read_pairs(pairs)[pairs.columns]
+        )
+
+
+def test_bad_input_is_refused_before_ray_starts(cli, pairs, mock_server, tmp_path):
+    cases = [
+        (pairs.assign(pair=pairs["pair"].replace("p39", "p0")), "out.parquet", "Row 40 has the same pair"),
+        (pairs.assign(pair=pairs["pair"].replace("p39", "")), "out.parquet", "from row 36 on"),
+        (pairs.assign(history=[[{"said": "Hi"}]] * 40), "out.parquet", "role and content"),
+        (pairs.drop(columns="prompt"), "out.parquet", "prompt"),
+        (pairs[:0], "out.parquet", "no rows"),
+        (pairs, "in.parquet", "also an input"),
+        (pairs, "out.pdf", "must end in"),
+    ]
+    options = ["--model", "m", "--base-url", mock_server.url, "--ray", "local"]
+    for frame, out, words in cases:
+        frame.to_parquet(tmp_path / "in.parquet")
+        run = cli("compare", tmp_path / "in.parquet", *options, "--out", tmp_path / out)
+        assert run.status == 2 and words in run.err
+    with pytest.raises(ja.InputError, match="source column"):
+        ja.rate_on_ray(pd.DataFrame({"item": ["x"], "output": "y"}), len, "summary", out=tmp_path / "out.csv")

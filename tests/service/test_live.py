@@ -1,0 +1,98 @@
+"""A live judge behind the service. The mock server injects its faults."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import judge_audit as ja
+from judge_audit.service.admission import Admission
+from judge_audit.service.bodies import Refusal
+from tests.judges.fixtures import fails, prefers_longer
+from tests.service.running import fit_on_length, made_up_pair, stored, wait_until
+
+
+@pytest.fixture
+def held(mock_server, live):
+    """The judge answers nothing until this event is set."""
+    release = threading.Event()
+    mock_server.answer = lambda prompt: release.wait(60) and prefers_longer(prompt)
+    yield release
+    release.set()
+
+
+def compare(client, number, **more):
+    return client.post("/v1/compare", json=made_up_pair(number), **more)
+
+
+def test_identical_pairs_share_calls_whatever_their_order(serve, live, mock_server, held):
+    client, row = serve(live), made_up_pair(0)
+    swapped = {**row, "response_a": row["response_b"], "response_b": row["response_a"]}
+    with ThreadPoolExecutor(8) as threads:
+        answers = threads.map(lambda body: client.post("/v1/compare", json=body).json(), [row, swapped] * 4)
+        wait_until(lambda: client.app.state.replica.admission.taken == 8, "all to be in flight")
+        held.set()
+    assert [answer["decision"] for answer in answers] == ["a", "b"] * 4
+    assert len(mock_server.requests) == 2
+
+
+def test_a_full_queue_sheds_load_and_then_recovers(serve, live, held, store):
+    client = serve(live, max_queue=3)
+    with ThreadPoolExecutor(3) as threads:
+        waiting = [threads.submit(compare, client, number) for number in range(3)]
+        wait_until(lambda: client.app.state.replica.admission.taken == 3, "the queue to fill")
+        refused = compare(client, 3)
+        assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+        assert client.get("/ready").status_code == 200
+        held.set()
+    assert [each.result().status_code for each in waiting] + [compare(client, 3).status_code] == [200] * 4
+    assert len(stored(store, "decisions")) == 4
+
+
+def test_a_missed_deadline_is_a_stored_error(serve, live, held, store):
+    client = serve(live, deadline=0.2, limits=ja.Limits(timeout=60))
+    answer = compare(client, 0).json()
+    held.set()
+    assert (answer["decision"], answer["p_a"], "deadline" in answer["reason"]) == ("error", None, True)
+    assert stored(store, "decisions")["id"].tolist() == [answer["id"]]
+
+
+@pytest.mark.parametrize(("targets", "decision"), [({"max_error": 0.25}, "abstain"), ({}, "error")])
+def test_an_outage_gets_no_guess_and_ends_by_itself(serve, mock_server, tmp_path, targets, decision):
+    judge = ja.Judge(model="mock", base_url=mock_server.url)
+    client = serve(fit_on_length(judge, tmp_path / "router.json", **targets))
+    mock_server.answer = lambda prompt: fails(503)
+    during = compare(client, 0, headers={"Idempotency-Key": "k"}).json()
+    assert (during["decision"], during["p_a"]) == (decision, None)
+    assert client.get("/health").json()["problems"] == ["a judge is down, late or capped"]
+    mock_server.answer, calls = prefers_longer, len(mock_server.requests)
+    assert compare(client, 0, headers={"Idempotency-Key": "k"}).json() == during
+    assert len(mock_server.requests) == calls
+    assert compare(client, 0).json()["decision"] == "a"
+
+
+def test_a_refusing_judge_is_an_error_whose_words_stay_out_of_the_log(serve, live, mock_server, caplog):
+    client = serve(live)
+    mock_server.answer = lambda prompt: fails(403, "You asked: " + prompt[-200:])
+    assert compare(client, 123_456).json()["decision"] == "error"
+    assert "HTTP 403" in caplog.text and "You asked" not in caplog.text
+
+
+def test_the_cap_on_calls_is_never_passed(serve, live, mock_server):
+    client = serve(live, limits=ja.Limits(max_calls=4))
+    assert [compare(client, number).json()["decision"] for number in range(3)] == ["a", "b", "abstain"]
+    assert len(mock_server.requests) == 4
+
+
+def test_the_queue_shrinks_to_what_meets_the_deadline_and_grows_back():
+    admission = Admission(100)
+    admission.enter(100)
+    for _ in range(80):
+        admission.adapt(1, share_of_deadline=1)
+        admission.leave(1)
+    assert admission.room == 20
+    with pytest.raises(Refusal):
+        admission.enter(1)
+    for _ in range(200):
+        admission.adapt(1, share_of_deadline=0.1)
+    assert admission.room == 100

@@ -1,0 +1,69 @@
+"""The real command, in processes of its own, on loopback."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+
+import pandas as pd
+
+import judge_audit as ja
+from experiments import service_chaos, service_fuzz
+from tests.judges.fixtures import prefers_longer
+from tests.service.running import Service, fit_on_length, made_up_pair, new_database, stored, wait_until
+from tests.support import need
+
+
+def test_two_replicas_on_postgresql_decide_with_a_real_judge(postgres, llama_server, small_model, tmp_path):
+    judge, store = ja.Judge(model=small_model, base_url=llama_server, max_tokens=4), new_database(postgres)
+    router = fit_on_length(judge, tmp_path / "router.json", pairs=20, head="single")
+    rows = [made_up_pair(number) for number in range(4)]
+    with Service(router, "--store", store) as first, Service(router, "--store", store) as second:
+        replicas = first.wait(), second.wait()
+        with ThreadPoolExecutor(4) as threads:
+            replies = threads.map(lambda at: replicas[at % 2].ask("/v1/compare", rows[at]).body, range(4))
+            answers = pd.DataFrame(replies)
+        calls = len(stored(store, "calls"))
+        assert second.ask("/v1/compare", rows[0]).body["p_a"] == answers["p_a"][0]
+        assert second.ask("/v1/feedback", {"id": answers["id"][0], "label": "a"}).status == 200
+    applied = ja.apply_router(router, pd.DataFrame(rows), store=store).table
+    pd.testing.assert_frame_equal(answers[applied.columns], applied)
+    assert answers["p_a"].notna().all() and len(stored(store, "calls")) == calls >= 8
+    assert len(stored(store, "decisions")) == 5
+
+
+def test_acknowledged_decisions_survive_every_fault_exactly_once(postgres, live, mock_server):
+    figures = service_chaos.chaos(live, mock_server, postgres, clients=4, seconds=0.2, rounds=1)
+    assert len(figures["recovery"]) == 5 and {0, 200, 503} <= set(figures["statuses"])
+    assert {"a", "b", "abstain", "error"} <= set(figures["decisions"])
+
+
+def test_ten_times_its_capacity_is_shed(live, mock_server, store):
+    figures = service_chaos.overload(live, mock_server, store, seconds=6, concurrency=1, deadline=2)
+    assert {"decided", 429} <= set(figures["outcomes"]) <= {"decided", "undecided", 429}
+    memory = figures["megabytes at each tenth"]
+    assert memory[-1] - memory[5] < 20
+
+
+def test_sigterm_answers_the_requests_in_flight(live, mock_server, store):
+    asked, release = threading.Event(), threading.Event()
+    mock_server.answer = lambda prompt: asked.set() or (release.wait(60) and prefers_longer(prompt))
+    with Service(live, "--store", store) as service, ThreadPoolExecutor(1) as threads:
+        reply = threads.submit(service.wait().ask, "/v1/compare", made_up_pair(0))
+        assert asked.wait(60)
+        service.process.terminate()
+        wait_until(lambda: service.ask("/ready").status == 0, "the port to close")
+        release.set()
+        assert reply.result().body["decision"] == "a"
+        service.process.wait(60)
+    assert stored(store, "decisions")["id"].tolist() == [reply.result().body["id"]]
+
+
+def test_a_port_that_is_taken_is_a_plain_error(cli, recorded, mock_server):
+    run = cli("route", "serve", recorded.path, "--verdicts", recorded.verdicts, "--port", mock_server.server_port)
+    assert run.status == 2 and "Cannot listen" in run.err
+
+
+def test_schemathesis_finds_no_fault(live, store, tmp_path):
+    need(find_spec("schemathesis"), "schemathesis")
+    run = service_fuzz.fuzz(live, store, tmp_path, examples=15, phases="fuzzing")
+    assert run.returncode == 0, run.stdout + run.stderr

@@ -1,0 +1,28 @@
+"""The store's schema, and a small simulated store that every later version must open."""
+
+import shutil
+from contextlib import closing
+
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+import judge_audit as ja
+from judge_audit.service.bodies import Label
+from judge_audit.service.feedback import record_labels
+from judge_audit.store import Database, metadata
+from tests.support import ROOT
+
+
+def test_the_migrations_give_the_tables_that_the_code_describes(any_store):
+    with closing(Database(any_store)) as database, database.begin() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "judge_audit_version"})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_a_stored_service_still_exports_monitors_and_prunes(store, tmp_path):
+    shutil.copy(ROOT / "tests" / "stored" / "service.sqlite", store)
+    picks = ja.export_queue(tmp_path / "campaign", store).picks
+    with closing(Database(store)) as database:
+        [monitor] = record_labels(database, [Label(id=item, label="tie") for item in picks["item"]]).monitors
+    assert (len(picks), monitor.checks, monitor.errors, monitor.bound) == (6, 4, 0, 0.1)
+    assert ja.prune_decisions(0, store) == 6
