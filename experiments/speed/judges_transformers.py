@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import pandas as pd
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from experiments import DATA
 from judge_audit.judges import Judge, Runner
@@ -26,6 +26,17 @@ def tree_size(prompts):
         for pair in pairwise(ordered)
     )
     return sum(map(len, ordered)) - sum(shared)
+
+
+def ceiling(model, pairs):
+    """The most that sharing prefixes can save on direct comparisons, from the tokens alone."""
+    tokenizer, texts = AutoTokenizer.from_pretrained(model), []
+    with Runner(":memory:") as runner:
+        runner.compare(pairs, Judge.from_function(lambda prompt: texts.append(prompt) or "A", revision="1"))
+    chats = [[{"role": "user", "content": text}, {"role": "assistant", "content": "Verdict:"}] for text in texts]
+    prompts = tokenizer.apply_chat_template(chats, continue_final_message=True)["input_ids"]
+    total, tree = sum(map(len, prompts)), tree_size(prompts)
+    print(f"All {len(pairs)} pairs in both orders: {total:,} tokens, prefix tree {tree:,} ({total / tree:.2f}×)")
 
 
 def measure(name, judge, job, sample):
@@ -74,15 +85,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--articles", type=int, default=3)
-    parser.add_argument("--pairs", type=int, default=12)
-    parser.add_argument("--sample", type=int, default=12, help="prompts on which the baseline is timed")
+    parser.add_argument("--pairs", type=int, default=6)
+    parser.add_argument("--sample", type=int, default=6, help="prompts on which the baseline is timed")
     options = parser.parse_args()
     judge = Judge(model=options.model, engine="transformers", dtype="float32", options={"device": "cpu"})
 
     items = pd.read_json(DATA / "ratings/summeval/items.jsonl.gz", lines=True)
     articles = items["source_id"].drop_duplicates().sample(options.articles, random_state=0)
     items = items[items["source_id"].isin(articles)]
-    pairs = pd.read_json(DATA / "pairs/llmbar/pairs.jsonl.gz", lines=True).sample(options.pairs, random_state=0)
+    pairs = pd.read_json(DATA / "pairs/llmbar/pairs.jsonl.gz", lines=True)
+    ceiling(options.model, pairs)
+    pairs = pairs.sample(options.pairs, random_state=0)
     if options.articles:
         measure("Rating", judge, lambda runner: runner.rate(items, judge, "summary"), options.sample)
     if options.pairs:

@@ -19,6 +19,8 @@ DEFAULT_STORE = ".judge-audit/store.sqlite"
 metadata = sa.MetaData()
 
 _MIGRATION_LOCK = 0x6A75646765  # any number that every replica agrees on
+# Without these, a server that vanishes in a failover blocks its clients for a quarter of an hour.
+_TIME_OUTS = {"connect_timeout": 10, "tcp_user_timeout": 15_000, "keepalives_idle": 5, "keepalives_interval": 3}
 _migrating = threading.Lock()  # Alembic keeps its state in module globals
 
 
@@ -108,5 +110,5 @@ def _postgresql(url: sa.URL) -> sa.Engine:
         url.set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"connect_timeout": 10},
+        connect_args=_TIME_OUTS,
     )
