@@ -170,7 +170,7 @@ def live(_):
         ja.fit_router(pairs=pairs[:12], recipe="cpu-trial", store=store).save(frozen)
         print(ja.Router.load(frozen))
         given, other = (ja.apply_router(frozen, each, store=store).table for each in (pairs[12:], swapped))
-    return given.join(other[["decision", "p_a", "calls"]], rsuffix=" swapped")
+    return given.join(other[["decision", "p_a", "calls"]].add_suffix(" swapped"))
 
 
 def _backbones():

@@ -20,9 +20,7 @@ def measure(size, folder):
     """CPU seconds of each way in, with those of pandas beside them."""
     dev, said = panel(500, seed=1)
     router = ja.fit_router(said, pairs=dev, prices=PRICES, max_error=0.1)
-    frozen, pairs, verdicts, out = (
-        folder / name for name in ("router.json", "pairs.csv", "verdicts.csv", "out.csv")
-    )
+    frozen, pairs, verdicts, out = (folder / name for name in ("router.json", "pairs.csv", "verdicts.csv", "out.csv"))
     router.save(frozen)
     for table, path in zip(panel(size), (pairs, verdicts), strict=True):
         ja.write_table(table, path)

@@ -82,7 +82,8 @@ def _require_unseen(router: Router, pairs: pd.DataFrame) -> int:
 def _verdicts(router: Router, pairs: pd.DataFrame, verdicts: "Source | None", live: dict[str, Any]) -> pd.DataFrame:
     if verdicts is not None:
         return read_verdicts(verdicts)
-    from judge_audit.routing.live import ask_everyone, seats_for
+    from judge_audit.routing.binding import seats_for
+    from judge_audit.routing.live import ask_everyone
 
     experts, store, limits = router.frozen.experts, live.pop("store", None), live.pop("limits", None)
     return ask_everyone(pairs, seats_for(experts, **live), store, limits, max(each.runs for each in experts))

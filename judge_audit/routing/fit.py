@@ -98,7 +98,7 @@ def _lineup(
         if settings:
             raise InputError(f"Unknown setting {min(settings)}, or one that needs judges to run.")
         return [], {}
-    from judge_audit.routing.live import new_seats
+    from judge_audit.routing.binding import new_seats
     from judge_audit.routing.recipe import Lineup, placed
 
     lineup = Lineup.load(recipe) if recipe else Lineup((), {})
@@ -144,7 +144,7 @@ def _experts(verdicts: pd.DataFrame, prices: Mapping[str, float], seats: "list[S
     """Every expert in the verdicts or, where judges are named, those judges with their settings frozen in."""
     if not seats:
         return describe_experts(verdicts, prices)
-    from judge_audit.routing.live import bound
+    from judge_audit.routing.binding import bound
 
     by_key = {seat.key: seat for seat in seats}
     named = pd.MultiIndex.from_frame(verdicts[["backbone", "protocol"]])

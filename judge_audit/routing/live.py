@@ -1,30 +1,27 @@
-"""Live judges: binding them to a router's experts, and asking them."""
+"""Asking live judges."""
 
 import asyncio
-import os
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from judge_audit.errors import IncompleteError, InputError, listing
-from judge_audit.judges import Judge, Limits, Protocol, Runner, compare
+from judge_audit.errors import IncompleteError, InputError
+from judge_audit.judges import Limits, Runner, compare
 from judge_audit.judges.calls import CAPPED, UNAVAILABLE
-from judge_audit.judges.runner import ProtocolLike, StoreLike
-from judge_audit.judges.runs import JudgeLike
+from judge_audit.judges.runner import StoreLike
 from judge_audit.measure.arrays import Ints
 from judge_audit.progress import progress
+from judge_audit.routing.binding import seats_for
 from judge_audit.routing.cascade import Ask
-from judge_audit.routing.evidence import BOUND, Evidence, gather_rows, require_same
+from judge_audit.routing.evidence import Evidence, gather_rows
 from judge_audit.routing.frozen import Expert
 from judge_audit.routing.pairs import Row, canonical
-from judge_audit.routing.recipe import Lineup, Seat, placed
+from judge_audit.routing.recipe import Seat
 from judge_audit.tables import read_verdicts
 
 _CHUNK = 2000
-_SHIPPED = ("direct", "stepwise", "reference")
 
 
 class Live:
@@ -95,51 +92,14 @@ def connect(
 ) -> Live:
     """Judges for these experts. A runner that is handed in is shared, and left open."""
     seats = seats_for(experts, **choice)
+    priced = [seat.judge.cost(1, 1) > 0 for seat in seats]
+    if (runner.limits if runner else limits or Limits()).max_cost is not None and not any(priced):
+        raise InputError("A cap on cost needs judges with prices. Give them in a --recipe, or use --max-calls.")
+    # A judge that has no price of its own reports a cost of zero, so the price from the dev pairs stands in.
+    experts = [
+        each.model_copy(update={"metered": each.metered and known}) for each, known in zip(experts, priced, strict=True)
+    ]
     return Live(experts, seats, runner or Runner(store, limits), owned=runner is None)
-
-
-def seats_for(
-    experts: Sequence[Expert],
-    *,
-    judges: Sequence[JudgeLike] = (),
-    protocols: Sequence[ProtocolLike] = (),
-    recipe: str | os.PathLike[str] | None = None,
-    **settings: Any,
-) -> list[Seat]:
-    """Each expert's judge: the one given under its name, or else the frozen one. A mismatch is an error."""
-    given = Lineup.load(recipe).seats if recipe else ()
-    named = {judge.label: judge for judge in [*(seat.judge for seat in given), *map(_judge, judges)]}
-    if named and not named.keys() & {expert.backbone for expert in experts}:
-        wanted = listing(sorted({expert.backbone for expert in experts}))
-        raise InputError(f"The router asks {wanted}, but the judges given are named {listing(named)}.")
-    templates = {each.name: each for each in [*(seat.protocol for seat in given), *map(Protocol.load, protocols)]}
-    chosen = tuple(
-        Seat(
-            named.get(each.backbone) or _frozen_judge(each),
-            templates.get(each.protocol) or _frozen_protocol(each),
-        )
-        for each in experts
-    )
-    seats = placed(chosen, settings)
-    for expert, seat in zip(experts, seats, strict=True):
-        _require_match(expert, seat)
-    return seats
-
-
-def new_seats(judges: Sequence[JudgeLike], protocols: Sequence[ProtocolLike]) -> tuple[Seat, ...]:
-    return tuple(Seat(_judge(judge), Protocol.load(each)) for judge in judges for each in protocols)
-
-
-def bound(expert: Expert, seat: Seat) -> Expert:
-    """The expert with its judge and template frozen in, which must be those that gave its verdicts."""
-    _require_match(expert, seat)
-    shipped = seat.protocol.name in _SHIPPED and seat.protocol == Protocol.load(seat.protocol.name)
-    frozen = {
-        "judge": seat.judge.model_dump(mode="json", exclude_defaults=True),
-        "templates": None if shipped else seat.protocol.model_dump(mode="json", exclude={"rate"}),
-        "bound_to": expert.bound_to | _identity(seat),
-    }
-    return expert.model_copy(update=frozen)
 
 
 def ask_everyone(
@@ -161,48 +121,6 @@ def ask_everyone(
         caps = {name: max(cap - used, 0) for name, used in left.items() if (cap := getattr(limits, name))}
         limits = limits.model_copy(update=caps)
     return read_verdicts(pd.concat(tables))
-
-
-def _judge(given: JudgeLike) -> Judge:
-    if isinstance(given, Judge):
-        return given
-    return Judge.from_function(given) if callable(given) else Judge(model=given)
-
-
-def _frozen_judge(expert: Expert) -> Judge:
-    if expert.judge:
-        judge = Judge(**expert.judge)
-    elif {"model", "template"} <= expert.bound_to.keys():
-        commits = [each for each in expert.bound_to.get("revision", ()) if re.fullmatch("[0-9a-f]{40}", each)]
-        judge = Judge(model=expert.bound_to["model"][0], name=expert.backbone, revision=max(commits, default=None))
-    else:
-        raise InputError(
-            f"The verdicts of {expert.name} recorded no model and template, so the router cannot call it. "
-            "Give recorded verdicts with --verdicts, or name the judge that gave them in a --recipe."
-        )
-    if judge.engine == "function":
-        raise InputError(f"{expert.backbone} is a Python function. Pass it in: router.using(judges=[...]).")
-    return judge
-
-
-def _frozen_protocol(expert: Expert) -> Protocol:
-    if expert.templates:
-        return Protocol(**expert.templates)
-    if expert.protocol not in _SHIPPED:
-        raise InputError(f"The router does not hold the protocol {expert.protocol}. Name its file in a --recipe.")
-    return Protocol.load(expert.protocol)
-
-
-def _identity(seat: Seat) -> dict[str, tuple[str, ...]]:
-    """All that is known before a call. The engine plays no part, so a model can move behind a server."""
-    judge = seat.judge
-    known = judge.model, judge.revision, seat.protocol.version(), judge.decoding
-    return {setting: (value,) for setting, value in zip(BOUND, known, strict=True) if value}
-
-
-def _require_match(expert: Expert, seat: Seat) -> None:
-    for setting, (value,) in _identity(seat).items():
-        require_same(expert, setting, value)
 
 
 def _in_order(pairs: Sequence[Row]) -> tuple[list[Row], Ints]:

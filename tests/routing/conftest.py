@@ -1,7 +1,7 @@
 import pytest
 
 from experiments.routing_simulation import panel
-from tests.judges.fixtures import small_model  # noqa: F401
+from tests.judges.fixtures import mock_server, small_model  # noqa: F401
 
 
 @pytest.fixture(scope="session")

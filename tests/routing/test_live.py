@@ -147,6 +147,32 @@ def test_a_router_never_guesses_which_judge_to_call(router, dev):
         ja.fit_router(dev[1], pairs=dev[0]).compare("?", "x", "y")
 
 
+def test_a_router_from_recorded_verdicts_calls_their_model_and_notices_a_new_revision(mock_server):
+    pairs = guesses(30).assign(label="a")
+    server = {"base_url": mock_server.url, **IN_MEMORY}
+    verdicts = ja.compare(pairs, "hosted", price_call=0.25, **server).table
+    router = ja.fit_router(verdicts, pairs=pairs)
+    with router.using(**server) as live:
+        decision = live.compare("Bid", "1", "1000")
+        assert (decision.decision, decision.calls, decision.cost) == ("b", 2, 0.5)
+    with pytest.raises(ja.InputError, match="needs judges with prices"):
+        router.using(limits=Limits(max_cost=1), **server)
+    stale = ja.fit_router(verdicts.assign(revision="mock-2029"), pairs=pairs)
+    with stale.using(**server) as live, pytest.raises(ja.InputError, match="mock-2029, but this judge has mock-2030"):
+        live.compare("Bid", "1", "1000")
+
+
+def test_a_recipes_targets_and_servers_are_frozen_but_no_key(mock_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", "sk-secret")
+    judge = f"model = 'hosted'\nbase_url = '{mock_server.url}'\napi_key_env = 'JUDGE_KEY'\nprice_call = 3"
+    (tmp_path / "recipe.toml").write_text(f"max_error = 0.2\n[[judges]]\n{judge}")
+    text = ja.fit_router(pairs=guesses(30).assign(label="a"), recipe=tmp_path / "recipe.toml", **IN_MEMORY).to_json()
+    assert "sk-secret" not in text
+    with ja.Router.from_json(text).using(**IN_MEMORY) as live:
+        assert (live.certified_error, live.compare("Bid", "1", "1000").cost) == (0.2, 6)
+    assert mock_server.requests[-1]["authorization"] == "Bearer sk-secret"
+
+
 def test_evaluation_can_ask_every_judge_itself(router, cheap, dear):
     found = ja.evaluate_router(router, guesses(30, start=500), judges=[cheap.judge, dear.judge], **IN_MEMORY)
     assert found.methods.set_index("method")["cost"]["vote"] == 42
