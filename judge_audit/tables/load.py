@@ -33,7 +33,7 @@ def load(part: pd.DataFrame | Path, table: Table, name: str, wanted: Collection[
         from judge_audit.tables.workbook import read_workbook
 
         sheet = read_workbook(part, wanted, table.sheet)
-    return replace(sheet, frame=_without_empty_rows(sheet.frame))
+    return replace(sheet, frame=_without_empty_rows(sheet.frame), path=part if isinstance(part, Path) else None)
 
 
 def blanks(cells: pd.Series) -> NDArray[np.bool_]:

@@ -167,14 +167,12 @@ def _codes_above(tally: Tally, top: int) -> bool:
 
 
 def _codes_below_zero(tally: Tally) -> bool:
-    """Negative scores are real where they balance the positive ones, as on a scale from −2 to 2."""
+    """Negative scores are real where they balance the positive ones, as from −2 to 2. A lone −1 is in doubt."""
     below = tally.values < 0
     if not below[0] or below[-1] or below.sum() > 3 or (tally.values[below] % 1).any():
         return False
     low, high = tally.values[0], tally.values[-1]
-    if (low, high) == (-1, 1):
-        return tally.share(below) < _FEW
-    return not (high / 2 <= -low <= max(high, 1) + 1)
+    return bool(low == -1 or not high / 2 <= -low <= high + 1)
 
 
 def _few(tally: Tally, chosen: NDArray[np.bool_]) -> bool:

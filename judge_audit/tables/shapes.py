@@ -39,7 +39,7 @@ def shape(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
     frame = sheet.frame.drop(columns="") if "" in sheet.frame else sheet.frame
     for name, value in table.fill.items():
         if name in schema.names and name not in frame:
-            text = str(value).replace("{file}", Path(sheet.name.removesuffix(".gz")).stem)
+            text = str(value).replace("{file}", Path(str(sheet.path or sheet.name).removesuffix(".gz")).stem)
             frame[name] = as_series(repeated(text, len(frame)), frame.index)
     if missing := [c.name for c in schema.columns if c.required and c.name not in frame]:
         raise InputError(f"{sheet.name}: {_advice(missing, found, schema)}")
@@ -77,7 +77,7 @@ def mark_humans(parts: Sequence[tuple[Sheet, Table]]) -> list[Sheet]:
             raters |= dict.fromkeys(names)
             human = np.zeros(len(names), bool)
             for pattern in patterns:
-                whole_file = Path(pattern) in (Path(sheet.name), Path(Path(sheet.name).name))
+                whole_file = _names_file(pattern, sheet.path)
                 chosen = [whole_file or _matches(name, pattern) for name in names]
                 unmatched[pattern] &= not any(chosen)
                 human |= np.array(chosen, bool)
@@ -96,6 +96,10 @@ def mark_humans(parts: Sequence[tuple[Sheet, Table]]) -> list[Sheet]:
 def _header(name: object) -> str:
     text = ("_".join(map(str, name)) if isinstance(name, tuple) else str(name)).strip(SPACES)
     return "" if _UNNAMED.fullmatch(text) else text
+
+
+def _names_file(name: str, path: Path | None) -> bool:
+    return path is not None and (name == path.name or Path(name).absolute() == path.absolute())
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -27,6 +28,8 @@ class Sheet:
     """Whether the dialect settles that `1,234` is a fraction."""
     headers: Mapping[str, str | NDArray[np.object_]] = field(default_factory=dict)
     """The user's name for each renamed column. That of a wide table's scores differs from row to row."""
+
+    path: Path | None = None
 
     def place(self, rows: NDArray[np.intp], column: str | None = None) -> str:
         """Describe the rows at these positions."""

@@ -5,7 +5,7 @@ from pandas.testing import assert_frame_equal
 
 from judge_audit import InputError
 from judge_audit.tables import Table, read_items, read_ratings, read_responses, read_verdicts
-from tests.tables.saving import SCRIPTS, simulate
+from tests.tables.saving import SCRIPTS, simulate, workbook
 
 TABLES = simulate(SCRIPTS, items=8)
 RATINGS = TABLES["ratings"].dropna()
@@ -64,6 +64,12 @@ def test_wide_judges_in_one_file_and_long_humans_in_another(tmp_path):
         [Table(judges, wide="rater"), Table(humans, columns={"item": "id"}, humans="*")],
     ):
         assert_same(read_ratings(source), read_ratings(RATINGS))
+
+
+def test_a_workbook_of_several_sheets_is_named_by_its_file(tmp_path):
+    (tmp_path / "ana.xlsx").write_bytes(workbook([["item", "score"], ["a", 1]]))
+    table = Table(tmp_path / "ana.xlsx", fill={"rater": "{file}"}, humans=str(tmp_path / "ana.xlsx"))
+    assert read_ratings(table).loc[0, ["rater", "panel"]].tolist() == ["ana", "human"]
 
 
 def test_a_file_for_each_rater(tmp_path):
