@@ -42,6 +42,7 @@ def joint_tables(evidence: Evidence, fit: JointFit, seed: int = 0) -> tuple[pd.D
     items = evidence.items.assign(
         difficulty=difficulty, sharpness=sharpness, information=information(-sharpness * difficulty, sharpness, ability)
     )
+    items["models"] = evidence.takers()
     return ability_table(evidence.models, ability, fit.ability_se / scale, seed), items
 
 

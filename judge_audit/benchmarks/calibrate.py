@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from judge_audit.benchmarks.abilities import ability_table, domain_abilities, joint_tables
@@ -72,7 +73,7 @@ def calibrate_benchmark(
     if graded is not None:
         models = models.merge(comparisons.score_table(graded.table, graded.fit, graded.boot), on="model", how="left")
     models = models.sort_values(["rank", "model"], ignore_index=True)
-    items = with_flags(items, table, graded.fit if graded else None, len(models))
+    items = with_flags(items, table, graded.fit if graded else None)
 
     checks = {
         "comparisons": comparisons.check_pairs(models, table, graded.boot if graded else None, compare, bool(sources))
@@ -134,5 +135,5 @@ def _scale(
         raise InputError("Calibration needs responses (model, item, score), or --battles, --rewards or --decisions.")
     table, fit = graded.table, graded.fit
     require_linked(table.models, table.groups())
-    items = table.items[["item", "domain"]].assign(**item_columns(fit))
+    items = table.items[["item", "domain"]].assign(**item_columns(fit), models=np.bincount(table.cells[1]))
     return ability_table(table.models, fit.ability, fit.ability_se, seed), items, None

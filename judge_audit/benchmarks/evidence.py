@@ -69,6 +69,13 @@ class Evidence:
         one, other = np.append(one, self.both_bad.first), np.append(other, self.both_bad.second)
         return linked_groups(one, other, count + len(self.items))[:count]
 
+    def takers(self) -> Ints:
+        """How many models have an answer or a battle on each item."""
+        sources = [(self.answers.model, self.answers.item)]
+        sources += [(side, rows.item) for rows in (self.battles, self.both_bad) for side in (rows.first, rows.second)]
+        model, item = np.hstack(sources)
+        return np.bincount(np.unique(item * len(self.models) + model) // len(self.models), minlength=len(self.items))
+
     def side_by_side(self, joint: JointFit, published: bool = False) -> pd.DataFrame:
         """Each fit's abilities, standardised over the models that it covers."""
         answers, battles, count = self.answers, self.battles, len(self.models)

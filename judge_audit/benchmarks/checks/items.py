@@ -23,10 +23,9 @@ _FLAGS = {
 }
 
 
-def with_flags(items: pd.DataFrame, table: Responses | None, one: MarginalFit | None, models: int) -> pd.DataFrame:
+def with_flags(items: pd.DataFrame, table: Responses | None, one: MarginalFit | None) -> pd.DataFrame:
     """Add each graded item's mean score and correlation with ability, and a flag for any fault."""
     items = items.assign(score=np.nan, correlation=np.nan, backward_q=np.nan)
-    takers = pd.Series(float(models), index=items.index)
     if table is not None and one is not None:
         scores, seen = table.matrices
         r, p = backward_items(scores, seen, one.ability)
@@ -37,9 +36,8 @@ def with_flags(items: pd.DataFrame, table: Responses | None, one: MarginalFit | 
         items.loc[items.index[rows], ["score", "correlation", "backward_q"]] = np.column_stack(
             [scores.sum(axis=0) / seen.sum(axis=0), r, q_values(p)]
         )
-        takers.iloc[rows] = seen.sum(axis=0)
     faults = {
-        "not checked": takers < FEWEST_MODELS,
+        "not checked": items["models"] < FEWEST_MODELS,
         "all solve": items["score"] == 1,
         "none solve": items["score"] == 0,
         "mis-keyed": items["backward_q"] < FALSE_DISCOVERY_RATE,

@@ -8,6 +8,7 @@ models so badly that the prior runs away. With many models the two agree.
 Three things make it fast. The scores enter only through two matrix-vector products. The rest of the
 likelihood is smooth in ability, so it is computed at a few knots and splined onto a grid as fine as a long
 test needs. And each step restandardises the abilities (Liu, Rubin and Wu 1998), EM's slowest direction.
+Where slopes are too steep for the knots, the fit carries on with more.
 """
 
 import functools
@@ -28,9 +29,8 @@ from judge_audit.measure.irt.numerics import (
 
 TOLERANCE = 2e-3
 """A fit has converged when a step moves no parameter further than this."""
-_KNOTS = 6 * np.sinh(np.linspace(-1.8, 1.8, 31)) / np.sinh(1.8)
-_POWERS = _KNOTS ** np.arange(3)[:, None]
-_SINGLE = _POWERS.T.astype(np.float32)
+_RESOLUTIONS = (1, 3)
+_STEEPEST = 6  # the slope that a resolution of 1 can follow
 _USUAL_SPREAD = np.array([2.0**2, 0, 0.6**2])  # of (intercept, slope), as in `inverse_2x2`
 _USUAL_WEIGHT = 5  # items' worth of belief in that spread, and in a slope of 1
 
@@ -59,24 +59,31 @@ def fit_marginal(
     successes: Matrix, trials: Matrix, *, common_slope: bool = False, tolerance: float = TOLERANCE
 ) -> MarginalFit:
     """Fit models × items counts. Successes may be fractional. `common_slope` gives the 1PL."""
-    em = _Em(successes, trials, common_slope)
-    state, iterations = fixed_point(em.step, em.start(), tolerance)
-    items, covariance, _ = _unpack(state)
-    _, ability, variance = em.abilities(items, *_logits(items, covariance))
+    state, iterations = None, 0
+    for resolution in _RESOLUTIONS:
+        em = _Em(successes, trials, common_slope, resolution)
+        state, steps = fixed_point(em.step, em.start() if state is None else state, tolerance)
+        items, covariance, _ = _unpack(state)
+        iterations += steps
+        if np.abs(items[1]).max() < 0.999 * em.steepest:
+            break
+    _, ability, variance = em.abilities(items, *em.logits(items, covariance))
     return MarginalFit(items[0], items[1], covariance, ability, np.sqrt(variance), iterations)
 
 
 class _Em:
     """The EM step. Its state is each item's mean and covariance, and the spread of all items."""
 
-    def __init__(self, successes: Matrix, trials: Matrix, common_slope: bool) -> None:
+    def __init__(self, successes: Matrix, trials: Matrix, common_slope: bool, resolution: int) -> None:
         self.successes, self.common_slope = successes, common_slope
         self.solved: Floats = np.ones(trials.shape[0]) @ successes
         self.asked: Floats = np.ones(trials.shape[0]) @ trials
         self.complete = bool(trials.min() == trials.max())
         self.trials = trials[:1] if self.complete else trials
         longest = float(self.trials.sum(axis=1).max())
-        self.grid, self.spline = _grid(int(np.clip(8 * np.sqrt(longest), 60, 1200)) // 20 * 20 + 1)
+        points = int(np.clip(8 * np.sqrt(longest), 80 * resolution, 1200)) // 20 * 20 + 1
+        knots, self.grid, self.spline = _grid(30 * resolution + 1, points)
+        self.powers, self.steepest = knots ** np.arange(3)[:, None], _STEEPEST * resolution
         self.log_prior = -(self.grid**2) / 2
 
     def start(self) -> Floats:
@@ -87,21 +94,34 @@ class _Em:
 
     def step(self, state: Floats) -> Floats:
         items, covariance, spread = _unpack(state)
-        logits, blur = _logits(items, covariance)
+        logits, blur = self.logits(items, covariance)
         posterior, ability, variance = self.abilities(items, logits, blur)
 
         mass = (posterior.sum(axis=0, keepdims=True) if self.complete else posterior) @ self.spline
         p = logistic(logits)
         expected = p * (mass.T * self.trials[0, 0] if self.complete else mass.T @ self.trials)
-        gradient = np.array([self.solved, ability @ self.successes]) - _POWERS[:2] @ expected
+        gradient = np.array([self.solved, ability @ self.successes]) - self.powers[:2] @ expected
         expected *= (1 - p) / blur
-        items, covariance, spread = self.improve(items, spread, gradient, _POWERS @ expected)
+        information = self.powers @ expected
+        information[::2] = np.maximum(information[::2], 0)  # a spline can undershoot
+        bound = np.sqrt(information[0] * information[2])
+        information[1] = np.clip(information[1], -bound, bound)
+        items, covariance, spread = self.improve(items, spread, gradient, information)
 
         shift = ability.mean()
         scale = np.sqrt((((ability - shift) ** 2 + variance).sum() + 1) / (len(ability) + 1))
         means = np.array([[1, shift], [0, scale]])
         squares = np.array([[1, 2 * shift, shift**2], [0, scale, shift * scale], [0, 0, scale**2]])
-        return _pack(means @ items, squares @ covariance, squares @ spread)
+        items = means @ items
+        items /= np.maximum(np.abs(items[1]) / self.steepest, 1)
+        return _pack(items, squares @ covariance, squares @ spread)
+
+    def logits(self, items: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        """Knots × items logits, divided by the blur that the items' uncertainty gives them, and that blur."""
+        powers = self.powers.T.astype(np.float32)
+        widened = covariance * (PROBIT * np.array([[1], [2], [1]])) + [[1], [0], [0]]
+        blur = np.sqrt(powers @ widened.astype(np.float32))
+        return powers[:, :2] @ items.astype(np.float32) / blur, blur
 
     def abilities(self, items: Floats, logits: Floats, blur: Floats) -> tuple[Floats, Floats, Floats]:
         """Each model's posterior on the grid, its mean and its variance."""
@@ -157,20 +177,13 @@ def _unpack(state: Floats) -> tuple[Floats, Floats, Floats]:
     return state[: 2 * count].reshape(2, -1), covariances[:, :-1], covariances[:, -1]
 
 
-def _logits(items: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """Knots × items logits, divided by the blur that the items' uncertainty gives them, and that blur."""
-    widened = covariance * (PROBIT * np.array([[1], [2], [1]])) + [[1], [0], [0]]
-    blur = np.sqrt(_SINGLE @ widened.astype(np.float32))
-    return _SINGLE[:, :2] @ items.astype(np.float32) / blur, blur
-
-
 @functools.cache
-def _grid(points: int) -> tuple[Floats, Floats]:
-    """An even grid, and the matrix that interpolates onto it from the knots (a natural cubic spline)."""
-    grid = np.linspace(_KNOTS[0], _KNOTS[-1], points)
+def _grid(knot_count: int, points: int) -> tuple[Floats, Floats, Floats]:
+    """Knots, an even grid, and the matrix that interpolates from one to the other (a natural cubic spline)."""
+    knots, grid = 6 * np.sinh(np.linspace(-1.8, 1.8, knot_count)) / np.sinh(1.8), np.linspace(-6, 6, points)
 
     def basis(x: Floats) -> Floats:
-        return np.column_stack([np.abs(x[:, None] - _KNOTS) ** 3, np.ones_like(x), x])
+        return np.column_stack([np.abs(x[:, None] - knots) ** 3, np.ones_like(x), x])
 
-    natural = np.hstack([basis(_KNOTS)[:, -2:].T, np.zeros((2, 2))])
-    return grid, basis(grid) @ np.linalg.inv(np.vstack([basis(_KNOTS), natural]))[:, :-2]
+    natural = np.hstack([basis(knots)[:, -2:].T, np.zeros((2, 2))])
+    return knots, grid, basis(grid) @ np.linalg.inv(np.vstack([basis(knots), natural]))[:, :-2]

@@ -104,3 +104,12 @@ def test_acceleration_solves_a_slow_linear_map_in_few_steps():
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
 def test_q_values_match_scipy(p):
     assert q_values(np.array(p)) == pytest.approx(stats.false_discovery_control(p))
+
+
+def test_items_that_all_but_split_the_models_in_two_converge():
+    rng = np.random.default_rng(0)
+    ability = np.where(np.arange(1500) % 3, rng.normal(0.5, 0.6, 1500), rng.normal(-1.2, 0.05, 1500))
+    slope, difficulty = np.repeat([30, 2], 20), np.append(rng.normal(-0.9, 0.1, 20), rng.normal(size=20))
+    ours = fit((rng.random((1500, 40)) < expit(slope * (ability[:, None] - difficulty))) * 1.0)
+    assert np.median(ours.slope[:20]) > 6 > ours.slope[20:].max()
+    assert correlation(ours.ability, ability) > 0.9
