@@ -14,7 +14,7 @@ MOST_NESTING = 200
 MOST_COLUMNS = 100_000
 MOST_RATERS = 100_000
 MOST_DIMENSIONS = 10_000
-MOST_SCORES = 100_000
+MOST_SCORES = 500_000
 """Distinct values in a ratings table."""
 MOST_STEPS = 1_000
 """From the bottom of a rating scale to its top."""

@@ -30,7 +30,7 @@ def check_scores(checked: Checked, scale: Scale) -> None:
     only = Coded(np.zeros(len(scores), np.int8), as_text(checked.frame["dimension"])[:1])
     dimensions, distinct = checked.coded.get("dimension", only), code(pa.array(scores))
     limits.check_count(checked.name, len(dimensions.labels), limits.MOST_DIMENSIONS, "dimensions", _WRONG_COLUMN)
-    advice = f"{_WRONG_COLUMN} If so, round the scores to the steps of their scale."
+    advice = f"{_WRONG_COLUMN} If so, round the scores to 3 or 4 decimals."
     limits.check_count(checked.name, len(distinct.labels), limits.MOST_SCORES, "distinct scores", advice)
     owners, places, counts = tally(dimensions, distinct)
     values = distinct.labels.to_numpy()[places]

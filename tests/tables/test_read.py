@@ -96,7 +96,7 @@ def test_slices_are_the_same_from_csv_as_from_json(file):
 )
 def test_scores_are_read_as_people_type_them(file, cells, scores):
     text = HEADER + "".join(f"{i},r,{cell}\n" for i, cell in enumerate(cells))
-    np.testing.assert_array_equal(read_ratings(file(text))["score"], scores)
+    np.testing.assert_array_equal(read_ratings(file(text), "-1-5")["score"], scores)
 
 
 @pytest.mark.parametrize(
