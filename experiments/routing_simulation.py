@@ -66,6 +66,7 @@ _HIDDEN = {"human_noise": 0, "tie_width": 0, "noise": {"small": 0.02, "large": 0
 SCENARIOS = {
     "independent pairs": Scenario(250, {"misleading": 0.04}),
     "a priced cascade, with failures": Scenario(700, {"misleading": 0.04}, outages=0.03, priced=True),
+    "a priced cascade, with few labels": Scenario(250, {"misleading": 0.04}, priced=True),
     "every threshold just too wrong": Scenario(250, {**_HIDDEN, "misleading": 0.105}),
     "ten pairs a source, wrong together": Scenario(80, {**_HIDDEN, "sizes": (10,), "misleading": 0.105}),
     "the large sources are the wrong ones": Scenario(

@@ -97,7 +97,8 @@ class Walk:
 
         why = np.full(len(rows), -1)
         why[most < threshold] = Why.UNSURE
-        why[stage.gain * (size - threshold) >= stage.stop] = Why.CONFIDENT
+        # A forecast is less sure than a final score, so it must clear the threshold with room to spare.
+        why[stage.gain * size >= max(stage.stop, min(stage.gain, 2) * threshold)] = Why.CONFIDENT
         why[(least >= threshold) & ((least > 0) | (not later))] = Why.SETTLED
         if (missing := evidence.answered < 1).any():
             self._first_missing[rows[missing & (self._first_missing[rows] < 0)]] = self._at

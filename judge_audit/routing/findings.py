@@ -101,10 +101,13 @@ def _cost(trained: Trained, dev: Labelled, goal: Goal) -> Finding:
     outcome = dev.replay(trained.cascade)
     calls, cost = (np.average(values, weights=dev.weight) for values in (outcome.calls, outcome.cost))
     everyone = sum(expert.dev_cost for expert in dev.experts)
+    headline = f"A pair takes {calls:.1f} calls and costs {cost:.3g}. Asking everyone costs {everyone:.3g}."
+    if goal.budget is not None and trained.certificate and cost > 1.01 * goal.budget:
+        return Finding(headline, f"That is over the budget of {goal.budget:g}: the error bound comes first.", "warning")
     if goal.budget is not None:
         rule = f"It stops early where that loses least, to average {goal.budget:g} a pair."
     elif goal != Goal():
         rule = "It stops early where it is confident. A tolerance or a budget sets how early."
     else:
         rule = "It stops once no remaining expert could change the verdict. With prices it can stop sooner."
-    return Finding(f"A pair takes {calls:.1f} calls and costs {cost:.3g}. Asking everyone costs {everyone:.3g}.", rule)
+    return Finding(headline, rule)

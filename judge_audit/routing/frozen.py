@@ -85,7 +85,7 @@ class Stage(Part):
     gain: Size = 1.0
     """Turns the score so far into a forecast of the final score."""
     stop: Bar = math.inf
-    """The cascade stops here once the score is past the threshold by this much, after the gain."""
+    """The cascade stops here once that forecast is this large, and well past any threshold."""
 
 
 class Cascade(Part):
@@ -140,8 +140,8 @@ class Frozen(Part):
     dev: Development
 
     def sealed(self) -> Self:
-        """A copy whose fingerprint is a digest of everything else."""
-        content = json.dumps(self.model_dump(exclude={"fingerprint"}), sort_keys=True)
+        """A copy whose fingerprint is a digest of everything else. A field at its default leaves no trace."""
+        content = json.dumps(self.model_dump(exclude={"fingerprint"}, exclude_defaults=True), sort_keys=True)
         return self.model_copy(update={"fingerprint": hashlib.sha256(content.encode()).hexdigest()[:16]})
 
     @model_validator(mode="after")

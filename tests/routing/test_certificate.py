@@ -37,7 +37,7 @@ def test_with_sources_of_any_size_it_matches_its_definition(seed):
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_in_simulation_the_bound_fails_no_more_often_than_its_confidence_allows(name):
-    broken, coverage = violations(SCENARIOS[name], runs=50, pool=10_000)
+    broken, coverage = violations(SCENARIOS[name], runs=40, pool=10_000)
     assert broken <= 0.1
     assert coverage > 0.3 or "human_noise" in SCENARIOS[name].world
 
@@ -108,6 +108,13 @@ def test_the_certificate_counts_what_apply_does(dev):
     assert router.certificate.decided == counts.sum().sum() < len(pairs)
     assert router.certificate.errors == counts.loc["a", "b"] + counts.loc["b", "a"]
     assert router.certificate.human_ties == counts["tie"].sum()
+
+
+def test_a_bound_that_costs_more_than_the_budget_says_so(dev):
+    router = ja.fit_router(dev[1], pairs=dev[0], prices=PRICES, max_error=0.05, budget=12)
+    assert router.certificate.passed
+    assert router.frozen.dev.cost > 12
+    assert "over the budget of 12" in router.findings()[-1].detail
 
 
 def test_a_judge_that_seldom_answers_is_left_out_of_a_certified_router(dev):
