@@ -156,7 +156,14 @@ class Campaign:
     @cached_property
     def own_votes(self) -> pd.DataFrame:
         """The campaign's labels: unit, annotator and value."""
-        return self.answers.loc[self.answers["value"].notna(), ["unit", "annotator", "value"]]
+        votes = self.answers.loc[self.answers["value"].notna(), ["unit", "annotator", "value"]]
+        position = (votes["value"] - self.pool.low[votes["unit"]]) / self.pool.span[votes["unit"]]
+        fits = votes["value"].isin([-1, 0, 1]) if self.pool.pairwise else position.between(0, 1)
+        if not fits.all():
+            raise InputError(
+                f"{self.folder / LABELS_FILE} has a label of {votes['value'][~fits].iloc[0]:g}, which is off the scale."
+            )
+        return votes
 
     @cached_property
     def table_votes(self) -> pd.DataFrame:

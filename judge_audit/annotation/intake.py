@@ -151,7 +151,7 @@ def _answers(campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annota
 
 def _names(typed: pd.Series, key: pd.DataFrame, annotator: str | None) -> pd.Series:
     """Who answered each row. A name typed just once, as people do, holds for the whole sheet."""
-    names: pd.Series = typed.str.strip().mask(typed.str.strip() == "")
+    names: pd.Series = typed.str.normalize("NFC").str.strip().mask(typed.str.strip() == "")
     if annotator and annotator.strip():
         if names.notna().all() and (names != annotator.strip()).any():
             raise InputError(

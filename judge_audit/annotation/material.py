@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from judge_audit.annotation.campaign import Campaign, Material, begin
 from judge_audit.annotation.history import History
@@ -77,13 +78,7 @@ def _pairs(pairs: "Source | None", verdicts: "Source | None", earlier: Pairs | N
     table = earlier.pairs if earlier and pairs is None else read_pairs(() if pairs is None else pairs)
     judged = read_verdicts(verdicts) if verdicts is not None else earlier.verdicts if earlier else None
     if earlier and pairs is not None:
-        both = earlier.pairs.merge(table, on="pair")
-        changed = (both["response_a_x"] != both["response_a_y"]) | (both["response_b_x"] != both["response_b_y"])
-        if changed.any():
-            raise InputError(
-                f"The responses of {listing(both['pair'][changed], 3)} are not those that the campaign has. "
-                "Give changed pairs new ids, or start another campaign."
-            )
+        _refuse_new_texts(earlier.pairs, table, "pair", ["response_a", "response_b"])
     return Pairs(table, judged)
 
 
@@ -107,4 +102,16 @@ def _ratings(
         scales |= {name: ends for name, ends in earlier.scales.items() if name in scales}
         scales |= declared_scales(scale, scales)
     described = read_items(items) if items is not None else earlier.items if earlier else None
+    if earlier and earlier.items is not None and items is not None and described is not None:
+        _refuse_new_texts(earlier.items, described, "item", ["output"])
     return Ratings(table, described, scales, reference)
+
+
+def _refuse_new_texts(old: pd.DataFrame, new: pd.DataFrame, key: str, texts: list[str]) -> None:
+    """Labels are about the texts that annotators read, so those may not change under the same id."""
+    before, after = (table.set_index(key).reindex(index=old[key], columns=texts) for table in (old, new))
+    if (changed := ((before != after) & before.notna() & after.notna()).any(axis="columns")).any():
+        raise InputError(
+            f"The texts of {listing(changed.index[changed], 3)} are not those that the campaign has. "
+            "Give changed ones new ids, or start another campaign."
+        )

@@ -13,7 +13,6 @@ from judge_audit.tables import replacing, write_table
 
 _LONGEST_CELL = 16_000  # half of Excel's limit, which counts an emoji as two
 _WIDTHS = {"task": 16, "annotator": 12, "question": 30, "score": 9, "label": 9, "skip": 9, "note": 24}
-_TEXT_WIDTH = 62
 _LINE, _TALLEST_ROW = 15, 400
 
 
@@ -35,12 +34,17 @@ def _split_long_texts(tasks: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def _width(texts: pd.Series) -> int:
+    """Wide enough, within reason, for the longest text to show in the tallest row."""
+    return min(max(int(texts.str.len().max()) * _LINE // _TALLEST_ROW, 45), 130)
+
+
 def _dress(path: Path, table: pd.DataFrame, answer: str, choices: Sequence[tuple[str, ...]]) -> None:
     """Wrap the texts, mark the cells to fill, and offer each row's choices in a list."""
     book = load_workbook(path)
     sheet = book.worksheets[0]
     sheet.freeze_panes = "A2"
-    widths = {name: _WIDTHS.get(name, _TEXT_WIDTH) for name in table.columns}
+    widths = {name: _WIDTHS.get(name) or _width(table[name]) for name in table.columns}
     wrapped, bold = Alignment(wrap_text=True, vertical="top"), Font(bold=True)
     yellow = PatternFill("solid", fgColor="FFF8DB")
     rules = {listed: DataValidation(type="list", formula1=f'"{",".join(listed)}"') for listed in set(choices) if listed}

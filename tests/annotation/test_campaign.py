@@ -220,6 +220,10 @@ def test_newer_tables_may_add_units_and_hold_exported_labels(tmp_path):
     assert labels["weight"].sum() == pytest.approx(480, rel=0.15)
     with pytest.raises(ja.InputError, match="lack units"):
         select(tmp_path, ratings=early)
+    with pytest.raises(ja.InputError, match="not those that the campaign has"):
+        select(tmp_path, items=RATED.items.assign(output="Another answer"))
+    with pytest.raises(ja.InputError, match="off the scale"):
+        select(tmp_path, ratings=RATED.judges.assign(score=1), scale="1-3")
 
 
 def test_calibration_labels_fit_a_router(tmp_path):
