@@ -12,13 +12,14 @@ from pydantic_core import to_jsonable_python
 from judge_audit.cluster.parts import Input
 from judge_audit.cluster.run import Cluster, ClusterRun
 from judge_audit.cluster.worker import Done, Stage, Work
+from judge_audit.errors import InputError
 from judge_audit.judges import Judge, Judged, Limits, Protocol, Runner, compare, rate
 from judge_audit.judges.conversation import turns
 from judge_audit.judges.rubrics import Rubrics, load_rubrics
 from judge_audit.judges.runner import ITEM_PREFIX, ProtocolLike
 from judge_audit.judges.runs import JudgeLike, panel
 from judge_audit.routing import Router
-from judge_audit.routing.live import seats_for
+from judge_audit.routing.binding import seats_for
 from judge_audit.tables import Source, paths_of, read_items, read_table, read_verdicts, refuse_overwrite, schemas
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -46,7 +47,6 @@ def rate_on_ray(
     """
     task: dict[str, Any] = {"rubric": load_rubrics(rubric), "protocols": _loaded(protocols), "repeats": repeats}
     table = Input(items, partial(_checked, read_items, partial(rate, **task)), ("item", *ITEM_PREFIX))
-    refuse_overwrite([Path(out)], paths_of(items))
     stages = [_judging(rate, judge, task) for judge in panel(model, **settings)]
     return Cluster(address, workers, store, limits or Limits()).run(table, stages, Path(out))
 
@@ -67,7 +67,6 @@ def compare_on_ray(
     """`compare` on Ray, as `rate_on_ray` is `rate`. Pairs with the same prompt go to the same worker."""
     task: dict[str, Any] = {"protocols": _loaded(protocols), "repeats": repeats}
     table = Input(pairs, partial(_checked, _read_pairs, partial(compare, **task)), _PAIR_COLUMNS)
-    refuse_overwrite([Path(out)], paths_of(pairs))
     stages = [_judging(compare, judge, task) for judge in panel(model, **settings)]
     return Cluster(address, workers, store, limits or Limits()).run(table, stages, Path(out))
 
@@ -86,7 +85,9 @@ def apply_on_ray(
 ) -> ClusterRun:
     """`apply_router` on Ray, as `rate_on_ray` is `rate`. Each worker holds all of the router's judges."""
     given = Router.load(router)
-    refuse_overwrite([Path(out)], given.inputs + paths_of(pairs, verdicts))
+    refuse_overwrite([Path(out)], given.inputs + paths_of(verdicts))
+    if given.connected and verdicts is None and not live:
+        raise InputError("Workers cannot share this router's judges. Give `verdicts` or `judges`, or its file.")
     if verdicts is None:
         seats = seats_for(given.experts, **live)
         judges = list(dict.fromkeys(seat.judge for seat in seats))

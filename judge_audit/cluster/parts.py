@@ -49,7 +49,7 @@ class Input:
             if not isinstance(part, Path) or not (folder or part.suffix.lower() == ".parquet"):
                 yield self.read(replace(table, source=part))
                 continue
-            for path in sorted(part.rglob("*.parquet")) if folder else [part]:
+            for path in _files_in(part) if folder else [part]:
                 with reading(path), pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
                     for number, batch in enumerate(file.iter_batches(_READ, use_threads=False)):
                         try:
@@ -148,6 +148,12 @@ def join(results: Sequence[Path], rows: int, out: Path) -> None:
     with replacing(out) as draft, pq.ParquetWriter(draft, schema.remove(schema.get_field_index(ROW))) as writer:
         for window in windows:
             writer.write_table(window)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Spark and Arrow keep unfinished work under names that start with a dot or an underscore."""
+    found = sorted(path.relative_to(folder) for path in folder.rglob("*.parquet") if path.is_file())
+    return [folder / path for path in found if not any(name.startswith((".", "_")) for name in path.parts)]
 
 
 def _hashes(texts: pa.ChunkedArray) -> Any:

@@ -8,6 +8,7 @@ import socket
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,13 @@ from filelock import FileLock, Timeout
 from judge_audit.cluster.parts import Input, assign, join, split, survey
 from judge_audit.cluster.session import ray_session
 from judge_audit.cluster.worker import Orders, Stage, Worker, caps, result_of
-from judge_audit.errors import IncompleteError, InputError
+from judge_audit.errors import IncompleteError, InputError, require_extra
 from judge_audit.judges import Limits, Spent
 from judge_audit.judges.settings import digest
 from judge_audit.progress import progress
 from judge_audit.report import count
 from judge_audit.store import Database
+from judge_audit.tables import paths_of, refuse_overwrite
 from judge_audit.tables.files import format_of
 
 _DEFAULT_WORKERS = 2
@@ -67,17 +69,14 @@ class Cluster:
 
     def run(self, table: Input, stages: Sequence[Stage], out: Path) -> ClusterRun:
         """The work so far is kept beside `out` until the table is complete."""
-        format_of(out)
-        if out.is_dir() or (self.workers is not None and self.workers < 1):
-            raise InputError("The output must be a file, and there must be at least one worker.")
+        require_extra("ray", "ray")
+        _check_output(out, paths_of(table.source))
+        if self.workers is not None and self.workers < 1:
+            raise InputError("There must be at least one worker.")
         found, work = survey(table), out.resolve().with_name(f".{out.name}.parts")
         inputs = work / found.digest[:16]
         folders = [work / digest(found.digest, stage.identity)[:16] for stage in stages]
-        try:
-            lock = FileLock(work / "lock", timeout=0).acquire()
-        except Timeout:
-            raise InputError(f"Another run is writing {out}. Wait for it, or choose another output.") from None
-        with lock, ray_session(self.address, self.workers or _DEFAULT_WORKERS):
+        with ray_session(self.address, self.workers or _DEFAULT_WORKERS), _locked(work, out):
             if not inputs.exists():
                 for folder in folders:  # results of parts that were cut in some other way
                     shutil.rmtree(folder, ignore_errors=True)
@@ -116,6 +115,20 @@ class Cluster:
         if gpus and self.address == "local" and not 0 < (self.workers or fit) <= resources["GPU"] // gpus:
             raise InputError(f"Each worker needs {count(gpus, 'GPU')}, and there are {resources['GPU']:g}.")
         return self.workers or max(fit, 1)
+
+
+def _check_output(out: Path, inputs: Sequence[Path]) -> None:
+    format_of(out)
+    refuse_overwrite([out], inputs)
+    if out.is_dir() or any(path in out.resolve().parents for path in inputs):
+        raise InputError(f"{out} is a folder, or lies in the input's folder. Choose another output.")
+
+
+def _locked(work: Path, out: Path) -> AbstractContextManager[object]:
+    try:
+        return FileLock(work / "lock", timeout=0).acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing {out}. Wait for it, or choose another output.") from None
 
 
 def _gpus(stage: Stage) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from judge_audit.errors import InputError, require_extra
+from judge_audit.errors import InputError
 
 # Ray would keep its token in the home folder, which its workers do not share here.
 _TOKEN = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
@@ -17,7 +17,6 @@ _TOKEN = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
 @contextmanager
 def ray_session(address: str, workers: int) -> Iterator[None]:
     """A connection to Ray. One that the caller has made is used as it is, and left open."""
-    require_extra("ray", "ray")
     import ray
 
     if ray.is_initialized():

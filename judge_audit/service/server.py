@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import signal
 import socket
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
@@ -43,6 +44,8 @@ def create_app(
         if verdicts is not None or live or not given.connected:
             limits = _patient(limits or Limits(), settings.deadline)
             served = stack.enter_context(given.using(verdicts, store=database, limits=limits, **live))
+        elif limits:
+            raise InputError("This router has its judges already, so give `limits` to its `using`.")
         served.warm_up()
         return build_app(Replica(served, database, settings), keys, stack.pop_all().close)
 
@@ -64,6 +67,12 @@ def serve_router(
             f"Other machines could reach {host or 'that address'}. "
             f"Put a key of at least 16 characters in the variable {KEY_VARIABLE}, or leave out --host."
         )
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: object) -> None:
+            """A graceful stop is a success, so the signal is not raised again. A second Ctrl-C stops at once."""
+            self.force_exit, self.should_exit = self.should_exit and sig == signal.SIGINT, True
+
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
     with _bound(host, port) as listener:  # a port that is taken is found before any model is loaded
@@ -83,7 +92,7 @@ def serve_router(
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         log.info("Router %s is at %s, with the store %s", replica.ledger.version, address, replica.database.name)
         gc.freeze()  # collections need not walk all that was loaded
-        uvicorn.Server(config).run([listener])
+        Server(config).run([listener])
 
 
 def _patient(limits: Limits, deadline: float) -> Limits:

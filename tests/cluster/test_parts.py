@@ -1,5 +1,7 @@
 """Splitting and joining, and what is refused before Ray starts."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 import judge_audit as ja
 from judge_audit.cluster import parts
 from tests.service.running import made_up_pair
+from tests.support import need
 
 COLUMNS = ("pair", "prompt", "response_a", "response_b", "reference", "history")
 
@@ -39,6 +42,7 @@ def test_a_folder_in_the_users_shape_is_split_and_joined_in_order(pairs, tmp_pat
     theirs = pairs.rename(columns={"pair": "ID", "prompt": " Prompt"})
     theirs[:25].drop(columns="history").to_parquet(tmp_path / "in" / "0.parquet")
     theirs[25:].to_parquet(tmp_path / "in" / "1.parquet")
+    theirs.to_parquet(tmp_path / "in" / "_unfinished.parquet")
     table = parts.Input(ja.Table(tmp_path / "in", columns={"pair": "ID"}), ja.read_pairs, COLUMNS)
     found = parts.survey(table)
     assert found.digest == parts.survey(parts.Input(pairs, ja.read_pairs, COLUMNS)).digest
@@ -55,6 +59,7 @@ def test_a_folder_in_the_users_shape_is_split_and_joined_in_order(pairs, tmp_pat
 
 
 def test_bad_input_is_refused_before_ray_starts(cli, pairs, mock_server, tmp_path):
+    need(find_spec("ray"), "the ray extra")
     cases = [
         (pairs.assign(pair=pairs["pair"].replace("p39", "p0")), "out.parquet", "Row 40 has the same pair"),
         (pairs.assign(pair=pairs["pair"].replace("p39", "")), "out.parquet", "from row 36 on"),
@@ -69,5 +74,6 @@ def test_bad_input_is_refused_before_ray_starts(cli, pairs, mock_server, tmp_pat
         frame.to_parquet(tmp_path / "in.parquet")
         run = cli("compare", tmp_path / "in.parquet", *options, "--out", tmp_path / out)
         assert run.status == 2 and words in run.err
+    assert "input's folder" in cli("compare", tmp_path, *options, "--out", tmp_path / "out.parquet").err
     with pytest.raises(ja.InputError, match="source column"):
         ja.rate_on_ray(pd.DataFrame({"item": ["x"], "output": "y"}), len, "summary", out=tmp_path / "out.csv")

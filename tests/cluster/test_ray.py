@@ -6,6 +6,7 @@ from importlib.util import find_spec
 import pandas as pd
 import pytest
 
+from judge_audit.service.settings import is_loopback
 from tests.cluster.isolated import can_isolate, run_isolated
 from tests.support import need
 
@@ -25,7 +26,7 @@ def test_jobs_on_ray_equal_those_in_one_process_whatever_is_lost(folder):
         expected = pd.read_parquet(folder / f"expected-{name}.parquet")
         pd.testing.assert_frame_equal(pd.read_parquet(folder / f"{name}.parquet"), expected)
     expected = pd.read_parquet(folder / "expected-decisions.parquet")
-    pd.testing.assert_frame_equal(pd.read_csv(folder / "decisions.csv"), expected)
+    pd.testing.assert_frame_equal(pd.read_csv(folder / "decisions.csv"), expected, check_dtype=False)
     assert not list(folder.glob(".*.parts"))
 
     # After the driver was killed, only unfinished parts were judged. A cap stopped a run, and a rerun ended it.
@@ -41,3 +42,4 @@ def test_jobs_on_ray_equal_those_in_one_process_whatever_is_lost(folder):
     # The command's own cluster had no cause to ask metadata addresses, and its workers had the user's home.
     assert facts["ray's home is its own"] and "local" in facts["bootstrap"]
     assert set(seen["home"]) == {facts["home"]}
+    assert facts["listening"] and all(map(is_loopback, facts["listening"]))

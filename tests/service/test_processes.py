@@ -54,7 +54,7 @@ def test_sigterm_answers_the_requests_in_flight(live, mock_server, store):
         wait_until(lambda: service.ask("/ready").status == 0, "the port to close")
         release.set()
         assert reply.result().body["decision"] == "a"
-        service.process.wait(60)
+        assert service.process.wait(60) == 0
     assert stored(store, "decisions")["id"].tolist() == [reply.result().body["id"]]
 
 
