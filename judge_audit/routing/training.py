@@ -22,7 +22,7 @@ _NEARLY_SAME = 0.02
 _MANY_EXPERTS = 10
 _POWERS = np.geomspace(0.5, 2.0**1.5, 11).round(2)
 _VOTE_SLOPE = 2.0
-"""Stands in for a fitted slope where the stops may depend on no label."""
+"""A vote's stops depend on no label, so this stands in for a fitted slope."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def train(dev: Labelled, head: Head | None, goal: Goal) -> Trained:
     if goal.tolerance is None:
         lead = dev.accuracy(design.score(fit)) - dev.accuracy(design.preference).max()
         goal = Goal(float(np.clip(lead, TOLERANCE, 2 * TOLERANCE)), goal.budget)
-    cascade = _cascade(design, fit, slope * optimism, dev, goal)
+    cascade = _cascade(design, fit, _VOTE_SLOPE if fit.head == "vote" else slope * optimism, dev, goal)
     accuracy = {name: float(dev.accuracy(score)) for name, score in choice.held_out.items()}
     trained = Trained(cascade, "asked for" if head else "cross-validation", accuracy)
     if head is None and fit.head == "vote":

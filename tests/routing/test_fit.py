@@ -35,8 +35,9 @@ def test_a_judge_below_chance_is_dropped_and_never_inverted(dev):
     assert {expert.backbone for expert in router.experts} == {"small", "medium"}
 
 
-def test_where_no_judge_beats_chance_it_says_so_and_freezes_the_vote(dev, unseen):
-    router = ja.fit_router(inverted(dev[1], dev[1]["p_a"] >= 0), pairs=dev[0])
+@pytest.mark.parametrize("prices", [None, PRICES])
+def test_where_no_judge_beats_chance_it_says_so_and_freezes_the_vote(prices, dev, unseen):
+    router = ja.fit_router(inverted(dev[1], dev[1]["p_a"] >= 0), pairs=dev[0], prices=prices)
     assert router.head == "vote"
     assert "beats chance" in router.findings()[0].headline
     assert accuracy(router, *unseen) > 0.85
