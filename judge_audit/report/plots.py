@@ -72,9 +72,13 @@ def draw(
         axes.grid(axis="x" if rows else "both")
         paint(axes)
         axes.set(xlabel=x, ylabel=y)
-        if rows:
-            axes.set_yticks(range(len(rows)), rows)
+        axes.xaxis.set_label_coords(0.5, -0.27 / (height - 0.5 - top))
+        axes.yaxis.set_label_coords(-0.48 / (width - left - 0.2), 0.5)
+        if rows:  # plain texts, which cost a fraction of what ticks do
             axes.set_ylim(len(rows) - 0.4, -0.6)
+            axes.yaxis.set_visible(False)
+            for at, row in enumerate(rows):
+                axes.text(-0.01, at, row, ha="right", va="center", transform=axes.get_yaxis_transform())
         if legend:
             handles = axes.get_legend_handles_labels()[0]
             axes.legend(handles, legend, ncols=columns, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
