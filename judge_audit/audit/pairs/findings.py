@@ -60,7 +60,7 @@ def _trust(audit: PairsAudit) -> Iterator[Finding]:
         detail += f" Where several people voted, two agree {audit.votes['agreement'][0]:.1%} of the time"
         detail += "." if pd.isna(own) else f", and it agrees with one of them {own:.1%}."
     if len(passed := names[judges["status"] == "pass"]):
-        yield Finding(f"{listing(passed, 3)} {'passes' if len(passed) == 1 else 'pass'}.", detail, "good")
+        yield Finding(f"Judges that pass: {listing(passed, 4)}.", detail, "good")
     elif len(open_ := judges[judges["status"] == "inconclusive"]):
         yield Finding("No judge has passed yet.", f"{detail} {open_['reason'].iloc[0]}", "warning")
     else:

@@ -16,45 +16,34 @@ _MOST_DIMENSIONS = 12
 
 
 def findings(audit: PanelAudit) -> list[Finding]:
-    parts = (
-        _data,
-        _groups,
-        _blocks,
-        _trust,
-        _drift,
-        _misfit,
-        _offsets,
-        _biases,
-        _styles,
-        _redundancy,
-        _hardness,
-    )
-    found = [finding for part in parts for finding in part(audit)]
-    return (
-        [*found, Finding(f"Not checked: {', '.join(audit.not_checked)}.", _reasons(audit))]
-        if audit.not_checked
-        else found
-    )
-
-
-def _reasons(audit: PanelAudit) -> str:
-    first = [(check, why) for check, why in audit.not_checked.items() if check in ("human hardness", "LLM hardness")]
-    return " ".join([*(f"For {check}: {why}" for check, why in first), "The report's last section gives each reason."])
+    doubts = _data, _groups, _blocks
+    faults = _failures, _drift, _misfit, _offsets, _biases, _styles
+    return [finding for part in (*doubts, _trust, *faults, _redundancy, _hardness, _gaps) for finding in part(audit)]
 
 
 def _data(audit: PanelAudit) -> Iterator[Finding]:
-    flight, scores = audit.preflight, audit.study.ratings["score"]
+    unlisted, scores = audit.preflight.unlisted_items, audit.study.ratings["score"]
     if scores.nunique() == 1:
         detail = "Nothing tells the items or the raters apart, so nothing can be measured."
         yield Finding(f"Every score is the same: {scores.iloc[0]:g}.", detail, "bad")
-    if flight.unlisted_items:
-        detail = f"Such as {listing(flight.unlisted_items, 3)}. Each counts as its own source, and has no text."
-        yield Finding(f"The items table lacks {count(len(flight.unlisted_items), 'rated item')}.", detail, "warning")
-    failing = flight.failures[flight.failures["failed"] > 0.02 * flight.failures["calls"]]
-    if len(failing):
+    if unlisted:
+        detail = f"Such as {listing(unlisted, 3)}. Each counts as its own source, and has no text."
+        yield Finding(f"The items table lacks {count(len(unlisted), 'rated item')}.", detail, "warning")
+
+
+def _failures(audit: PanelAudit) -> Iterator[Finding]:
+    calls = audit.preflight.failures
+    if len(failing := calls[calls["failed"] > 0.02 * calls["calls"]]):
         shares = (f"{row.judge} on {row.failed / row.calls:.0%} ({row.reason})" for row in _rows(failing))
-        detail = f"{listing(shares)}. A failed call is left out, and never counts as a score."
-        yield Finding(f"{count(len(failing), 'judge')} often failed to give a score.", detail, "warning")
+        detail = f"Calls failed for {listing(shares)}. A failed call is left out, and never counts as a score."
+        yield Finding(f"Often gave no score: {listing(failing['judge'])}.", detail, "warning")
+
+
+def _gaps(audit: PanelAudit) -> Iterator[Finding]:
+    if reasons := audit.not_checked:
+        first = [f"For {check}: {reasons[check]}" for check in ("human hardness", "LLM hardness") if check in reasons]
+        detail = " ".join([*first, "The report's last section gives each reason."])
+        yield Finding(f"Not checked: {', '.join(reasons)}.", detail)
 
 
 def _groups(audit: PanelAudit) -> Iterator[Finding]:
@@ -111,14 +100,10 @@ def _dimension(audit: PanelAudit, table: pd.DataFrame, name: str) -> Finding:
     table = table.sort_values("agreement", ascending=False)
     passed = table["judge"][table["status"] == "pass"]
     if len(passed):
-        return Finding(
-            f"On {name}, {listing(passed, 4)} {'passes' if len(passed) == 1 else 'pass'}.",
-            _best(audit, table),
-            "good",
-        )
+        return Finding(f"Judges that pass on {name}: {listing(passed, 6)}.", _best(audit, table), "good")
     nearest = table[table["status"] == "inconclusive"].iloc[0]
     detail = f"{_best(audit, table)} {nearest['judge']} is inconclusive. {nearest['reason']}"
-    return Finding(f"On {name}, no judge has passed yet.", detail, "warning")
+    return Finding(f"No judge has passed yet on {name}.", detail, "warning")
 
 
 def _best(audit: PanelAudit, table: pd.DataFrame, name_ties: bool = True) -> str:
@@ -131,6 +116,8 @@ def _best(audit: PanelAudit, table: pd.DataFrame, name_ties: bool = True) -> str
     words = f"The highest agreement is {figure}, by {best.judge}" + f" on {best.dimension}" * (not name_ties)
     humans = audit.human_agreement.merge(ranked[["reference", "dimension"]].head(1))
     words += f"; two humans reach {humans['kappa'].iloc[0]:.2f}." if len(humans) else "."
+    if len(humans) and humans["kappa"].iloc[0] < best.agreement and best.status != "pass":
+        words += " So noise in the labels holds the judges down: tighten the rubric, or lower --bar."
     tied = ranked["judge"][ranked["tied_for_best"]]
     return f"{words} Tied for best: {listing(tied, 6)}." if name_ties and len(tied) > 1 else words
 
@@ -173,14 +160,9 @@ def _offsets(audit: PanelAudit) -> Iterator[Finding]:
     size = table["offset"].abs()
     large = table[(size > _LARGE_OFFSET * span) & (size > 2 * table["offset_se"])]
     if len(large):
-        large = large.sort_values("offset", key=abs, ascending=False)
-        cases = (
-            f"{row.judge} is {abs(row.offset):.1f} {'higher' if row.offset > 0 else 'lower'} on {row.dimension}"
-            for row in _rows(large)
-        )
-        detail = f"Against the humans, in points: {listing(cases, 3)}. "
+        detail = f"Points against the humans. {_by_judge(audit, large, 'offset')} "
         detail += "An offset leaves rankings intact. Subtract it before you quote a score."
-        yield Finding(f"Scores need an offset for {listing(large['judge'].unique(), 4)}.", detail, "warning")
+        yield Finding(f"Scores need an offset for {_worst(large, 'offset')}.", detail, "warning")
 
 
 def _biases(audit: PanelAudit) -> Iterator[Finding]:
@@ -188,14 +170,21 @@ def _biases(audit: PanelAudit) -> Iterator[Finding]:
         (audit.length_bias, "Length bias", "Points per doubling of length"),
         (audit.self_preference, "Self-preference", "Points given to its own outputs"),
     ):
-        if len(table) and len(biased := table[table["biased"]].sort_values("excess", key=abs, ascending=False)):
-            cases = (
-                f"{row.judge} {row.excess:+.2f} on {row.dimension}"
-                + f" (against {row.reference})" * audit.humans_are_split
-                for row in _rows(biased)
-            )
-            detail = f"{unit}, beyond what humans give: {listing(cases, 3)}."
-            yield Finding(f"{bias}: {listing(biased['judge'].unique(), 4)}.", detail, "warning")
+        if len(table) and len(biased := table[table["biased"]]):
+            detail = f"{unit}, beyond what humans give. {_by_judge(audit, biased, 'excess')}"
+            yield Finding(f"{bias}: {_worst(biased, 'excess')}.", detail, "warning")
+
+
+def _worst(table: pd.DataFrame, column: str) -> str:
+    return listing(table.sort_values(column, key=abs, ascending=False)["judge"].unique(), 4)
+
+
+def _by_judge(audit: PanelAudit, table: pd.DataFrame, column: str) -> str:
+    """The largest figures of the two judges that have the largest."""
+    table = table.sort_values(column, key=abs, ascending=False)
+    where = table["dimension"] + (" against " + table["reference"] if audit.humans_are_split else "")
+    figures = (table[column].map("{:+.2f} on ".format) + where).groupby(table["judge"], sort=False)
+    return " ".join(f"{judge}: {listing(own, 3)}." for judge, own in list(figures)[:2])
 
 
 def _styles(audit: PanelAudit) -> Iterator[Finding]:
@@ -223,7 +212,7 @@ def _redundancy(audit: PanelAudit) -> Iterator[Finding]:
         detail = f"Their errors correlate at {row.error_correlation:.2f}. "
         if row.subset_size < row.judges:
             detail += (
-                f"Keeping only {row.subset} does as well: on held-out sources a subset chosen this way correlates "
+                f"A subset does as well ({row.subset}): on held-out sources one chosen this way correlates "
                 f"{row.subset_r:.2f} with the humans, and the whole panel {row.panel_r:.2f}."
             )
         else:

@@ -37,7 +37,7 @@ def rater_table(study: Study, hardness: Hardness) -> pd.DataFrame:
     table["spread"] = ratio(table["spread"], table["spread"][trusted].median())
     table["misfit"] = table["infit"] > np.maximum(MISFIT, 1 + 4 * np.sqrt(ratio(2, table["ratings"])))
     table["narrow"] = enough & (table["spread"] < NARROW)
-    table["halo_effect"] = enough & (table["halo"] > table["halo"][trusted].median() + HALO)
+    table["halo_effect"] = enough & (table["halo"] > max(table["halo"][trusted].median() + HALO, 2 * HALO))
     first = ["rater", "panel", "severity", "se", "infit", "outfit"]
     return table[[*first, *table.columns.drop(first)]].sort_values(["panel", "rater"], ignore_index=True)
 
