@@ -34,7 +34,7 @@ def two_parameter(table):
 
     matrix = matrix_of(table)
     scores, seen = matrix.astype(float), np.ones(matrix.shape)
-    peer, pivot = cpu_seconds(lambda: mirt.fit_mirt(matrix), 2), cpu_seconds(lambda: matrix_of(table))
+    peer, pivot = cpu_seconds(lambda: mirt.fit_mirt(matrix), 1), cpu_seconds(lambda: matrix_of(table))
     bare = cpu_seconds(lambda: mirt.fit_mirt(matrix, compute_standard_errors=False), 2)
     ours, whole = cpu_seconds(lambda: fit_marginal(scores, seen), 7), cpu_seconds(lambda: fit_irt(table), 7)
 

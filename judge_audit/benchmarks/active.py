@@ -11,7 +11,7 @@ from scipy import special
 from judge_audit.benchmarks.abilities import Z, rank_columns
 from judge_audit.benchmarks.bank import Bank
 from judge_audit.benchmarks.ranking import Ranking
-from judge_audit.benchmarks.responses import places_in, read_scores
+from judge_audit.benchmarks.responses import examples, places_in, read_scores
 from judge_audit.errors import InputError, listing, require_choice
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.measure.irt.acquisition import CRITERIA, GRID, OneAbility
@@ -19,6 +19,7 @@ from judge_audit.measure.irt.adaptive import Adaptive
 from judge_audit.measure.irt.belief import Belief, RandomSample
 from judge_audit.measure.irt.numerics import logistic
 from judge_audit.tables import Source, limits
+from judge_audit.tables.source import as_list
 
 STRATEGIES = ("adaptive", "random", *CRITERIA)
 MOST_MODELS, MOST_CELLS = 1000, 5_000_000
@@ -46,16 +47,9 @@ class ActiveRanking:
         seed: int = 0,
     ) -> None:
         self.bank = Bank.load(bank)
-        self.models = pd.Index(
-            sorted({str(name).strip() for name in ([models] if isinstance(models, str) else models)})
-        )
-        self.budget, self.strategy, self.confidence, self.tolerance, self.seed = (
-            budget,
-            strategy,
-            confidence,
-            tolerance,
-            seed,
-        )
+        self.models = pd.Index(model_names(models))
+        self.budget, self.strategy, self.seed = budget, strategy, seed
+        self.confidence, self.tolerance = confidence, tolerance
         self._check_settings()
         self.belief = self._prior()
         self.askable: Bools = np.ones((len(self.models), len(self.bank.items)), bool)
@@ -129,11 +123,8 @@ class ActiveRanking:
         """The expected number of pairs in the wrong order, which bounds the chance that there is any."""
         score, se = self.estimate()
         s, t = np.triu_indices(len(score), 1)
-        return float(
-            special.ndtr(
-                -(np.abs(score[s] - score[t]) + self.tolerance + 1e-9) / (np.hypot(se[s], se[t]) + 1e-12)
-            ).sum()
-        )
+        gap = np.abs(score[s] - score[t]) + self.tolerance + 1e-9
+        return float(special.ndtr(-gap / (np.hypot(se[s], se[t]) + 1e-12)).sum())
 
     def next_cells(self, batch: int = 1) -> tuple[Ints, Ints]:
         """Within a batch, answers are imagined from the forecast, so that its items complement each other."""
@@ -181,8 +172,7 @@ class ActiveRanking:
             )
         if (items < 0).any():
             raise InputError(
-                f"{listing(table.items['item'][items < 0])}: not among the bank's items "
-                f"({listing(self.bank.items['item'], 3)})."
+                f"{listing(table.items['item'][items < 0])}: not among the bank's items ({examples(self.bank.items)})."
             )
         model, item, score = table.cells
         return models[model], items[item], score
@@ -237,6 +227,11 @@ class ActiveRanking:
         limits.check_count(
             "This ranking", len(self.models) * len(self.bank.items), MOST_CELLS, "models × items", advice
         )
+
+
+def model_names(models: Sequence[str]) -> list[str]:
+    """Sorted, and spelt as the reader would give them."""
+    return sorted({name.strip() for name in as_list(models)})
 
 
 def _columns(history: Sequence[tuple[int, int, float]]) -> tuple[Ints, Ints, Floats]:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from judge_audit.benchmarks.responses import places_in, read_scores, require_linked
-from judge_audit.errors import InputError, listing
+from judge_audit.benchmarks.responses import examples, places_in, read_scores, require_linked
+from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of
 from judge_audit.measure.irt.marginal import fit_marginal
 from judge_audit.measure.irt.population import fit_profiles, population_of
@@ -144,7 +144,7 @@ def score_short_form(form: Source, responses: Source, *, condition: str | None =
     place = places_in(items, table.items)[item]
     used = place >= 0
     if not used.any():
-        raise InputError(f"No response is to an item of the form, which has ids such as {listing(items['item'], 3)}.")
+        raise InputError(f"No response is to an item of the form, such as {examples(items)}.")
     total = np.bincount(model[used], score[used] * items["coefficient"].to_numpy()[place[used]], len(table.models))
     missing = len(items) - np.bincount(model[used], minlength=len(table.models))
     estimate = np.where(missing > 0, np.nan, np.clip(total + items["intercept"].iloc[0], 0, 1))

@@ -11,10 +11,10 @@ import pandas as pd
 import pydantic
 from filelock import FileLock
 
-from judge_audit.benchmarks.active import ActiveRanking
+from judge_audit.benchmarks.active import ActiveRanking, model_names
 from judge_audit.benchmarks.bank import Bank
 from judge_audit.benchmarks.ranking import Ranking
-from judge_audit.benchmarks.responses import places_in, read_scores
+from judge_audit.benchmarks.responses import examples, places_in, read_scores
 from judge_audit.benchmarks.stored import VERSION, Stored, read_stored
 from judge_audit.errors import InputError, listing
 from judge_audit.progress import progress
@@ -43,7 +43,7 @@ def rank_models(
     Models that the bank was calibrated on look better measured than new ones would.
     """
     bank, table = Bank.load(bank), read_scores(replay)
-    if models := [models] if isinstance(models, str) else models:
+    if models := model_names(models):
         if unknown := [name for name in models if name not in table.models]:
             raise InputError(f"The responses lack {listing(unknown)}. They have: {listing(table.models, 10)}.")
         table = table.where(table.models.isin(models)[table.model])
@@ -53,8 +53,7 @@ def rank_models(
     known = places[item] >= 0
     if (unrecorded := np.bincount(model[known], minlength=len(table.models)) == 0).any():
         raise InputError(
-            f"{listing(table.models[unrecorded])}: no score on any of the bank's items, "
-            f"which have ids such as {listing(bank.items['item'], 3)}."
+            f"{listing(table.models[unrecorded])}: no score on any of the bank's items, such as {examples(bank.items)}."
         )
     active = ActiveRanking(
         bank, list(table.models), budget, strategy=strategy, confidence=confidence, tolerance=tolerance, seed=seed
@@ -107,7 +106,7 @@ def ask_items(
     of it. Later calls may change the budget, the confidence or the tolerance, to carry a ranking further.
     """
     folder = Path(folder)
-    names = sorted({str(name).strip() for name in ([models] if isinstance(models, str) else models)})
+    names = model_names(models)
     settings: dict[str, Any] = {"models": names or None, "budget": budget, "strategy": strategy, "seed": seed}
     settings |= {"confidence": confidence, "tolerance": tolerance}
     given = {name: value for name, value in settings.items() if value is not None}

@@ -128,9 +128,17 @@ def read_scores(source: Source, any_scale: bool = False) -> Responses:
 
 
 def places_in(known: pd.DataFrame, items: pd.DataFrame) -> Ints:
-    """Each item's row in `known`, or −1. The domain counts only where an id alone is ambiguous."""
-    keys = ["item"] if known["item"].is_unique and items["item"].is_unique else ["item", "domain"]
+    """Each item's row in `known`, or −1. Ids alone decide where they are unique, and one side names no domain."""
+    sides = known, items
+    by_id = all(side["item"].is_unique for side in sides) and any((side["domain"] == NO_DOMAIN).all() for side in sides)
+    keys = ["item"] if by_id else ["item", "domain"]
     return pd.MultiIndex.from_frame(known[keys]).get_indexer(pd.MultiIndex.from_frame(items[keys]))
+
+
+def examples(items: pd.DataFrame) -> str:
+    """A few items for a message, with their domains."""
+    names = zip(items["item"], items["domain"], strict=True)
+    return listing((item if domain == NO_DOMAIN else f"{item} in {domain}" for item, domain in names), 3)
 
 
 def linked_groups(one: Ints, other: Ints, nodes: int) -> Ints:

@@ -49,3 +49,8 @@ def test_the_commands_round_trip_and_the_full_form_is_the_plain_mean(cli, tmp_pa
 def test_bad_input_names_its_cause(models, size, message):
     with pytest.raises(ja.InputError, match=message):
         ja.compress_benchmark(world(models, 20).table, size)
+
+
+def test_the_same_ids_in_another_domain_are_not_taken_for_the_forms_items(form):
+    with pytest.raises(ja.InputError, match="in arc"):
+        ja.score_short_form(form.items.assign(domain="arc"), NEW.assign(domain="gsm"))

@@ -41,9 +41,7 @@ def check_contamination(table: Responses, one: MarginalFit, profiles: FactorFit)
     models["suspect"] = q < FALSE_DISCOVERY_RATE
     models = models.iloc[np.argsort(p_value, kind="stable")].reset_index(drop=True)
     suspects = models.loc[models["suspect"], "model"]
-    cause = (
-        "Leaked items do this, and so do lucky guesses and a different training mix: it is a reason to look, not proof."
-    )
+    cause = "Success on hard items may come from a leak, from luck or from other training data. Look before you judge."
     if len(suspects):
         finding = Finding(
             f"{count(len(suspects), 'model solves', 'models solve')} far more hard items than ability explains.",

@@ -8,6 +8,7 @@ import pandas as pd
 from judge_audit.benchmarks.checks import FEWEST_MODELS, Check, not_checked, too_few_models
 from judge_audit.benchmarks.irt import dimension_columns
 from judge_audit.benchmarks.responses import Responses
+from judge_audit.errors import ConvergenceError
 from judge_audit.measure.irt.dimensions import ParallelAnalysis, parallel_analysis
 from judge_audit.measure.irt.factors import fit_factors, varimax
 from judge_audit.measure.irt.marginal import MarginalFit
@@ -22,8 +23,11 @@ def check_dimensions(table: Responses, one: MarginalFit, seed: int) -> Check:
         return not_checked(QUESTION, "Dimensions", too_few_models(len(table.models)))
     if len(table.items) < _FEWEST_ITEMS:
         return not_checked(QUESTION, "Dimensions", f"This takes at least {_FEWEST_ITEMS} items.")
-    found = parallel_analysis(*table.matrices, seed)
-    columns = dimension_columns(varimax(fit_factors(*table.matrices, one, found.dimensions, tolerance=1e-3)))
+    try:
+        found = parallel_analysis(*table.matrices, seed)
+        columns = dimension_columns(varimax(fit_factors(*table.matrices, one, found.dimensions, tolerance=1e-3)))
+    except ConvergenceError:
+        return not_checked(QUESTION, "Dimensions", "A fit with several dimensions did not settle on this table.")
     abilities = pd.DataFrame({"model": table.models, **columns[0]})
     loadings = table.items[["item", "domain"]].assign(
         **{k: v for k, v in columns[1].items() if k.startswith("loading")}
@@ -48,7 +52,7 @@ def check_dimensions(table: Responses, one: MarginalFit, seed: int) -> Check:
             "Parallel analysis: a dimension is added while the residuals hold a stronger pattern than chance gives."
         )
         formats = dict.fromkeys(readable(steps).columns[1:], ".1%")
-        grid = Grid(readable(steps), f"{caption} Variance explained is within items, on cells left out.", formats)
+        grid = Grid(readable(steps), "Variance explained is within items, on cells left out.", formats)
         if found.dimensions == 1:
             return [grid]
         groups = loadings.groupby("domain")
