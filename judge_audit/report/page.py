@@ -64,7 +64,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class Card:
-    """One case: a title, a line of facts, and named texts, of which long ones start folded."""
+    """One case: a title, a line of facts, and named texts. Long ones after the first start folded."""
 
     title: str
     facts: str

@@ -78,7 +78,7 @@ def draw(
             axes.set_ylim(len(rows) - 0.4, -0.6)
             axes.yaxis.set_visible(False)
             for at, row in enumerate(rows):
-                axes.text(-0.01, at, row, ha="right", va="center", transform=axes.get_yaxis_transform())
+                axes.text(-0.06 / (width - left - 0.2), at, row, ha="right", va="center", transform=axes.get_yaxis_transform())
         if legend:
             handles = axes.get_legend_handles_labels()[0]
             axes.legend(handles, legend, ncols=columns, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
