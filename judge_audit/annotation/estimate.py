@@ -225,7 +225,7 @@ class Estimates(Analysis):
         )
         table[["judges alone", "order"]] = rows[["judges", "order"]]
         caption = (
-            "Each system against the next. `order` is stricter than the interval shown, since it holds for "
+            "Each system against the next. The order is stricter than the interval shown, since it holds for "
             "all systems and all looks at once. differences.csv has every two systems in every dimension."
         )
         return Grid(table, caption, {"judges alone": f"z{self._spec}"})

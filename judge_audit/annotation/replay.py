@@ -41,7 +41,7 @@ class Replay(Analysis):
         return f"The human labels of {units}, hidden and revealed in batches"
 
     def findings(self) -> Sequence[Finding]:
-        skipped = [Finding(f"`{goal}` was not checked.", why) for goal, why in self.not_checked.items()]
+        skipped = [Finding(f"The goal “{goal}” was not checked.", why) for goal, why in self.not_checked.items()]
         return [
             *(self._finding(str(goal), rows) for goal, rows in self._last.groupby("goal", sort=False)),
             *skipped,
@@ -106,13 +106,15 @@ class Replay(Analysis):
         rival = PLAIN if PLAIN in value else RANDOM
         gain = (value[SELECTED] - value[rival]) * (1 if goal in ("hard", "errors") else -1)
         noise = np.hypot(se[SELECTED], se[rival]) * special.stdtrit(rows["repeats"].min() - 1, 0.975)
-        verdict: tuple[str, Tone] = ("is level with", "note")
+        verdict: tuple[str, Tone] = ("cannot be told apart from", "note")
         if abs(gain) > noise:
             verdict = ("beats", "good") if gain > 0 else ("loses to", "bad")
         detail = f"{measure[0].upper()}{measure[1:]}: {value[SELECTED]:{spec}} against {value[rival]:{spec}}."
         if rival == PLAIN:
             detail += f" A random sample with the judges' help gives {value[RANDOM]:{spec}}."
-        return Finding(f"`{goal}` {verdict[0]} random sampling.", detail, verdict[1])
+        if verdict[1] == "note":
+            detail += " The gap is within the noise of these runs, which more --repeats would narrow."
+        return Finding(f"The goal “{goal}” {verdict[0]} random sampling.", detail, verdict[1])
 
 
 def replay_selection(

@@ -52,7 +52,7 @@ def test_replay_compares_each_goal_with_random_sampling(tmp_path, cli):
     world.items.to_csv(tmp_path / "items.csv", index=False)
     tables = tmp_path / "ratings.csv", "--items", tmp_path / "items.csv"
     run = cli("annotate", "replay", *tables, "--repeats", 8, "--batches", 2, "--out", tmp_path / "out")
-    assert run.status == 0 and "`errors` beats random" in run.out and "`estimate` beats random" in run.out
+    assert run.status == 0 and "“errors” beats random" in run.out and "“estimate” beats random" in run.out
     curves = pd.read_csv(tmp_path / "out" / "curves.csv")
     assert curves.groupby("goal")["strategy"].nunique().to_dict() == {
         "calibrate": 2,
@@ -70,6 +70,6 @@ def test_replay_on_pairs_says_what_it_could_not_check():
     pairs.loc[:49, "label"] = None
     replay = ja.replay_selection(pairs=pairs, verdicts=world.verdicts, repeats=6, batches=2)
     assert set(replay.not_checked) == {"hard", "rank"} and replay.units == 250
-    assert "`errors` beats random sampling" in replay.html()
+    assert "“errors” beats random sampling" in replay.html()
     with pytest.raises(ja.InputError, match="at least 20 units"):
         ja.replay_selection(pairs=world.pairs, verdicts=world.verdicts)
