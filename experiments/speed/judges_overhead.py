@@ -27,11 +27,10 @@ else:
 
 def main():
     for kind in ("table", "stream"):
-        for pairs in (4000, 40000):
+        for pairs in (4000, 24000):
             with tempfile.TemporaryDirectory() as folder:
-                for state in ("new", "stored") if kind == "table" else ("new",):
-                    seconds, gb = command_cost(sys.executable, "-c", RUN, pairs, f"{folder}/store", kind, repeats=1)
-                    print(f"{kind}, {2 * pairs:,} {state} calls: {seconds:.1f} CPU s, peak {1000 * gb:.0f} MB")
+                seconds, gb = command_cost(sys.executable, "-c", RUN, pairs, f"{folder}/store", kind, repeats=1)
+                print(f"{kind}, {2 * pairs:,} calls: {seconds:.1f} CPU s, peak {1000 * gb:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def criteria_first():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--articles", type=int, default=3)
+    parser.add_argument("--articles", type=int, default=2)
     options, for_server = parser.parse_known_args()
     items = pd.read_json(DATA / "ratings/summeval/items.jsonl.gz", lines=True)
     articles = items["source_id"].drop_duplicates().sample(options.articles + 1, random_state=0)

@@ -69,6 +69,15 @@ def test_reading_and_writing_equal_the_plain_model(kind, monkeypatch):
         assert new == plain.generate(torch.tensor([prompt]), max_new_tokens=10)[0, len(prompt) :].tolist()
 
 
+def test_the_cache_does_not_grow_with_the_run(monkeypatch):
+    monkeypatch.setattr(prefix_tree, "_KEPT_TOKENS", 200)
+    model, draw = TorchModel(tiny("llama"), 1), random.Random(0)
+    model._step_tokens = 100
+    finish(model.read, [(tuple(draw.choices(range(50), k=25)), (0,)) for _ in range(200)])
+    assert model.tree.computed > 4000
+    assert max(len(keys) for keys, _ in model.tree._states.values()) < 700
+
+
 def test_a_sampled_reply_follows_the_model_and_not_its_batch():
     model = TorchModel(tiny("llama"), 1, temperature=0.7)
     jobs = [((2, 3, 4), 1, seed) for seed in range(600)]
