@@ -2,7 +2,7 @@
 
     python -m experiments.bench_ranking [--splits 20] [--plot curves.html]
 
-Only `random` draws anything, so it alone varies between runs on one split; it gets 30 draws a split.
+Of the strategies, only `random` draws anything, so it alone gets 30 runs a split.
 In the "stronger" splits, the unseen models are the best 20 of a random nine tenths.
 """
 
@@ -104,7 +104,7 @@ def report(runs):
     show("Misordered pairs, %: mean of the sets", overall["misordered"].unstack())
     spread = {
         "between splits": means.groupby(["set", "strategy", "budget"]).std(),
-        "between runs on a split": by_split.std().fillna(0),
+        "between runs on a split": by_split.std().fillna(0).drop("adaptive, batches of 10", level="strategy"),
     }
     for name, deviations in spread.items():
         show(

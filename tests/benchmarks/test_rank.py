@@ -189,3 +189,9 @@ def test_on_ifeval_twenty_items_rank_like_eighty_random_ones(data):
         draws = np.random.default_rng(seed).integers(scores.shape[1], size=(20, 80))
         random += [misordered(scores[:, draw].mean(axis=1), scores.mean(axis=1)) for draw in draws]
     assert np.mean(ours) < np.mean(random) + 1
+
+
+@pytest.mark.parametrize("strategy", ["adaptive", "rankbald"])
+def test_a_model_based_strategy_does_not_depend_on_the_seed(bank, strategy):
+    one, other = (ja.rank_models(bank, 8, replay=FEW, strategy=strategy, seed=seed).responses for seed in (0, 1))
+    assert one.equals(other)

@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from judge_audit.measure.irt.factors import fit_factors, varimax
 from judge_audit.measure.irt.marginal import fit_marginal
 from judge_audit.measure.irt.numerics import fixed_point
 from tests.benchmarks.simulated import correlation, world
+from tests.support import need
 
 
 def fit(scores, **settings):
@@ -17,7 +20,9 @@ def fit(scores, **settings):
 
 
 def test_with_many_models_it_agrees_with_mirt():
-    mirt = pytest.importorskip("mirt")
+    need(find_spec("mirt"), "the mirt package")
+    import mirt
+
     scores = world(4000, 25).scores
     theirs = mirt.fit_mirt(scores.astype(int), n_quadpts=41, tol=1e-6)
     ours = fit(scores, tolerance=1e-4)
