@@ -3,6 +3,8 @@
 Commands reach the library through the lazy `judge_audit` namespace, so that `--help` imports nothing heavy.
 """
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -27,6 +29,9 @@ app.add_typer(bench.app, name="bench")
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command, turning the library's errors into a message and an exit status."""
+    # Imports make many objects that all stay alive. Scanning them takes a tenth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="judge-audit")
     except (JudgeAuditError, OSError) as error:
