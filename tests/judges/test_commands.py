@@ -11,12 +11,15 @@ import pytest
 
 from tests.judges.fixtures import says
 
-# One interpreter imports the library, then forks a run for each line that it reads.
+# One interpreter imports the library, then forks a run for each line that it reads. A run sends itself
+# SIGKILL a moment after its nth call begins, so that a busy machine cannot make the kill come late.
 FORKER = """
-import asyncio, os, sys, zlib, judge_audit as ja, judge_audit.judges.engines.function
+import asyncio, itertools, os, signal, sys, zlib, judge_audit as ja, judge_audit.judges.engines.function
 
 async def judge(prompt):
     print("call", zlib.crc32(prompt.encode()), flush=True)
+    if next(calls) == int(nth):
+        asyncio.get_running_loop().call_later(float(moment), os.kill, os.getpid(), signal.SIGKILL)
     await asyncio.sleep(zlib.crc32(prompt.encode()) % 50 / 1000)
     if "<response" not in prompt:
         return f"Reference {zlib.crc32(prompt.encode())}"
@@ -24,11 +27,10 @@ async def judge(prompt):
     return {"A": p, "B": 1 - p, "1": p, "5": 1 - p}
 
 ja.read_pairs("pairs.csv")
-for name in map(str.strip, sys.stdin):
+for name, nth, moment in map(str.split, sys.stdin):
     if not os.fork():
-        print("pid", os.getpid(), flush=True)
-        limits = ja.Limits(concurrency=4)
-        judged = ja.compare("pairs.csv", judge, protocols=["direct", "reference"], store=name, limits=limits)
+        calls, settings = itertools.count(1), {"limits": ja.Limits(concurrency=4), "revision": "1"}
+        judged = ja.compare("pairs.csv", judge, protocols=["direct", "reference"], store=name, **settings)
         judged.save(name + ".csv")
         os._exit(0)
     print("status", os.wait()[1], flush=True)
@@ -39,21 +41,20 @@ for name in map(str.strip, sys.stdin):
 def test_a_run_killed_twenty_times_ends_as_an_unbroken_one(tmp_path):
     texts = {name: [f"{name} {i}" for i in range(80)] for name in ("pair", "prompt", "response_a", "response_b")}
     pd.DataFrame(texts).to_csv(tmp_path / "pairs.csv", index=False)
+    draw = random.Random(0)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     with subprocess.Popen([sys.executable, "-c", FORKER], cwd=tmp_path, **pipes) as forker:
 
-        def run(name, kill_after=None):
-            forker.stdin.write(name + "\n")
-            pid, calls = int(forker.stdout.readline().split()[1]), []
+        def run(name, kill_after=0):
+            forker.stdin.write(f"{name} {kill_after} {draw.uniform(0, 0.02)}\n")
+            calls = []
             while (line := forker.stdout.readline().split())[0] == "call":
                 calls.append(line[1])
-                if len(calls) == kill_after:
-                    os.kill(pid, signal.SIGKILL)
             assert int(line[1]) == (signal.SIGKILL if kill_after else 0)
             return calls
 
-        unbroken, draw = run("unbroken"), random.Random(0)
-        runs = [run("killed", draw.randint(1, 12)) for _ in range(20)] + [run("killed")]
+        unbroken = run("unbroken")
+        runs = [run("killed", draw.randint(1, 10)) for _ in range(20)] + [run("killed")]
 
     assert len(unbroken) == 400
     for number, calls in enumerate(runs):

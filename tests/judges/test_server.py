@@ -152,7 +152,7 @@ def test_the_exact_path_is_refused_where_the_server_lacks_it(ask):
 
 def test_concurrency_is_bounded(ask, mock_server, pairs):
     table = pairs.loc[[0] * 12].assign(pair=range(12), prompt=list("abcdefghijkl"))
-    ask(says("Verdict: A", delay=0.05), table, limits=ja.Limits(concurrency=3))
+    ask(says("Verdict: A", delay=0.15), table, limits=ja.Limits(concurrency=3))
     assert 2 <= mock_server.most_active <= 3
 
 
