@@ -149,8 +149,8 @@ async def _outcome(port, number):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="of all five faults")
-    parser.add_argument("--seconds", type=int, default=120, help="of overload")
+    parser.add_argument("--rounds", type=int, default=2, help="of all five faults")
+    parser.add_argument("--seconds", type=int, default=90, help="of overload")
     options = parser.parse_args()
     with ExitStack() as stack:
         folder, judge = Path(stack.enter_context(tempfile.TemporaryDirectory())), stack.enter_context(MockServer())

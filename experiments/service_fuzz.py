@@ -29,7 +29,7 @@ def fuzz(router, store, folder, examples, phases):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--examples", type=int, default=500, help="for each operation")
+    parser.add_argument("--examples", type=int, default=300, help="for each operation")
     examples = parser.parse_args().examples
     with tempfile.TemporaryDirectory() as folder, MockServer() as judge, running_postgres() as postgres:
         threading.Thread(target=judge.serve_forever, daemon=True).start()

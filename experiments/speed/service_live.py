@@ -52,10 +52,11 @@ def mock_judge(stack):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mock", action="store_true")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--pairs", type=int, help="a round: 128, or 640 with --mock")
+    parser.add_argument("--rounds", type=int, help="2, or 3 with --mock")
+    parser.add_argument("--pairs", type=int, help="a round: 96, or 640 with --mock")
     options = parser.parse_args()
-    size = options.pairs or (640 if options.mock else 128)
+    size, repeats = (640, 3) if options.mock else (96, 2)
+    size, repeats = options.pairs or size, options.rounds or repeats
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         judge = mock_judge(stack) if options.mock else ja.Judge(model=SMALL_MODEL, engine="transformers", max_tokens=4)
@@ -64,7 +65,7 @@ def main():
         router = stack.enter_context(ja.Router.load(path).using(store=folder / "batch.db"))
         router.warm_up()
         server, rounds = psutil.Process(service.process.pid), []
-        for number in range(options.rounds):
+        for number in range(repeats):
             rows = [made_up_pair(number * size + at) for at in range(size)]
             batch = timed(psutil.Process(), ja.apply_router, router, pd.DataFrame(rows))
             rounds.append((batch, timed(server, asyncio.run, clients(service.port, rows))))

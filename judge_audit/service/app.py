@@ -7,7 +7,6 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, Header, Request, Response, Security
-from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
@@ -128,9 +127,8 @@ def _add_routes(routes: APIRouter, security: list[Any]) -> None:
         )
     routes.add_api_route("/health", health)
     routes.add_api_route("/ready", ready, responses=_described(503))
-    routes.add_api_route(
-        "/metrics", metrics, response_class=PlainTextResponse, responses=_described(401, 403), dependencies=security
-    )
+    described: dict[int | str, Any] = {200: {"content": {"text/plain": {}}}, **_described(401, 403)}
+    routes.add_api_route("/metrics", metrics, response_class=Response, responses=described, dependencies=security)
 
 
 def _described(*statuses: int) -> dict[int | str, dict[str, Any]]:
