@@ -1,5 +1,6 @@
 """Array types, and small operations that several estimators share."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,12 +30,25 @@ def combine(*codes: Ints) -> tuple[Ints, Ints]:
     >>> combine(np.array([1, 0, 1]), np.array([5, 2, 5]))
     (array([1, 0, 1]), array([1, 2]))
     """
-    combined: Ints = codes[0]
+    combined: Ints = codes[0].astype(int, copy=False)
     for more in codes[1:] or [np.zeros(1, int)]:
-        combined = pd.factorize(combined * (int(more.max(initial=0)) + 1) + more, sort=True)[0]
+        combined = combined * (int(more.max(initial=0)) + 1)
+        combined += more
+        if (size := int(combined.max(initial=0)) + 1) <= len(combined):
+            present = np.zeros(size, bool)
+            present[combined] = True
+            combined = combined if present.all() else (present.cumsum() - 1)[combined]
+        else:
+            combined = pd.factorize(combined, sort=True)[0]
     example = np.empty(int(combined.max(initial=-1)) + 1, int)
-    example[combined] = np.arange(len(combined))
+    for rows in chunks(len(combined)):
+        example[combined[rows]] = np.arange(*rows.indices(len(combined)))
     return combined, example
+
+
+def chunks(rows: int, size: int = 1 << 16) -> Iterator[slice]:
+    """Slices that cover the rows. Work done a chunk at a time stays in cache, and takes no fresh memory."""
+    return (slice(start, start + size) for start in range(0, rows, size))
 
 
 def sums_by(group: Ints, values: ArrayLike, size: int = 0) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.errors import InputError, require_choice
-from judge_audit.measure.arrays import Floats, Ints, combine
+from judge_audit.measure.arrays import Floats, Ints, chunks, combine
 from judge_audit.measure.rasch import Ratings
 from judge_audit.measure.rasch.ratings import INTERACTION
 
@@ -49,7 +49,7 @@ def code(
             raise InputError(f"Column {facet} is a facet, so it may have no blanks.")
     item = codes.pop("item")
     context, example = combine(*codes.values())
-    levels = {facet: level[example] for facet, level in codes.items()}
+    levels = {facet: codes.pop(facet)[example] for facet in list(codes)}
 
     ends = np.array([scales[name] for name in names["dimension"]], float)[levels["dimension"]]
     labels = pd.Series([f"{low:g}-{high:g}" for low, high in ends])
@@ -58,7 +58,7 @@ def code(
     scale, threshold_sets = pd.factorize(labels, sort=True)
     order = np.argsort(scale, kind="stable")
     levels = {facet: level[order] for facet, level in levels.items()}
-    context, scale, ends = np.argsort(order)[context], scale[order], ends[order]
+    place, scale, ends = np.argsort(order), scale[order], ends[order]
     if interactions:
         levels[INTERACTION], cell = combine(levels["rater"], levels["dimension"])
         parts = [names[facet][levels[facet][cell]] for facet in ("rater", "dimension")]
@@ -67,6 +67,9 @@ def code(
     low, high = ends[np.unique(scale, return_index=True)[1]].T
     steps = np.minimum(np.ceil(high - low), MOST_STEPS).astype(int)
     unit = (high - low) / steps
-    score = ((scored["score"].to_numpy(float) - low[scale][context]) / unit[scale][context]).round(9)
+    raw, score = scored["score"].to_numpy(float), np.empty(len(context))
+    for rows in chunks(len(score)):
+        context[rows] = place[context[rows]]
+        score[rows] = ((raw[rows] - low[scale][context[rows]]) / unit[scale][context[rows]]).round(9)
     ratings = Ratings(item, context, score, scored["weight"].to_numpy(float), levels, scale)
     return Coded(ratings, names, list(threshold_sets), low, unit, steps)

@@ -10,7 +10,8 @@ import pandas as pd
 from judge_audit.audit.rasch.coding import Scales, Thresholds, code
 from judge_audit.audit.rasch.result import RaschFit, describe
 from judge_audit.errors import InputError, require_choice
-from judge_audit.measure.rasch import Method, choose_method, estimate
+from judge_audit.measure.arrays import chunks
+from judge_audit.measure.rasch import Method, Ratings, choose_method, estimate
 from judge_audit.tables import Scale, Source, read_ratings, scales_of
 
 if TYPE_CHECKING:
@@ -96,13 +97,19 @@ def fit_scored(
     coded = code(scored, scales, thresholds, facets, interactions)
     arrays = coded.ratings
     anchors = anchor.applied_to(coded) if anchor else None
-    if not (anchors and anchors.thresholds):
-        scale = arrays.scale[arrays.context]
-        example = np.empty(len(coded.threshold_sets))
-        example[scale] = arrays.score
-        if (arrays.score == example[scale]).all():
-            raise InputError("Every score on a scale is the same, so there is nothing to measure.")
+    if not (anchors and anchors.thresholds) and not _varies(arrays):
+        raise InputError("Every score on a scale is the same, so there is nothing to measure.")
     if method == "auto":
         method = choose_method(np.bincount(arrays.item))
     estimates = estimate(arrays, method, ordered=ordered, anchors=anchors, most_steps=max_iterations)
     return describe(coded, estimates, thresholds, dict(scales))
+
+
+def _varies(ratings: Ratings) -> bool:
+    example = np.full(ratings.scale[-1] + 1, np.nan)
+    for rows in chunks(len(ratings.score)):
+        scale, score = ratings.scale[ratings.context[rows]], ratings.score[rows]
+        example[scale] = np.where(np.isnan(example[scale]), score, example[scale])
+        if (score != example[scale]).any():
+            return True
+    return False

@@ -16,7 +16,7 @@ from judge_audit.measure.arrays import Floats, ratio
 from judge_audit.measure.newton import TOLERANCE
 from judge_audit.measure.rasch import Estimates, Method
 from judge_audit.measure.rasch.likelihood import categories
-from judge_audit.measure.rasch.misfit import Residuals, separation_reliability
+from judge_audit.measure.rasch.misfit import mean_squares, separation_reliability
 from judge_audit.tables import replacing
 
 if TYPE_CHECKING:
@@ -170,17 +170,10 @@ class RaschFit:
 
 def describe(coded: Coded, fit: Estimates, model: Thresholds, scales: dict[str, tuple[float, float]]) -> RaschFit:
     """Add names and fit statistics to the estimates."""
-    ratings = coded.ratings
-    # Under joint likelihood an extreme item fits by construction, so it says nothing about its raters.
-    counted = ~fit.extreme["item"][ratings.item] if fit.method == "joint" else True
-    residuals = Residuals(ratings.score - fit.expected, fit.variance, ratings.weight * counted)
-    facets, reliability = {}, {}
+    squares, facets, reliability = mean_squares(coded.ratings, fit), {}, {}
     for facet, names in coded.names.items():
-        level = coded.ratings.level_of_rating(facet)
-        infit, outfit = residuals.mean_squares(level)
         measure, se = fit.measure[facet], fit.se[facet]
-        columns = {facet: names, "measure": measure, "se": se, "infit": infit, "outfit": outfit}
-        columns |= {"ratings": np.bincount(level), "extreme": fit.extreme[facet]}
+        columns = {facet: names, "measure": measure, "se": se, **squares[facet], "extreme": fit.extreme[facet]}
         facets[facet] = pd.DataFrame(columns | ({"block": fit.block + 1} if facet == "rater" else {}))
         shrunk = facet == "item" and fit.method == "marginal"
         reliability[facet] = separation_reliability(measure, se, shrunk=shrunk)

@@ -87,8 +87,7 @@ def estimate(
     score, extreme = nudge_extremes(ratings, used, anchors, items=method == "joint")
     parameters = Parameters(ratings, used)
     patterns = Patterns(ratings, score, parameters, anchors)
-    block = ratings.blocks()
-    likelihood = _prepare(parameters, patterns, method, block, anchors, ordered)
+    likelihood = _prepare(parameters, patterns, method, anchors, ordered)
     try:
         point, iterations = ascend(likelihood.value, likelihood.step, likelihood.start, most_steps)
     except np.linalg.LinAlgError as error:
@@ -109,7 +108,7 @@ def estimate(
         threshold=structure[parameters.thresholds],
         threshold_se=errors[parameters.thresholds],
         spread=float(theta.std() if method == "joint" else np.exp(point[LOG_SPREAD])),
-        block=block,
+        block=patterns.block,
         expected=scored.expected,
         variance=scored.variance,
         counts=patterns.counts,
@@ -121,7 +120,6 @@ def _prepare(
     parameters: Parameters,
     patterns: Patterns,
     method: Method,
-    block: Ints,
     anchors: Anchors | None,
     ordered: bool,
 ) -> Likelihood:
@@ -138,7 +136,7 @@ def _prepare(
         parameters.start[MEAN:] = anchors.mean, np.log(anchors.spread)
         location = anchors.mean
     if method == "joint":
-        centred |= {} if anchors else {"rater": block}
+        centred |= {} if anchors else {"rater": patterns.block}
         likelihood: Likelihood = Joint(parameters, patterns, parameters.centring(centred), ordered)
         theta = np.where(patterns.known_precision, patterns.known_mean, location + patterns.rough_measures())
         likelihood.start = np.concatenate([parameters.start, theta])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from judge_audit.measure.arrays import Floats, Ints, sums_by
+from judge_audit.measure.arrays import Floats, Ints, chunks, sums_by
 from judge_audit.measure.newton import Step
 from judge_audit.measure.rasch.likelihood import Likelihood, Scored, add_gram, categories, moments
 from judge_audit.measure.rasch.patterns import CELLS_PER_BATCH, Batch
@@ -57,11 +57,10 @@ class Joint(Likelihood):
 
     def score(self, point: Floats) -> Scored:
         ratings = self.parameters.ratings
-        pattern = self.patterns.of_item[ratings.item]
-        expected, variance = np.empty((2, len(pattern)))
-        for start in range(0, len(pattern), CELLS_PER_BATCH):
-            some = slice(start, start + CELLS_PER_BATCH)
-            expected[some], variance[some] = moments(self.fitted(point, pattern[some], ratings.context[some]))
+        expected, variance = np.empty((2, len(ratings.item)))
+        for rows in chunks(len(expected), CELLS_PER_BATCH):
+            pattern = self.patterns.of_item[ratings.item[rows]]
+            expected[rows], variance[rows] = moments(self.fitted(point, pattern, ratings.context[rows]))
         return Scored(point[self.parameters.size :], self._precision**-0.5, expected, variance)
 
     def fitted(self, point: Floats, pattern: Ints, context: Ints) -> Floats:

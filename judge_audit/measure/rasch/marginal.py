@@ -8,17 +8,17 @@ import contextlib
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from scipy import sparse, special
 
-from judge_audit.measure.arrays import Floats, Ints, codes_of, combine
+from judge_audit.measure.arrays import Floats, Ints, chunks, combine
 from judge_audit.measure.newton import Step
 from judge_audit.measure.rasch.likelihood import Likelihood, Scored, add_gram, categories, moments
 from judge_audit.measure.rasch.parameters import LOG_SPREAD, MEAN
-from judge_audit.measure.rasch.patterns import Batch
+from judge_audit.measure.rasch.patterns import CELLS_PER_BATCH, Batch
 
 _REACH = 6.0  # standard deviations on each side of the mean
 _MOST_NODES = 301
-_ROWS_AT_ONCE = 2000
 _SETTLED = 0.02  # after a step this short, the next one reuses the information
 
 
@@ -85,37 +85,36 @@ class Marginal(Likelihood):
         mean, variance = moments(probability)
         square = variance + mean**2
         theta, se = np.empty((2, len(patterns.total)))
+        first, second = np.empty((2, len(ratings.item)))
         pattern = patterns.of_item[ratings.item]
-        keys = [ratings.context, codes_of(patterns.score), *([codes_of(patterns.within)] * patterns.weighted)]
-        case, example = combine(pattern, *keys)
-        pattern, context = pattern[example], ratings.context[example]
-        first, second = np.empty((2, len(example)))
-        for batch in patterns.batches:
-            posterior = self._posterior(point, batch, log_z)[0]
+        for batch, posterior, members in self._posteriors(point, pattern):
             theta[batch.rows] = posterior @ grid
             se[batch.rows] = np.sqrt(np.maximum(posterior @ grid**2 - theta[batch.rows] ** 2, 1e-12))
             log_posterior = np.log(posterior + 1e-300)
-            start, stop = np.searchsorted(pattern, [batch.rows.start, batch.rows.stop])
-            for at in range(start, stop, _ROWS_AT_ONCE):
-                some = slice(at, min(at + _ROWS_AT_ONCE, stop))
-                own = np.outer(patterns.score[example[some]], grid) - log_z[context[some]]
-                own *= patterns.within[example[some], None]
-                without = special.softmax(log_posterior[pattern[some] - batch.rows.start] - own, axis=1)
-                first[some] = np.vecdot(without, mean[context[some]])
-                second[some] = np.vecdot(without, square[context[some]])
-        return Scored(theta, se, first[case], np.maximum(second - first**2, 0)[case])
+            for rows in (members[some] for some in chunks(len(members))):
+                row, context = pattern[rows] - batch.rows.start, ratings.context[rows]
+                score, within = patterns.score[rows], patterns.within[rows]
+                case, one = combine(row, context, pd.factorize(score)[0], pd.factorize(within)[0])
+                own = (np.outer(score[one], grid) - log_z[context[one]]) * within[one, None]
+                without = special.softmax(log_posterior[row[one]] - own, axis=1)
+                first[rows] = np.vecdot(without, mean[context[one]])[case]
+                second[rows] = np.vecdot(without, square[context[one]])[case] - first[rows] ** 2
+        return Scored(theta, se, first, second.clip(0, out=second))
 
     def fitted(self, point: Floats, pattern: Ints, context: Ints) -> Floats:
-        probability, log_z = self._curves(point)
+        probability = self._curves(point)[0]
         fitted = np.empty((len(probability), len(pattern)))
-        order = np.argsort(pattern)
-        edges = np.searchsorted(pattern[order], [batch.rows.start for batch in self.patterns.batches])
-        for batch, rows in zip(self.patterns.batches, np.split(order, edges[1:]), strict=True):
-            posterior = self._posterior(point, batch, log_z)[0]
-            for some in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
-                given = posterior[pattern[some] - batch.rows.start]
-                fitted[:, some] = np.vecdot(probability[:, context[some]], given)
+        for batch, posterior, members in self._posteriors(point, pattern):
+            for rows in (members[some] for some in chunks(len(members), CELLS_PER_BATCH)):
+                fitted[:, rows] = np.vecdot(probability[:, context[rows]], posterior[pattern[rows] - batch.rows.start])
         return fitted
+
+    def _posteriors(self, point: Floats, pattern: Ints) -> Iterator[tuple[Batch, Floats, Ints]]:
+        """Each batch with its posteriors, and the positions in `pattern` that belong to it."""
+        batches, log_z = self.patterns.batches, self._curves(point)[1]
+        edges = np.bincount(pattern).cumsum()[[batch.rows.stop - 1 for batch in batches[:-1]]]
+        for batch, members in zip(batches, np.split(np.argsort(pattern), edges), strict=True):
+            yield batch, self._posterior(point, batch, log_z)[0], members
 
     def prior_scores(self, point: Floats) -> sparse.csr_array:
         """Patterns × parameters: each pattern's score for the items' mean and log spread."""

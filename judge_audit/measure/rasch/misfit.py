@@ -2,22 +2,26 @@
 
 import numpy as np
 
-from judge_audit.measure.arrays import Floats, Ints, ratio, sums_by
+from judge_audit.measure.arrays import Floats, ratio
+from judge_audit.measure.rasch.estimate import Estimates
+from judge_audit.measure.rasch.ratings import Ratings
 
 
-class Residuals:
-    """Squared residuals, ready to be pooled over the levels of any facet."""
+def mean_squares(ratings: Ratings, fit: Estimates) -> dict[str, dict[str, Floats]]:
+    """By facet: each level's infit, which weights ratings by their information, its outfit, and its ratings."""
+    # Under joint likelihood an extreme item fits by construction, so it says nothing about its raters.
+    counted = ~fit.extreme["item"] | (fit.method == "marginal")
 
-    def __init__(self, residual: Floats, variance: Floats, weight: Floats) -> None:
-        self._weight = weight * (variance > 1e-12)
-        self._squared = self._weight * residual**2
-        self._variance = self._weight * variance
-        self._standardised = self._squared / np.maximum(variance, 1e-12)
+    def terms(rows: slice) -> list[Floats]:
+        variance = fit.variance[rows]
+        weight = ratings.weight[rows] * counted[ratings.item[rows]] * (variance > 1e-12)
+        squared = weight * (ratings.score[rows] - fit.expected[rows]) ** 2
+        return [squared, weight * variance, squared / np.maximum(variance, 1e-12), weight, np.ones(len(weight))]
 
-    def mean_squares(self, level: Ints) -> tuple[Floats, Floats]:
-        """Infit, which weights ratings by their information, and outfit, which does not. Both expect 1."""
-        infit = ratio(sums_by(level, self._squared), sums_by(level, self._variance))
-        return infit, ratio(sums_by(level, self._standardised), sums_by(level, self._weight))
+    return {
+        facet: {"infit": ratio(squared, variance), "outfit": ratio(standard, weight), "ratings": count.astype(int)}
+        for facet, (squared, variance, standard, weight, count) in ratings.totals(terms).items()
+    }
 
 
 def separation_reliability(measure: Floats, se: Floats, *, shrunk: bool = False) -> float:

@@ -9,8 +9,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from judge_audit.measure.arrays import Floats, Ints, combine, means_by, sums_by
+from judge_audit.measure.arrays import Floats, Ints, chunks, combine, means_by, sums_by
 from judge_audit.measure.rasch.parameters import Parameters
 from judge_audit.measure.rasch.ratings import Anchors, Ratings, split
 
@@ -51,16 +52,17 @@ class Patterns:
     def __init__(self, ratings: Ratings, score: Floats, parameters: Parameters, anchors: Anchors | None) -> None:
         item, context = ratings.item, ratings.context
         self.weighted = bool(np.ptp(ratings.weight) > 0)
-        self.item_weight = means_by(item, ratings.weight)
-        self.within: Floats = ratings.weight / self.item_weight[item]
+        self.item_weight = means_by(item, ratings.weight) if self.weighted else np.ones(item.max() + 1)
+        self.within = ratings.weight / self.item_weight[item] if self.weighted else np.broadcast_to(1.0, len(item))
         self.item_weight /= self.item_weight.mean()
         self.score = score
-        total = sums_by(item, self.within * score)
+        total = sums_by(item, self.within * score if self.weighted else score)
 
         cell = combine(context, pd.factorize(self.within.round(12))[0])[0] if self.weighted else context
         tags = np.random.default_rng(0).integers(2**63, size=cell.max() + 1)
         signature = np.zeros(len(total), np.int64)
-        np.add.at(signature, item, tags[cell])
+        for rows in chunks(len(item)):
+            np.add.at(signature, item[rows], tags[cell[rows]])
         known = np.full((2, len(total)), np.nan) if anchors is None else [anchors.item, anchors.item_se]
         keys = [signature, total.round(9), *(known if anchors else [])]
         self.of_item, example = combine(*(pd.factorize(key, use_na_sentinel=False)[0] for key in keys))
@@ -74,6 +76,8 @@ class Patterns:
         cells = sparse.csr_array((self.within[kept], (self.of_item[item[kept]], context[kept])), shape)
         cells.sum_duplicates()
         self.lengths: Floats = cells.sum(1)
+        self.block = _blocks(cells, ratings.levels["rater"])
+        """Each rater's block: raters are in one block when a chain of shared items joins them."""
         cuts = np.unique(np.searchsorted(cells.indptr, np.arange(0, cells.nnz, CELLS_PER_BATCH)))
         spans = pairwise([*cuts[cuts < shape[0]], shape[0]])
         self.batches = [_batch(cells, slice(*span), ratings.scale) for span in spans]
@@ -88,11 +92,20 @@ class Patterns:
 
     def _counts(self, ratings: Ratings, parameters: Parameters) -> Floats:
         width = parameters.used.shape[1]
-        below, above, share = split(self.score, ratings.scale[ratings.context], parameters.used)
-        weight = self.within * self.item_weight[ratings.item]
-        size, start = len(ratings.scale) * width, ratings.context * width
-        counts = sums_by(start + below, weight * (1 - share), size) + sums_by(start + above, weight * share, size)
+        counts = np.zeros(len(ratings.scale) * width)
+        for rows in chunks(len(self.score)):
+            context, weight = ratings.context[rows], self.within[rows] * self.item_weight[ratings.item[rows]]
+            below, above, share = split(self.score[rows], ratings.scale[context], parameters.used)
+            np.add.at(counts, context * width + below, weight * (1 - share))
+            np.add.at(counts, context * width + above, weight * share)
         return counts.reshape(-1, width)
+
+
+def _blocks(cells: sparse.csr_array, rater_of_context: Ints) -> Ints:
+    rater = rater_of_context.astype(np.int32)[cells.indices]
+    first, size = rater[cells.indptr[:-1]].repeat(np.diff(cells.indptr)), int(rater.max()) + 1
+    links = sparse.coo_array((np.ones(len(rater), bool), (rater, first)), (size, size))
+    return connected_components(links, directed=False)[1]
 
 
 def _batch(every: sparse.csr_array, rows: slice, scale: Ints) -> Batch:

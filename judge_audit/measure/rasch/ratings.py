@@ -1,13 +1,11 @@
-"""What a Rasch fit takes, and the categories and links that the ratings hold."""
+"""What a Rasch fit takes, and the categories and extremes that the ratings hold."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from judge_audit.measure.arrays import Bools, Floats, Ints, sums_by
+from judge_audit.measure.arrays import Bools, Floats, Ints, chunks, sums_by
 
 INTERACTION = "rater × dimension"
 NUDGE = 0.3
@@ -32,14 +30,16 @@ class Ratings:
     def level_of_rating(self, facet: str) -> Ints:
         return self.item if facet == "item" else self.levels[facet][self.context]
 
-    def blocks(self) -> Ints:
-        """Each rater's block: raters are in one block when a chain of shared items joins them."""
-        rater = self.level_of_rating("rater")
-        partner = np.empty(self.item.max() + 1, int)
-        partner[self.item] = rater
-        size = int(rater.max()) + 1
-        links = sparse.coo_array((np.ones(len(rater), bool), (rater, partner[self.item])), (size, size))
-        return connected_components(links, directed=False)[1]
+    def totals(self, values: Callable[[slice], Sequence[Floats]]) -> dict[str, Floats]:
+        """Sum values by item and by each facet's level. `values` gives them for some of the ratings."""
+        width = len(values(slice(0)))
+        by_item, by_context = np.zeros((width, self.item.max() + 1)), np.zeros((width, len(self.scale)))
+        for rows in chunks(len(self.item)):
+            for items, contexts, value in zip(by_item, by_context, values(rows), strict=True):
+                np.add.at(items, self.item[rows], value)
+                np.add.at(contexts, self.context[rows], value)
+        by_level = {f: np.array([sums_by(level, row) for row in by_context]) for f, level in self.levels.items()}
+        return {"item": by_item, **by_level}
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,10 @@ def used_categories(ratings: Ratings, anchors: Anchors | None) -> Bools:
     known = anchors.thresholds if anchors else {}
     top = max([int(np.ceil(ratings.score.max())), *(upper for _, _, upper in known)])
     used = np.zeros((ratings.scale[-1] + 1, top + 1), bool)
-    start = (ratings.scale * (top + 1))[ratings.context]
-    for rounded in (np.floor, np.ceil):
-        used.flat[start + rounded(ratings.score).astype(int)] = True
+    for rows in chunks(len(ratings.item)):
+        start = (ratings.scale * (top + 1))[ratings.context[rows]]
+        for rounded in (np.floor, np.ceil):
+            used.reshape(-1)[start + rounded(ratings.score[rows]).astype(int)] = True
     for scale, lower, upper in known:
         used[scale, [lower, upper]] = True
     return used
@@ -87,19 +88,23 @@ def nudge_extremes(
     ratings: Ratings, used: Bools, anchors: Anchors | None, items: bool
 ) -> tuple[Floats, dict[str, Bools]]:
     """Flag each facet's extreme levels, and move the totals of the free ones inward. `items` moves those too."""
-    scale = ratings.scale[ratings.context]
-    over = ratings.score - used.argmax(1)[scale]
-    under = (used.shape[1] - 1 - used[:, ::-1].argmax(1))[scale] - ratings.score
-    score, extreme = ratings.score.copy(), {}
-    for facet in ("item", *ratings.levels):
-        level = ratings.level_of_rating(facet)
-        direction = (sums_by(level, over) == 0).astype(float) - (sums_by(level, under) == 0)
+    bottom, top = used.argmax(1)[ratings.scale], (used.shape[1] - 1 - used[:, ::-1].argmax(1))[ratings.scale]
+
+    def room(rows: slice) -> list[Floats]:
+        context, score = ratings.context[rows], ratings.score[rows]
+        return [score - bottom[context], top[context] - score, np.ones(len(score))]
+
+    extreme, moves = {}, {}
+    for facet, (over, under, count) in ratings.totals(room).items():
+        direction = (over == 0).astype(float) - (under == 0)
         extreme[facet] = direction != 0
         if anchors:
             direction *= np.isnan(anchors.item if facet == "item" else anchors.levels[facet])
         if direction.any() and (items or facet != "item"):
-            rows = np.flatnonzero((direction != 0)[level] & (over + under > 0))
-            moved = (NUDGE * direction / np.bincount(level))[level[rows]]
-            larger = np.abs(moved) > np.abs(score[rows] - ratings.score[rows])
-            score[rows[larger]] = (ratings.score[rows] + moved)[larger]
+            moves[facet] = NUDGE * direction / count
+    score = ratings.score.copy() if moves else ratings.score
+    for rows in chunks(len(score) if moves else 0):
+        item, context = ratings.item[rows], ratings.context[rows]
+        each = np.array([move[item if f == "item" else ratings.levels[f][context]] for f, move in moves.items()])
+        score[rows] += (each.max(0).clip(min=0) + each.min(0).clip(max=0)) * (top > bottom)[context]
     return score, extreme
