@@ -1,7 +1,7 @@
 """Batches of ratings and of pairs make the round trip through a real Label Studio server.
 
-    python -m venv /tmp/label-studio && /tmp/label-studio/bin/pip install label-studio
-    python -m experiments.annotation_label_studio /tmp/label-studio/bin/label-studio [SCREENSHOT_FOLDER]
+    python -m venv .tools/studio && .tools/studio/bin/pip install label-studio
+    python -m experiments.annotation_label_studio .tools/studio/bin/label-studio [SCREENSHOT_FOLDER]
 
 The server runs on loopback, with analytics, error reports and the update check off. Chromium labels each task
 in the real interface, going by what the page shows, and skips one. The data is simulated.

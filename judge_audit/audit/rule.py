@@ -14,6 +14,11 @@ LEAST_UNITS = 20
 LEAST_SOURCES = 5
 MOST_FAILED = 0.2
 _MOST_GROWTH = 50
+_MEASURE = (
+    "Agreement is quadratic-weighted kappa between the judge and one human, after the judge's constant offset is "
+    "removed: 0 is chance, and 1 is the same ordering and spread. It is not checked where the humans agree so little "
+    "with each other that a perfect judge could not pass."
+)
 
 
 def check_bar(bar: float) -> None:
@@ -25,14 +30,11 @@ def not_checked_blocks(reasons: Mapping[str, str]) -> Iterator[Finding]:
     return (Finding(f"{check[0].upper()}{check[1:]}: not checked.", why) for check, why in reasons.items())
 
 
-def rule_in_words(bar: float) -> str:
+def rule_in_words(bar: float, measure: str = _MEASURE) -> str:
     return (
-        "Agreement is quadratic-weighted kappa between the judge and one human label, after the judge's constant "
-        "offset is removed: 0 is chance, and 1 is the same ordering and spread. A judge passes when the lower "
-        f"end of its 95% interval is above {bar:g}, and fails when the upper end is below {bar:g}. Otherwise it is "
-        f"inconclusive, as it is when over {MOST_FAILED:.0%} of its calls failed. Intervals resample whole "
-        f"sources. It is not checked with under {LEAST_UNITS} labelled units or {LEAST_SOURCES} sources, or where "
-        "ratings show that humans agree so little with each other that a perfect judge could not pass."
+        f"{measure} A judge passes when the lower end of its 95% interval is above {bar:g}, and fails when the "
+        f"upper end is below {bar:g}. Otherwise it is inconclusive, as it is when over {MOST_FAILED:.0%} of its calls "
+        f"failed. Intervals resample whole sources. It takes {LEAST_UNITS} labels in {LEAST_SOURCES} sources."
     )
 
 

@@ -6,6 +6,7 @@ Commands reach the library through the lazy `judge_audit` namespace, so that `--
 import atexit
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
@@ -25,6 +26,21 @@ annotate.app.add_typer(serve.humans)
 app.add_typer(route.app, name="route")
 app.add_typer(annotate.app, name="annotate")
 app.add_typer(bench.app, name="bench")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("llm-judge-audit"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -39,6 +39,6 @@ def import_(
     for line in imported.lines():
         terminal.say(line, "yellow" if line.startswith(("Skipped", "Kept as missing")) else "")
     for name, table in imported.files().items():
-        terminal.say(f"Wrote {out / name}, rows: {len(table):,}", "bold")
+        terminal.say(f"Wrote {len(table):,} rows to {out / name}", "bold")
     for command in imported.commands(out):
         terminal.say(f"Next: {command}")

@@ -8,6 +8,7 @@ import typer
 import judge_audit as ja
 from judge_audit.cli import terminal
 from judge_audit.cli.options import OutFile, reads_tables
+from judge_audit.errors import listing
 
 app = typer.Typer()
 
@@ -15,7 +16,7 @@ app = typer.Typer()
 @app.command()
 @reads_tables("items", "ratings")
 def predict(
-    predictor: Annotated[Path, typer.Argument(help="The predictor.json of an audit.")],
+    predictor: Annotated[Path, typer.Argument(help="An audit's folder, or its predictor.json.")],
     items: Annotated[list[Path], typer.Argument(help="New items, with their texts.")],
     out: OutFile,
     ratings: Annotated[Path | None, typer.Option(metavar="FILE", help="The judges' scores of these items.")] = None,
@@ -30,5 +31,6 @@ def predict(
     ja.write_table(table, out)
     units = len(cases.units)
     terminal.say(f"Predicted {units:,} units: {cases.judged:,} with the judges' scores, and the rest from text.")
+    terminal.say(f"The predictor knows these dimensions: {listing(cases.units['dimension'].unique(), 20)}.")
     terminal.say(f"About {cases.units['p_hard'].sum():,.0f} should be human-easy and LLM-hard.")
-    terminal.say(f"Wrote {len(table):,} {'units' if top is None else 'items'} to {out}")
+    terminal.say(f"Wrote {len(table):,} rows to {out}")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,8 +14,9 @@ import numpy as np
 import pandas as pd
 import pydantic_core
 
+from judge_audit.errors import InputError, listing
 from judge_audit.report.page import Finding, Grid, Page, Section
-from judge_audit.tables import write_files
+from judge_audit.tables import refuse_overwrite, write_files
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -64,16 +66,28 @@ class Analysis(ABC):
         return Page(self.title(), self.subtitle(), self.findings(), self.headline(), self.sections()).html()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write `report.html`, `summary.json` and the tables into a folder."""
+        """Write `report.html`, `summary.json` and the tables into a folder.
+
+        An earlier report of the same kind there is replaced whole. Any other file in the way is an error.
+        """
+        files = {**self.files(), "report.html": self.html()}
+        earlier = _earlier_files(Path(folder), self.KIND)
+        if taken := [name for name in [*files, "summary.json"] if Path(folder, name).exists() and name not in earlier]:
+            refuse_overwrite([Path(folder, name) for name in taken], self.inputs)
+            raise InputError(f"{folder} already has {listing(taken)}, from something else. Choose another folder.")
         summary = {
             "kind": self.KIND,
             "version": self.VERSION,
             "simulated": self.simulated,
+            "files": sorted(files),
             "findings": [dataclasses.asdict(finding) for finding in self.findings()],
             **self.figures(),
         }
         text = pydantic_core.to_json(summary, indent=2, inf_nan_mode="null", fallback=_plain).decode()
-        write_files(folder, {**self.files(), "summary.json": text, "report.html": self.html()}, self.inputs)
+        write_files(folder, {**files, "summary.json": text}, self.inputs)
+        for path in Path(folder).resolve().iterdir():
+            if path.name in earlier - {*files, "summary.json"} and path not in self.inputs:
+                path.unlink()
 
     def __repr__(self) -> str:
         return "\n".join([f"{self.title()}: {self.subtitle()}", *(f"- {f.headline}" for f in self.findings())])
@@ -81,6 +95,15 @@ class Analysis(ABC):
     def _repr_html_(self) -> str:
         style = "width:100%;height:720px;border:0"
         return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
+
+
+def _earlier_files(folder: Path, kind: str) -> set[str]:
+    """The files of a report of this kind that the folder holds."""
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+        return {"summary.json", *summary["files"]} if summary["kind"] == kind else set()
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return set()
 
 
 def _plain(value: object) -> object:

@@ -13,6 +13,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
@@ -78,10 +79,15 @@ def draw(
             axes.set_ylim(len(rows) - 0.4, -0.6)
             axes.yaxis.set_visible(False)
             for at, row in enumerate(rows):
-                axes.text(-0.06 / (width - left - 0.2), at, row, ha="right", va="center", transform=axes.get_yaxis_transform())
+                axes.text(
+                    -0.06 / (width - left - 0.2), at, row, ha="right", va="center", transform=axes.get_yaxis_transform()
+                )
         if legend:
             handles = axes.get_legend_handles_labels()[0]
-            axes.legend(handles, legend, ncols=columns, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
+            key = axes.legend(handles, legend, ncols=columns, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
+            for handle in key.legend_handles:
+                if isinstance(handle, Line2D):  # the dots of a dense scatter are too faint to tell apart
+                    handle.set(alpha=1, markersize=max(handle.get_markersize(), 5))
         out = io.StringIO()
         figure.savefig(out, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = out.getvalue()
@@ -95,9 +101,13 @@ def intervals(
     *,
     x: str,
     marks: Iterable[float] = (),
+    span: Iterable[float] = (),
     narrow: bool = False,
 ) -> Plot:
-    """A dot and a bar per row, for each series of (estimate, low, high). `marks` are reference lines."""
+    """A dot and a bar per row, for each series of (estimate, low, high).
+
+    `marks` are reference lines. The axis also reaches the values in `span`, so that plots can share it.
+    """
 
     def paint(axes: Axes) -> None:
         for index, values in enumerate(series.values()):
@@ -105,6 +115,7 @@ def intervals(
             at = np.arange(len(rows)) + 0.6 * ((index + 0.5) / len(series) - 0.5)
             axes.hlines(at, low, high, color=color(index), linewidth=1.6)
             axes.plot(estimate, at, "o", color=color(index), markersize=4.5, label="series")
+        axes.update_datalim([(value, 0) for value in span])
         for mark in marks:
             axes.axvline(mark, color=GREY, linestyle="--", linewidth=1)
 
@@ -138,6 +149,8 @@ def lines(
             marker = "o" if np.size(across) <= 20 else ""
             dashes = "-" if index < len(COLORS) else "--"
             axes.plot(across, up, dashes, marker=marker, markersize=4, color=color(index), label="series")
+        if all(np.asarray(across).dtype.kind == "i" for across, _ in series.values()):
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         if log_x:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")

@@ -161,3 +161,8 @@ def test_any_small_panel_gets_a_report(panel):
     result = ja.audit_panel(frame, scale=scale, method=method)
     assert not re.search(r"\b(nan|inf)\b", result.html(), re.IGNORECASE)
     assert len(result.raters) == frame["rater"].nunique()
+
+
+def test_labels_that_match_no_judged_unit_are_diagnosed(ratings, audit):
+    dimension = ratings["dimension"].mask(ratings["panel"] == "human", ratings["dimension"].str.title())
+    assert "A human rated item 's000-atlas' on 'Accuracy'" in audit(ratings.assign(dimension=dimension)).out

@@ -117,7 +117,7 @@ def test_a_stored_predictor_of_version_1_still_predicts(panel):
 def test_a_damaged_predictor_is_refused(damage, panel, tmp_path):
     stored = json.loads((ROOT / "tests/stored/predictor-1.json").read_text())
     (tmp_path / "p.json").write_text(json.dumps(stored | damage))
-    with pytest.raises(ja.InputError, match="is not a predictor"):
+    with pytest.raises(ja.InputError, match=r"is not a predictor|has version 2"):
         ja.predict_hard(tmp_path / "p.json", panel[1])
 
 
@@ -125,3 +125,8 @@ def test_ratings_from_other_judges_are_refused(audit, panel):
     ratings, items = panel
     with pytest.raises(ja.InputError, match="no score from the predictor's judges"):
         ja.predict_hard(audit.prediction.predictor, items, ratings.assign(rater="new " + ratings["rater"]))
+
+
+def test_too_few_of_the_judges_are_refused(audit, panel):
+    with pytest.raises(ja.InputError, match="scores from 3 of the predictor's judges"):
+        ja.predict_hard(audit.prediction.predictor, panel[1], panel[0].query("rater in ['steady', 'harsh']"))

@@ -13,6 +13,11 @@ from judge_audit.errors import require_choice
 from judge_audit.measure.subsets import effective_count
 from judge_audit.report import Analysis, Finding, Grid, Section, count, readable
 
+MEASURE = (
+    "Agreement is kappa between a judge's decisions and the humans' labels: 0 is chance, and where the labels are "
+    "balanced, 0.4 is about 70% accuracy. Pairs that humans called a tie are left out, and a judge's tie scores a half."
+)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PairsAudit(Analysis):
@@ -92,11 +97,13 @@ class PairsAudit(Analysis):
             "accuracy",
             "accuracy_low",
             "accuracy_high",
+            "agreement",
             "flip_rate",
             "failed",
         ]
         caption = "Each backbone's most accurate protocol. " * many
-        caption += "Accuracy is with both orders together, and the flip rate is how often they differ."
+        caption += "Accuracy is with both orders together, and the flip rate is how often they differ. "
+        caption += f"Agreement is accuracy beyond chance (kappa). A pass is surely above {self.bar:g}."
         return Grid(
             readable(judges[columns], {"accuracy": ".1%"}),
             caption,
@@ -110,7 +117,7 @@ class PairsAudit(Analysis):
 
     def figures(self) -> Mapping[str, Any]:
         return {
-            "rule": rule_in_words(self.bar),
+            "rule": rule_in_words(self.bar, MEASURE),
             "bar": self.bar,
             "not_checked": self.not_checked,
             "unmatched_pairs": self.ballots.unmatched,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from judge_audit.audit.pairs.judges import reliability_curve
-from judge_audit.audit.pairs.result import PairsAudit
+from judge_audit.audit.pairs.result import MEASURE, PairsAudit
 from judge_audit.audit.rule import not_checked_blocks, rule_in_words
 from judge_audit.report import Block, Details, Finding, Grid, Plot, Section, plots, readable
 
@@ -62,10 +62,7 @@ def _plot(audit: PairsAudit, column: str, caption: str, x: str, mark: float, nar
 def _accuracy(audit: PairsAudit) -> Iterator[Block]:
     if "accuracy" in audit.not_checked:
         return
-    yield Finding(
-        "The rule",
-        f"Pairs that humans called a tie are left out, and a judge's tie scores a half. {rule_in_words(audit.bar)}",
-    )
+    yield Finding("The rule", rule_in_words(audit.bar, MEASURE))
     yield from _plot(
         audit,
         "accuracy",

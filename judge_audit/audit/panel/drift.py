@@ -6,13 +6,14 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from scipy import special
 
 from judge_audit.audit.panel.redundancy import EVERY_DIMENSION
 from judge_audit.audit.study import Study
 from judge_audit.errors import InputError
 from judge_audit.measure.bootstrap import ClusterBootstrap
+from judge_audit.tables.stored import read_stored
 
 _KEY = ["measure", "judge", "dimension", "reference"]
 _MATERIAL = {"agreement": 0.05, "offset": 0.05, "mean score": 0.05, "severity": 0.25}
@@ -57,10 +58,7 @@ def summary_path(baseline: str | os.PathLike[str]) -> Path:
 
 
 def load_tracked(path: Path) -> pd.DataFrame:
-    try:
-        summary = _Summary.model_validate_json(path.read_bytes())
-    except (OSError, ValidationError) as error:
-        raise InputError(f"{path} is not the summary.json of a panel audit: {error}") from error
+    summary = read_stored(path, _Summary, "the summary of a panel audit")
     return pd.DataFrame([row.model_dump() for row in summary.tracked], columns=list(_Tracked.model_fields))
 
 

@@ -16,7 +16,7 @@ _MOST_DIMENSIONS = 12
 
 
 def findings(audit: PanelAudit) -> list[Finding]:
-    doubts = _data, _groups, _blocks
+    doubts = _data, _unmatched, _groups, _blocks
     faults = _failures, _drift, _misfit, _offsets, _biases, _styles
     return [finding for part in (*doubts, _trust, *faults, _redundancy, _hardness, _gaps) for finding in part(audit)]
 
@@ -29,6 +29,19 @@ def _data(audit: PanelAudit) -> Iterator[Finding]:
     if unlisted:
         detail = f"Such as {listing(unlisted, 3)}. Each counts as its own source, and has no text."
         yield Finding(f"The items table lacks {count(len(unlisted), 'rated item')}.", detail, "warning")
+
+
+def _unmatched(audit: PanelAudit) -> Iterator[Finding]:
+    study, overlap = audit.study, audit.preflight.overlap
+    if len(study.llm) and overlap["both"].sum() < overlap["labelled"].sum() / 2:
+        judged = study.llm.iloc[0]
+        stray = study.humans[~study.humans["unit"].isin(study.llm["unit"])].iloc[0]
+        detail = (
+            f"A human rated item {stray['item']!r} on {stray['dimension']!r}, and a judge item {judged['item']!r} on "
+            f"{judged['dimension']!r}. Ids and dimensions must be spelt alike, letter case included."
+        )
+        share = "Most" if overlap["both"].any() else "All"
+        yield Finding(f"{share} human labels are of units that no judge scored.", detail, "bad")
 
 
 def _failures(audit: PanelAudit) -> Iterator[Finding]:
@@ -188,12 +201,12 @@ def _by_judge(audit: PanelAudit, table: pd.DataFrame, column: str) -> str:
 
 
 def _styles(audit: PanelAudit) -> Iterator[Finding]:
-    raters = audit.raters
+    raters, peer = audit.raters, "human" if len(audit.study.humans) else "judge"
     if len(narrow := raters[raters["narrow"]]):
         spreads = listing(f"{row.spread:.0%} for {row.rater}" for row in _rows(narrow))
         yield Finding(
             f"Little of the scale is used by {listing(narrow['rater'])}.",
-            f"The spread of scores, against a typical rater's, is {spreads}.",
+            f"The spread of scores, against a typical {peer}'s, is {spreads}.",
         )
     if len(halo := raters[raters["halo_effect"]]):
         figures = listing(f"{row.halo:.2f} for {row.rater}" for row in _rows(halo))

@@ -75,6 +75,8 @@ class PanelAudit(Analysis):
         missing = {
             f"{'LLM' if panel == 'llm' else panel} hardness": why for panel, why in self.hardness.not_checked.items()
         }
+        if self.prediction is None:
+            missing["the hard-case predictor"] = "It needs two labels on some hundreds of units, and no --no-predictor."
         if self.sensitivity.empty:
             missing["human against LLM hardness"] = "It needs both panels' hardness on the same units."
         return missing | {check: why for check, (table, why) in reasons.items() if table.empty}

@@ -44,6 +44,8 @@ def _shown(audit: PanelAudit, table: pd.DataFrame) -> pd.DataFrame:
 def _agreement(audit: PanelAudit) -> Iterator[Block]:
     yield Finding("The rule", rule_in_words(audit.bar))
     checked = audit.statuses[audit.statuses["units"] > 0]
+    ends = [0, audit.bar, *checked["agreement_low"].dropna(), *checked["agreement_high"].dropna()]
+    span = min(ends), max(ends)
     for dimension, table in list(checked.groupby("dimension"))[:_MOST_PLOTS]:
         judges = table.groupby("judge")["agreement"].max().nlargest(_MOST_ROWS).index
         series = {}
@@ -51,7 +53,7 @@ def _agreement(audit: PanelAudit) -> Iterator[Block]:
             rows = rows.set_index("judge").reindex(judges)
             series[f"against {reference}"] = rows["agreement"], rows["agreement_low"], rows["agreement_high"]
         caption = f"{dimension}: agreement with 95% intervals. The dashed line is the bar."
-        yield plots.intervals(list(judges), series, caption, x="agreement", marks=[audit.bar], narrow=True)
+        yield plots.intervals(list(judges), series, caption, x="agreement", marks=[audit.bar], span=span, narrow=True)
     if len(audit.human_agreement):
         caption = "Humans against each other. Spearman is each human against the mean of the others."
         yield Grid(readable(_shown(audit, audit.human_agreement)), caption)
@@ -248,18 +250,19 @@ def _cases(audit: PanelAudit) -> Iterator[Block]:
     paired = len(audit.sensitivity) > 0
     hard = units["llm_hard"] & ~units["human_hard"] if paired else units["llm_hard"]
     distance = units["llm_hardness"] - (units["human_hardness"] if paired else 0)
-    chosen = units["item"][distance[hard.fillna(False)].nlargest(10 * _CASES).index].drop_duplicates().index[:_CASES]
+    ranked = units.loc[distance[hard.fillna(False)].sort_values(ascending=False).index].drop_duplicates("item")
+    chosen = ranked.groupby("dimension").cumcount().sort_values(kind="stable").index[:_CASES]
     if not len(chosen):
         return
     kind = "human-easy, LLM-hard units" if paired else "units that are hardest for the judges"
-    yield f"The {len(chosen)} clearest of the {kind}. units.csv lists them all."
+    yield f"The clearest of the {kind}, from each dimension in turn. units.csv lists them all."
     cards = []
     for unit in chosen:
         item = study.items.iloc[study.units["item_row"][unit]]
         facts = [
-            f"{who}: {listing(map('{:.3g}'.format, sorted(scores)), 20)}."
+            f"{who}: {listing(scores['rater'].astype('str') + scores['score'].map(' {:.3g}'.format), 20)}."
             for who, rows in (("Humans", study.humans), ("Judges", study.llm))
-            if len(scores := rows["score"][rows["unit"] == unit])
+            if len(scores := rows[rows["unit"] == unit].sort_values("score"))
         ]
         texts = {name.capitalize(): text[:6000] for name, text in item.filter(["output", "source"]).dropna().items()}
         cards.append(Card(f"{units['dimension'][unit]} · {item['item']}", " ".join(facts), texts))

@@ -10,7 +10,7 @@ import pandas as pd
 from judge_audit.audit.predictor import features
 from judge_audit.audit.predictor.stored import Predictor
 from judge_audit.audit.study import Study
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, listing
 from judge_audit.tables import Source, read_items
 
 
@@ -41,7 +41,7 @@ def predict_hard(
     """The chance that each new item, on each dimension, is easy for humans and hard for the judges.
 
     It works from the texts alone. Given `ratings` from the audited judges, it also uses their scores, on the
-    units that two of them scored. Human ratings are never used.
+    units that about half of them scored. Human ratings are never used.
     """
     if not isinstance(predictor, Predictor):
         predictor = Predictor.load(predictor)
@@ -58,6 +58,9 @@ def predict_hard(
         scored = study.units[["item", "dimension"]].astype("str").join(predictor.judged(study))
         known = known.join(units.merge(scored, how="left").drop(columns=units.columns))
         if not (judged := int(known[features.HARDNESS].count())):
-            raise InputError("No unit of these items has scores from two of the predictor's judges.")
+            raise InputError(
+                f"No unit of these items has scores from {predictor.least_judges} of the predictor's judges "
+                f"({listing(predictor.panel.facets['rater'], 20)}). Add their scores, or leave the ratings out."
+            )
     chance, reasons = predictor.apply(known, dimension, explain=True)
     return HardCases(units.assign(p_hard=chance, reasons=reasons), table, judged)

@@ -30,6 +30,8 @@ def prediction_blocks(prediction: Prediction | None) -> Iterator[Block]:
         f"{judged:.2f}. {worth}"
     )
     caption = "Five folds, grouped by source except where a row says that they share sources. Chance is AUROC 0.5."
+    if prediction.recipe:
+        caption += " The published recipe is that of Cong et al.: logistic regression on words and six counts."
     yield Grid(pooled.reset_index().rename(columns=_HEADERS), caption, dict.fromkeys(_HEADERS.values(), ".3f"))
     hard = examples.llm_hard
     known, dimension = examples.text.join(examples.judges), examples.dimension

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from judge_audit.audit.hardness.residual import PanelHardness
 from judge_audit.audit.predictor import features
@@ -16,6 +16,7 @@ from judge_audit.audit.rasch.anchor import Anchor
 from judge_audit.audit.study import Study
 from judge_audit.errors import InputError, listing
 from judge_audit.measure.arrays import Floats, Ints
+from judge_audit.tables.stored import read_stored
 
 _REASONS = 3
 
@@ -37,6 +38,8 @@ class Predictor(BaseModel):
     panel: Anchor
     cut: float
     """The judges' median hardness, as a share of the scale."""
+    least_judges: int
+    """Hardness from far fewer judges than the audit had is not comparable with `cut`, so it is not used."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -49,10 +52,11 @@ class Predictor(BaseModel):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Predictor":
-        try:
-            return cls.model_validate_json(Path(path).read_bytes())
-        except (OSError, ValidationError) as error:
-            raise InputError(f"{path} is not a predictor.json that `audit` wrote: {error}") from error
+        """Read a predictor.json, or the one in an audit's folder."""
+        file = Path(path, "predictor.json") if Path(path).is_dir() else Path(path)
+        if not file.exists():
+            raise InputError(f"{file}: no such file. An audit writes one where many units have two human labels.")
+        return read_stored(file, cls, "a predictor that `audit` wrote")
 
     def chances(self, study: Study) -> Floats:
         """The chance for each of a study's units, and NaN on dimensions that the predictor does not know."""
@@ -68,7 +72,9 @@ class Predictor(BaseModel):
         if ratings.empty:
             raise InputError(f"The ratings have no score from the predictor's judges: {listing(known, 20)}.")
         fit = fit_scored(ratings, study.scales, method=self.panel.method, anchor=self.panel)
-        return features.from_judges(PanelHardness.under(study, ratings, fit), np.arange(len(study.units)))
+        table = features.from_judges(PanelHardness.under(study, ratings, fit), np.arange(len(study.units)))
+        table.loc[np.bincount(ratings["unit"], minlength=len(table)) < self.least_judges] = np.nan
+        return table
 
     def apply(self, table: pd.DataFrame, dimension: Ints, explain: bool = False) -> tuple[Floats, list[str]]:
         """Each row's chance and, if asked, its reasons. Rows with the judges' hardness use it."""

@@ -76,6 +76,7 @@ class Examples:
             hard_from_text=learner.fit(list(self.text.columns), llm_hardness, hard, among=np.ones(len(hard), bool)),
             easy_from_text=learner.fit(list(self.text.columns), human_hardness, easy, among=hard),
             easy_with_judges=learner.fit(list(table.columns), human_hardness, easy, among=hard),
+            least_judges=max(int(np.median(np.bincount(llm.ratings["unit"])[self.unit])) // 2, 2),
             panel=llm.fit.as_anchor(items=False),
             cut=(llm.cut() + 1e-6) / self.hardness.study.span.max(),
         )

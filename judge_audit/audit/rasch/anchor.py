@@ -1,17 +1,17 @@
 """An earlier fit's scale, kept as JSON, on which a later fit can place new raters."""
 
 import os
-from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from judge_audit.audit.rasch.coding import MOST_STEPS, Coded, Scales, Thresholds
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import sums_by
 from judge_audit.measure.rasch import Anchors, Estimates, Method
+from judge_audit.tables.stored import read_stored
 
 Step = Annotated[int, Field(ge=0, le=MOST_STEPS)]
 Logit = Annotated[float, Field(ge=-1e4, le=1e4)]
@@ -53,10 +53,7 @@ class Anchor(BaseModel):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Anchor":
-        try:
-            return cls.model_validate_json(Path(path).read_bytes())
-        except (OSError, ValidationError) as error:
-            raise InputError(f"{path} is not a file that RaschFit.save wrote: {error}") from error
+        return read_stored(path, cls, "a file that RaschFit.save wrote")
 
     def applied_to(self, coded: Coded) -> Anchors:
         """Hold every shared level and threshold, and each shared item that no earlier rater rates again."""

@@ -120,7 +120,8 @@ class RaschFit:
             notes.append(f"No item links these groups of raters: {groups}. {link}, so do not compare them.")
         for facet, table in self.facets.items():
             if len(extreme := table[facet][table["extreme"]]):
-                notes.append(f"Only top or only bottom scores, so flagged as extreme: {facet} {listing(extreme)}.")
+                who = f"{len(extreme):,} of the items" if facet == "item" else f"{facet} {listing(extreme)}"
+                notes.append(f"Only top or only bottom scores, so flagged as extreme: {who}.")
             if facet != "item" and len(loose := table[facet][table["se"] > _CONFOUNDED_SE]):
                 notes.append(f"The design does not determine the measure of {facet} {listing(loose)}.")
         for scale, unused in self.categories.query("share == 0").groupby("scale")["category"]:
