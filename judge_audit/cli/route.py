@@ -7,10 +7,11 @@ import typer
 
 import judge_audit as ja
 from judge_audit.cli import terminal
+from judge_audit.cli.audit import enforce
 from judge_audit.cli.cluster import Ray, Workers, show_run
 from judge_audit.cli.judge_options import Judging, calls_judges
 from judge_audit.cli.options import OutFile, OutFolder, Seed, numbers, reads_tables
-from judge_audit.errors import IncompleteError
+from judge_audit.errors import IncompleteError, InputError
 
 app = typer.Typer(help="Fit, apply, evaluate and serve a router of pairwise comparisons.", no_args_is_help=True)
 
@@ -54,12 +55,15 @@ def fit(
         str | None,
         _option("NAME", "stacking, reliability, reference, single or vote. Default: the dev pairs' pick."),
     ] = None,
+    gate: Annotated[bool, typer.Option("--gate", help="Exit with 1 unless the error bound is certified.")] = False,
     seed: Seed = 0,
 ) -> None:
     """Fit a router on labelled pairs, and freeze it."""
     from judge_audit.tables import paths_of, refuse_overwrite
 
     refuse_overwrite([out], paths_of(recipe))
+    if gate and max_error is None and not recipe:
+        raise InputError("--gate checks an error bound. Give --max-error too.")
     targets: dict[str, Any] = {
         "max_error": max_error,
         "confidence": confidence,
@@ -69,9 +73,13 @@ def fit(
     }
     router = ja.fit_router(verdicts, pairs=pairs, prices=numbers(price), seed=seed, **targets, **live(judging, recipe))
     router.save(out)
+    terminal.say(f"Router {router.fingerprint}\n", "bold")
     terminal.show_findings(router.findings())
     terminal.show_grid(router.headline())
-    terminal.say(f"\nRouter {router.fingerprint}: {out}")
+    terminal.say(f"\nWrote {out}")
+    if gate:
+        fault = "the error bound is not certified" if router.certificate else "the recipe sets no max_error"
+        enforce([] if router.certified_error else [fault])
 
 
 @app.command()
@@ -88,6 +96,7 @@ def apply(
     workers: Workers = None,
 ) -> None:
     """Decide each pair, asking only the judges that it needs."""
+    from judge_audit.report import count
     from judge_audit.tables import paths_of, refuse_overwrite
     from judge_audit.tables.files import format_of
 
@@ -98,7 +107,7 @@ def apply(
         return show_run(ja.apply_on_ray(router, pairs, verdicts, **cluster, **live(judging, recipe)))
     decisions = ja.apply_router(router, pairs, verdicts, **live(judging, recipe))
     decisions.save(out)
-    for line in [*decisions.summary(), f"Decisions: {out}"]:
+    for line in [*decisions.summary(), f"Wrote {count(len(decisions.table), 'row')} to {out}"]:
         terminal.say(line)
     if not decisions.complete:
         raise IncompleteError("A judge was down, or a cap was reached. Run the same command again to go on.")

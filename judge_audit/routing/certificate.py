@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from judge_audit.measure.arrays import Floats
+from judge_audit.measure.arrays import Bools, Floats
 from judge_audit.routing.cascade import ABSTAIN
 from judge_audit.routing.frozen import Cascade, Certificate
 from judge_audit.routing.labelled import Labelled
 
 _STEP = 0.05
 _EARLY_STAKE = 0.25
+_LATE_START = 0.4
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def certify(cascade: Cascade, labels: Labelled, target: Target, stake: float = 1
         trial = cascade.model_copy(update={"threshold": threshold})
         outcome = labels.replay(trial)
         decided, wrong = (outcome.decision < ABSTAIN) & ~labels.identical, outcome.side * labels.label < 0
-        tried.append(np.array([np.bincount(labels.source, flags) for flags in (wrong, decided)], float))
+        tried.append(_by_source(labels, wrong, decided))
         level += share * risk
         if not level or p_value(tried[-1][0], tried[-1][1], target.max_error) > level:
             level = 0.0
@@ -56,6 +57,20 @@ def certify(cascade: Cascade, labels: Labelled, target: Target, stake: float = 1
     if not certificate.passed:
         certificate = certificate.model_copy(update={"labels_needed": _needed(tried, len(labels), target)})
     return best, certificate
+
+
+def labels_to_pass(score: Floats, labels: Labelled, target: Target) -> int | None:
+    """About how many labels would certify scores like these, or None if none would. It is only advice.
+
+    Few labels are tested only on most of their pairs. This looks at the surer ones too, as more labels would.
+    """
+    size = np.abs(score)
+    if not size.any():
+        return None
+    bars = np.quantile(size[size > 0], np.arange(0, 1 - _LATE_START + _STEP / 2, _STEP), method="lower")
+    wrong = score * labels.label < 0
+    tried = [_by_source(labels, wrong & (size >= bar), size >= bar) for bar in np.unique(bars)[::-1]]
+    return _needed(tried, len(labels), target)
 
 
 def p_value(errors: Floats, decided: Floats, max_error: float, copies: float = 1.0) -> float:
@@ -81,6 +96,10 @@ def p_value(errors: Floats, decided: Floats, max_error: float, copies: float = 1
     return float(0.5 + step / np.pi * np.exp(-np.log1p(t**2) @ times / 2) @ np.sin(np.arctan(t) @ times))
 
 
+def _by_source(labels: Labelled, wrong: Bools, decided: Bools) -> Floats:
+    return np.array([np.bincount(labels.source, flags) for flags in (wrong, decided)], float)
+
+
 def _sequence(cascade: Cascade, labels: Labelled, sources: int, target: Target) -> dict[float, float]:
     """Falling thresholds, each with the share of the risk that starts there. No label is read."""
     size = np.abs(labels.full_score(cascade))
@@ -103,7 +122,7 @@ def _starts(fewest: float) -> tuple[float, float]:
     the pairs that the judges get right.
     """
     early = min(max(2 * fewest, 0.05), 1.0)
-    return early, max(early, min(max(6 * fewest, 0.4), 0.6))
+    return early, max(early, min(max(6 * fewest, _LATE_START), 0.6))
 
 
 def _needed(tried: list[Floats], labels: int, target: Target) -> int | None:

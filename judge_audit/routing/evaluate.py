@@ -12,7 +12,7 @@ from judge_audit.measure.arrays import Floats, ratio
 from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.report import count
 from judge_audit.routing.cascade import ABSTAIN, Outcome
-from judge_audit.routing.evaluation import ROUTER, RouterEvaluation
+from judge_audit.routing.evaluation import BEST, ROUTER, RouterEvaluation, equally_priced
 from judge_audit.routing.evidence import expert_codes
 from judge_audit.routing.frozen import Cascade
 from judge_audit.routing.labelled import Labelled, with_labels, with_verdicts
@@ -56,9 +56,7 @@ def evaluate_router(
         decisions=decision_table(frame, outcome, cascade).assign(label=frame["label"]),
         selective=_selective(outcome, test, boot),
         frontier=_frontier(unbounded, test),
-        risk_coverage=_risk_coverage(
-            test, {ROUTER: test.full_score(cascade), "best expert on dev": methods["best expert on dev"][1]}
-        ),
+        risk_coverage=_risk_coverage(test, {ROUTER: test.full_score(cascade), BEST: methods[BEST][1]}),
         calibration=_calibration(everything, test),
         sources=len(np.unique(test.source)),
         shared_prompts=shared_prompts,
@@ -95,7 +93,7 @@ def _of_cascade(cascade: Cascade, outcome: Outcome) -> _Method:
 
 
 def _baselines(test: Labelled, pairs: pd.DataFrame, verdicts: pd.DataFrame) -> dict[str, _Method]:
-    """Each baseline's expert is picked by its dev record. The strongest is the dearest."""
+    """Each baseline's expert is picked by its dev record. The strongest is the dearest, where prices differ."""
 
     def alone(among: Labelled, name: str) -> _Method:
         evidence, place = among.evidence, among.places[name]
@@ -103,6 +101,7 @@ def _baselines(test: Labelled, pairs: pd.DataFrame, verdicts: pd.DataFrame) -> d
 
     experts, evidence = test.experts, test.evidence
     best = max(experts, key=lambda each: (each.dev_accuracy, -each.dev_cost))
+    dearest = max(experts, key=lambda each: (each.dev_cost, each.dev_accuracy))
     ordered = [each for each in experts if each.signal == "verdict"] or experts
     plain = max(ordered, key=lambda each: (each.protocol == "direct", each.dev_accuracy))
     first = Labelled.of(pairs, verdicts[verdicts["order"] == "ab"], [plain])
@@ -110,10 +109,10 @@ def _baselines(test: Labelled, pairs: pd.DataFrame, verdicts: pd.DataFrame) -> d
     return {
         **({"one order": alone(first, plain.name)} if first.evidence.calls.any() else {}),
         **({"both orders": alone(test, plain.name)} if plain.orders == 2 else {}),
-        "best expert on dev": alone(test, best.name),
+        BEST: alone(test, best.name),
         "vote": (f"all {count(len(experts), 'expert')}", *everyone),
         "cheapest only": alone(test, min(experts, key=lambda each: (each.dev_cost, -each.dev_accuracy)).name),
-        "strongest only": alone(test, max(experts, key=lambda each: (each.dev_cost, each.dev_accuracy)).name),
+        "strongest only": alone(test, (best if equally_priced(experts) else dearest).name),
     }
 
 

@@ -7,13 +7,21 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from judge_audit.report import Analysis, Finding, Grid, Plot, Section, count, with_interval
+from judge_audit.routing.frozen import Expert
 from judge_audit.routing.router import Router
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ROUTER = "router"
+BEST = "best expert on dev"
 _FEW = 10
+_MUCH_DEARER = 1.5
+
+
+def equally_priced(experts: Sequence[Expert]) -> bool:
+    """Whether a call costs the same for all, so that cost says nothing of strength."""
+    return len({each.price for each in experts}) == 1 and not any(each.metered for each in experts)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -46,7 +54,7 @@ class RouterEvaluation(Analysis):
         return [*self._bound(), self._accuracy(), self._cost(), *self._cautions()]
 
     def headline(self) -> Grid:
-        methods = self.methods
+        methods = self._distinct()
         accuracy = methods[["accuracy", "accuracy_low", "accuracy_high"]].to_numpy()
         leads = 100 * methods[["router_lead", "router_lead_low", "router_lead_high"]].to_numpy()
         table = {
@@ -61,12 +69,14 @@ class RouterEvaluation(Analysis):
             "cost a pair": methods["cost"],
         }
         caption = "Every method decides every pair. Intervals are 95%, paired, and resample whole sources."
+        for name, same in zip(methods["method"], methods["same"], strict=True):
+            caption += f" The row “{name}” is also {same}." if same else ""
         return Grid(pd.DataFrame(table), caption, {"calls a pair": ".1f", "cost a pair": ".3g"})
 
     def sections(self) -> Sequence[Section]:
         from judge_audit.report import plots
 
-        rivals, bands = self.methods[1:], self.calibration[self.calibration["pairs"] >= _FEW]
+        rivals, bands = self._distinct()[1:], self.calibration[self.calibration["pairs"] >= _FEW]
         leads = (
             100 * rivals["router_lead"],
             100 * rivals["router_lead_low"],
@@ -115,6 +125,13 @@ class RouterEvaluation(Analysis):
     def _method(self, name: str) -> Any:
         return self.methods.set_index("method").loc[name]
 
+    def _distinct(self) -> pd.DataFrame:
+        """The methods, with baselines that ask one expert in the same way as one row. `same` names the others."""
+        methods = self.methods.sort_values("method", key=lambda names: names != BEST, kind="stable")
+        alike = methods.groupby([methods["method"] == ROUTER, "asks", "calls", "accuracy"], dropna=False)["method"]
+        same = alike.transform(lambda names: ", ".join(f"“{name}”" for name in names.iloc[1:]))
+        return methods.assign(same=same)[alike.cumcount() == 0].sort_index()
+
     def _bound(self) -> Iterator[Finding]:
         if (certificate := self.router.certificate) is None:
             return
@@ -128,7 +145,7 @@ class RouterEvaluation(Analysis):
         bound = f"its certified {certificate.max_error * 100:g}%"
         detail = (
             f"Error is {with_interval(error[0], error[1], error[2], '.1%')}. Strict disagreement, which also "
-            f"counts ties, is {strict[0]:.1%}. A pair costs {cost[0]:.3g}."
+            f"counts ties, is {strict[0]:.1%}. Holding the bound, a pair here costs {cost[0]:.3g}."
         )
         done = f"It decides {coverage[0]:.0%} of pairs with {error[0]:.1%} error"
         if error[1] > certificate.max_error:
@@ -140,7 +157,7 @@ class RouterEvaluation(Analysis):
             yield Finding(f"{done}, within {bound}.", detail, "good")
 
     def _accuracy(self) -> Finding:
-        own, best = self._method(ROUTER), self._method("best expert on dev")
+        own, best = self._method(ROUTER), self._method(BEST)
         if pd.isna(own.accuracy):
             return Finding("Humans tied every pair, so accuracy cannot be measured.", tone="warning")
         lead = with_interval(100 * best.router_lead, 100 * best.router_lead_low, 100 * best.router_lead_high, "+.1f")
@@ -148,18 +165,37 @@ class RouterEvaluation(Analysis):
         right = f"Deciding every pair, it is right on {own.accuracy:.1%}"
         if best.router_lead_low > 0:
             return Finding(f"{right}, ahead of the best expert on dev.", detail, "good")
+        dearer = own.cost >= _MUCH_DEARER * best.cost > 0
+        behind = f"{right}, behind the best expert on dev" + (
+            f" at {_share(own.cost, best.cost)} its cost." if dearer else "."
+        )
         if best.router_lead_high < 0:
-            return Finding(f"{right}, behind the best expert on dev.", detail, "bad")
+            return Finding(behind, f"{detail} That gap is beyond noise. {self._remedy(own.cost < best.cost)}", "bad")
+        if best.router_lead < 0 and dearer:
+            noise = "That gap is within noise, but nothing here shows that the extra calls pay."
+            return Finding(behind, f"{detail} {noise} {self._remedy(cheaper=False)}", "warning")
         return Finding(f"{right}. These pairs cannot tell it from the best expert on dev.", detail)
+
+    def _remedy(self, cheaper: bool) -> str:
+        if cheaper:
+            return "It also costs less. For more accuracy, fit again with a lower --tolerance or a higher --budget."
+        return (
+            "Fit again with --head single to ask one expert, with --tolerance 0.01 to stop sooner, or on more labels."
+            + (" A new certificate needs new labels." if self.router.certificate else "")
+        )
 
     def _cost(self) -> Finding:
         own, strongest, vote = (self._method(name) for name in (ROUTER, "strongest only", "vote"))
-        share = f"{own.cost / strongest.cost:.0%} of the strongest expert's cost" if strongest.cost else "no cost"
-        return Finding(
-            f"That takes {own.calls:.1f} calls a pair, at {share}.",
+        share = f"{_share(own.cost, strongest.cost)} the strongest expert's cost" if strongest.cost else "no cost"
+        detail = (
             f"A pair costs {own.cost:.3g}, against {strongest.cost:.3g} for {strongest.asks} and "
-            f"{vote.cost:.3g} for asking everyone.",
+            f"{vote.cost:.3g} for asking everyone."
         )
+        if len(experts := self.router.frozen.experts) > 1 and equally_priced(experts):
+            detail += " All calls cost the same, so the strongest is taken to be the best on dev."
+        if self.router.certified_error:
+            detail += " These costs are with the bound lifted: holding it takes more evidence a pair."
+        return Finding(f"Deciding every pair takes {own.calls:.1f} calls a pair, at {share}.", detail)
 
     def _cautions(self) -> Iterator[Finding]:
         if self.shared_prompts:
@@ -172,22 +208,30 @@ class RouterEvaluation(Analysis):
             yield Finding(headline, "A judge failed, or has no recorded verdict. See decisions.csv.", "warning")
 
     def _frontier_plot(self) -> Plot:
+        from matplotlib.ticker import LogLocator
+
         from judge_audit.report import plots
 
-        points = self.methods.groupby(["cost", "accuracy"], sort=False)["method"].agg(", ".join)
+        methods, frontier = self._distinct().dropna(subset="accuracy"), self.frontier
+        costs = pd.concat([methods["cost"], frontier["cost"]])
+        logarithmic = costs.max() > 10 * costs.min() > 0
 
         def paint(axes: "Axes") -> None:
-            axes.plot(self.frontier["cost"], 100 * self.frontier["accuracy"], color=plots.GREY, zorder=1)
-            right = 0.7 * self.methods["cost"].max()
-            for index, ((cost, accuracy), names) in enumerate(zip(points.index, points, strict=True)):
-                axes.plot(cost, 100 * accuracy, "o", color=plots.color(min(index, 1)), markersize=7)
-                side = "right" if cost > right else "left"
-                offset = (-7 if cost > right else 7, 3)
-                axes.annotate(names, (cost, 100 * accuracy), offset, textcoords="offset points", ha=side)
+            if logarithmic:
+                axes.set_xscale("log", subs=[])
+                axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if costs.max() < 1e3 * costs.min() else (1,)))
+                axes.xaxis.set_major_formatter("{x:g}")
+            axes.plot(frontier["cost"], 100 * frontier["accuracy"], color=plots.GREY, zorder=1)
+            for index, (cost, accuracy) in enumerate(zip(methods["cost"], methods["accuracy"], strict=True)):
+                style: dict[str, Any] = {"color": plots.color(index), "markersize": 8, "label": "method"}
+                axes.plot(
+                    cost, 100 * accuracy, "os^Dv<>"[index], fillstyle="none" if index else "full", mew=1.6, **style
+                )
             axes.margins(0.05, 0.15)
 
         caption = "Cost against accuracy. The line is the router's experts, stopping sooner or later."
-        return plots.draw(paint, caption, x="cost a pair", y="accuracy, %")
+        x = "cost a pair, on a logarithmic scale" if logarithmic else "cost a pair"
+        return plots.draw(paint, caption, x=x, y="accuracy, %", legend=list(methods["method"]))
 
     def _risk_plot(self) -> Plot:
         from judge_audit.report import plots
@@ -198,3 +242,12 @@ class RouterEvaluation(Analysis):
             series["certified bound"] = (pd.Series([0, 100]), pd.Series([100 * bound] * 2))
         caption = "Risk against coverage: the error among the surest pairs, as more are decided."
         return plots.lines(series, caption, x="pairs decided, %", y="error, %", narrow=True)
+
+
+def _share(cost: float, other: float) -> str:
+    """One cost in terms of another.
+
+    >>> _share(1, 4), _share(9.6, 2)
+    ('25% of', '4.8 times')
+    """
+    return f"{cost / other:.1f} times" if cost >= _MUCH_DEARER * other else f"{cost / other:.0%} of"

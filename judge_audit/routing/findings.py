@@ -9,6 +9,7 @@ from judge_audit.errors import listing
 from judge_audit.report import Finding, count
 from judge_audit.routing.certificate import Target
 from judge_audit.routing.frozen import Certificate, Head
+from judge_audit.routing.heads import SWITCH
 from judge_audit.routing.labelled import Labelled
 from judge_audit.routing.stopping import Goal
 from judge_audit.routing.training import Trained
@@ -24,7 +25,13 @@ HEADS: dict[Head, str] = {
 
 def describe_fit(trained: Trained, dev: Labelled, goal: Goal, unjudged: int) -> Iterator[Finding]:
     if certificate := trained.certificate:
-        yield _certified(certificate) if certificate.passed else _uncertified(certificate, dev)
+        yield _certified(certificate) if certificate.passed else _uncertified(certificate, trained, dev)
+    if trained.asked_for and trained.labels_to_fit:
+        yield Finding(
+            f"--head {trained.asked_for} was overridden: there are too few labels both to fit it and to certify it.",
+            f"That takes about {trained.labels_to_fit:,} labels. Without --max-error, it is fitted on these.",
+            "warning",
+        )
     yield _head(trained, dev)
     if len(dev.experts) > 1 and (certificate is None or certificate.passed):
         yield _cost(trained, dev, goal)
@@ -48,7 +55,7 @@ def _certified(certificate: Certificate) -> Finding:
     )
 
 
-def _uncertified(certificate: Certificate, dev: Labelled) -> Finding:
+def _uncertified(certificate: Certificate, trained: Trained, dev: Labelled) -> Finding:
     fewest = Target(certificate.max_error, certificate.confidence).fewest_labels
     have = f"It has {count(int(dev.uniform.sum()), 'uniformly drawn label')}"
     if not dev.uniform.any():
@@ -56,17 +63,23 @@ def _uncertified(certificate: Certificate, dev: Labelled) -> Finding:
             "No label is known to be drawn uniformly: unequal weights mean that they were picked on purpose, "
             f"unless a draw column says uniform. It needs at least {fewest:,} uniform labels."
         )
+    elif certificate.labels_needed is None and trained.asked_for == "vote" and len(dev.experts) > 1:
+        advice = f"{have}, and the equal vote is wrong too often. Leave out --head vote, so that weights are tried."
     elif certificate.labels_needed is None:
         advice = (
             f"{have}, and even its surest decisions were wrong so often that more are unlikely to help. "
             f"Allow more error, or add a stronger judge. A flawless judge would need {fewest:,} labels."
         )
     else:
-        needed = round(certificate.labels_needed * dev.uniform.sum() / max(certificate.labels, 1))
         advice = (
-            f"{have}, and needs about {needed:,}. No judge can pass with fewer than "
+            f"{have}, and needs about {certificate.labels_needed:,}. No judge can pass with fewer than "
             f"{fewest:,} labels, each from its own source."
         )
+        if trained.labels_to_fit:
+            advice += (
+                f" Below about {trained.labels_to_fit:,}, only an equal vote of the experts can be tried, so the "
+                "estimate is rough."
+            )
     headline = f"Not certified for {certificate.max_error * 100:g}% error, so it abstains on everything."
     return Finding(headline, advice, "bad")
 
@@ -94,6 +107,8 @@ def _head(trained: Trained, dev: Labelled) -> Finding:
     headline = f"The router uses {HEADS[cascade.head]}, with {len(cascade.stages)} of {len(dev.experts)} experts."
     if trained.why == "labels saved":
         return Finding(headline, "Equal weights take no labels to fit, which leaves them all for the certificate.")
+    if cascade.head == "stacking" and max(trained.head_accuracy.values()) > trained.head_accuracy["stacking"]:
+        tried += f" A higher score is often chance, so only a lead of {SWITCH:g} standard errors displaces stacking."
     return Finding(headline, tried if trained.certificate is None else "Its weights saw no certifying source.")
 
 
@@ -101,7 +116,8 @@ def _cost(trained: Trained, dev: Labelled, goal: Goal) -> Finding:
     outcome = dev.replay(trained.cascade)
     calls, cost = (np.average(values, weights=dev.weight) for values in (outcome.calls, outcome.cost))
     everyone = sum(expert.dev_cost for expert in dev.experts)
-    headline = f"A pair takes {calls:.1f} calls and costs {cost:.3g}. Asking everyone costs {everyone:.3g}."
+    where = "Holding the bound on the dev pairs" if trained.certificate else "On the dev pairs"
+    headline = f"{where}, a pair takes {calls:.1f} calls and costs {cost:.3g}. Asking everyone costs {everyone:.3g}."
     if goal.budget is not None and trained.certificate and cost > 1.01 * goal.budget:
         return Finding(headline, f"That is over the budget of {goal.budget:g}: the error bound comes first.", "warning")
     if goal.budget is not None:

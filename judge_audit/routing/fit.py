@@ -65,7 +65,7 @@ def fit_router(
     """
     seats, defaults = _lineup(recipe, judges, protocols, settings)
     asked = {"max_error": max_error, "confidence": confidence, "tolerance": tolerance, "budget": budget}
-    targets = _checked(defaults | {name: value for name, value in asked.items() if value is not None}, head)
+    targets = _checked({name: value for name, value in asked.items() if value is not None}, defaults, head)
     labelled = with_labels(read_pairs(pairs))
     frame, table = with_verdicts(labelled, _verdicts(verdicts, labelled, seats, store, limits))
     dev = Labelled.of(frame, table, _experts(table, prices or {}, seats)).measured()
@@ -105,7 +105,8 @@ def _lineup(
     return placed(lineup.seats + new_seats(judges, protocols), settings), lineup.targets
 
 
-def _checked(targets: dict[str, float], head: Head | None) -> dict[str, float]:
+def _checked(asked: dict[str, float], of_recipe: dict[str, float], head: Head | None) -> dict[str, float]:
+    targets = of_recipe | asked
     if head is not None:
         require_choice("head", head, get_args(Head))
     ranges = {
@@ -118,7 +119,8 @@ def _checked(targets: dict[str, float], head: Head | None) -> dict[str, float]:
         low, high = ranges[name]
         if not low <= value <= high:
             hint = " It is a share: 0.1 is 10%." if high < 1 else ""
-            raise InputError(f"{name} must be from {low:g} to {high:g}, but is {value:g}.{hint}")
+            typed = f"--{name.replace('_', '-')}" if name in asked else f"The recipe's {name}"
+            raise InputError(f"{typed} must be from {low:g} to {high:g}, but is {value:g}.{hint}")
     if "confidence" in targets and "max_error" not in targets:
         raise InputError("A confidence is that of an error bound. Give --max-error too.")
     return targets

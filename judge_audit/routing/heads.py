@@ -32,7 +32,7 @@ _LEAST_SPREAD = np.array([0.3, 0.05, 0.3, 0.05])
 """For each fact: less variation than this is not blown up to unit size."""
 _USEFUL = 1.645
 """Standard errors by which an expert must beat chance to get any weight."""
-_SWITCH = 2.5
+SWITCH = 2.5
 """Standard errors by which another head must beat stacking."""
 
 
@@ -117,7 +117,7 @@ def choose(design: Design, head: Head | None = None) -> Choice:
     if head is None:
         right = np.sign(list(held_out.values())) * design.label
         lead = design.lead(right - right[0])
-        head = heads[int(lead.argmax())] if lead.max() > _SWITCH else "stacking"
+        head = heads[int(lead.argmax())] if lead.max() > SWITCH else "stacking"
     return Choice(_HEADS[head](design), held_out)
 
 

@@ -20,6 +20,9 @@ from judge_audit.tables import Source, refuse_overwrite, replacing
 if TYPE_CHECKING:
     from judge_audit.routing.live import Live
 
+_TRACE = 0.0005
+"""A share of the weight that would be shown as 0.0%."""
+
 
 @dataclass(frozen=True, slots=True)
 class Decision:
@@ -101,18 +104,23 @@ class Router:
         return self.frozen.findings
 
     def headline(self) -> Grid:
-        """The cascade as a table."""
+        """The cascade as a table. Experts with a mere trace of weight share its last row."""
         reach = [stage.reach for stage in self.frozen.cascade.stages]
-        table = {
+        columns = {
             "expert": [expert.name for expert in self.experts],
             "weight": [each / (sum(reach) or 1) for each in reach],
             "asked": self.frozen.dev.asked,
             "accuracy alone": [expert.dev_accuracy for expert in self.experts],
             "cost a pair": [expert.dev_cost for expert in self.experts],
         }
+        table = pd.DataFrame(columns)
+        if len(faint := table[table["weight"] < _TRACE]) > 1:
+            name = f"{len(faint)} more, which only break near ties"
+            rest = {"expert": [name], "weight": faint["weight"].sum(), "asked": faint["asked"].max()}
+            table = pd.concat([table.drop(faint.index), pd.DataFrame(rest)], ignore_index=True)
         formats = {"weight": ".1%", "asked": ".0%", "accuracy alone": ".1%", "cost a pair": ".3g"}
         return Grid(
-            pd.DataFrame(table),
+            table,
             "The experts in the order asked, on the dev pairs. No answer counts as half right.",
             formats,
         )

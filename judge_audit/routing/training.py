@@ -1,15 +1,17 @@
 """From labelled pairs to a cascade: the head, its stops, its calibration and its certificate."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Bools
 from judge_audit.measure.splits import grouped_split
 from judge_audit.routing import heads
-from judge_audit.routing.certificate import Target, certify
+from judge_audit.routing.certificate import Target, certify, labels_to_pass
 from judge_audit.routing.frozen import Cascade, Certificate, Head
 from judge_audit.routing.heads import Design, Weights
 from judge_audit.routing.labelled import Labelled
@@ -31,6 +33,9 @@ class Trained:
     why: Literal["asked for", "cross-validation", "as good alone", "no better than chance", "labels saved"]
     head_accuracy: dict[Head, float]
     certificate: Certificate | None = None
+    asked_for: Head | None = None
+    labels_to_fit: int | None = None
+    """Where there were too few to try weights: about how many uniform labels that takes."""
 
 
 def train(dev: Labelled, head: Head | None, goal: Goal) -> Trained:
@@ -62,9 +67,12 @@ def train_certified(dev: Labelled, head: Head | None, goal: Goal, target: Target
     and fitted weights each get a part of the risk, and the one that decides more pairs is kept.
     """
     dev = _dependable(dev)
+    if head == "reference" and not any(expert.blind for expert in dev.experts):
+        raise InputError("The reference head's experts answered too seldom to certify. Choose another --head.")
     fitting, certifying = _divide(dev, target, seed)
     spare = int((fitting & ~dev.identical).sum())
-    can_fit = spare >= _FEWEST_TO_FIT and len(dev.experts) > 1 and head != "vote"
+    weighable = len(dev.experts) > 1 and head != "vote"
+    can_fit = weighable and spare >= _FEWEST_TO_FIT
     vote_stake = _vote_stake(len(dev.experts), spare, head) if can_fit else 1.0
     candidates = []
     if vote_stake:
@@ -78,7 +86,38 @@ def train_certified(dev: Labelled, head: Head | None, goal: Goal, target: Target
         cascade, certificate = certify(fitted.cascade, dev[certifying], target, 1 - vote_stake)
         candidates.append(Trained(cascade, fitted.why, fitted.head_accuracy, certificate))
     best = max(candidates, key=lambda each: (dev.weight @ np.abs(dev.replay(each.cascade).side), -_needs(each)))
-    return dataclasses.replace(best, cascade=_calibrated(best.cascade, dev[~dev.identical], 1.0))
+    to_fit = _labels_to_fit(dev, target) if weighable and not can_fit else None
+    if (found := best.certificate) and not found.passed and dev.uniform.any():
+        needed = _labels_needed(dev, found, head if weighable else "vote", target, to_fit)
+        found = found.model_copy(update={"labels_needed": needed})
+    cascade = _calibrated(best.cascade, dev[~dev.identical], 1.0)
+    return dataclasses.replace(best, cascade=cascade, certificate=found, asked_for=head, labels_to_fit=to_fit)
+
+
+def _labels_to_fit(dev: Labelled, target: Target) -> int:
+    """About how many labels like these it takes for `_divide` to spare enough of them for weights."""
+    for_weights = _FEWEST_TO_FIT / _FITTING_SHARE / np.mean(~dev.identical)
+    for_sources = 3 * target.fewest_labels * len(dev) / len(np.unique(dev.source))
+    return math.ceil(round(max(for_weights, for_sources, len(dev) + 1), 6))
+
+
+def _labels_needed(
+    dev: Labelled, failed: Certificate, head: Head | None, target: Target, to_fit: int | None
+) -> int | None:
+    """About how many uniform labels would pass: with the router that failed, or with weights from all the labels.
+
+    Those weights are scored on held-out sources. They give advice alone, and nothing of them is frozen.
+    """
+    have, differing = int(dev.uniform.sum()), dev[~dev.identical]
+    estimates = [failed.labels_needed * have / max(failed.labels, 1)] if failed.labels_needed else []
+    head = head or "stacking"
+    score = heads.choose(Design.of(differing), head).held_out[head]
+    if certifying := labels_to_pass(score[differing.uniform], differing[differing.uniform], target):
+        in_all = certifying * have / differing.uniform.sum() / (1 if head == "vote" else 1 - _FITTING_SHARE)
+        estimates.append(max(in_all, to_fit or 0))
+    if to_fit:
+        estimates.append(2 * to_fit)  # so few labels cannot show a need for more, and this many would
+    return round(min(estimates)) if estimates else None
 
 
 def _vote_stake(experts: int, spare: int, head: Head | None) -> float:

@@ -153,7 +153,7 @@ def test_degenerate_dev_data_still_gives_a_router_that_works(size, labels, said,
     ("options", "message"),
     [
         ({"max_error": 10}, "0.1 is 10%"),
-        ({"max_error": float("nan")}, "max_error must be"),
+        ({"max_error": float("nan")}, "^--max-error must be"),
         ({"confidence": 0.95}, "--max-error"),
         ({"head": "best"}, "Choose from: stacking"),
         ({"prices": {"huge": 1}}, "'huge' has a price but no verdicts"),
