@@ -11,6 +11,7 @@ import pandas as pd
 from judge_audit.annotation import label_studio
 from judge_audit.annotation.campaign import LABELS_FILE, Campaign, Folder, changing
 from judge_audit.annotation.overlap import annotator_groups
+from judge_audit.annotation.people import folded, refuse_copies, spellings
 from judge_audit.errors import InputError, listing
 from judge_audit.measure.orders import signs
 from judge_audit.report import Finding, count
@@ -47,22 +48,24 @@ def import_labels(
     *,
     annotator: str | Mapping[str, str] | None = None,
     replace_labels: bool = False,
+    independent: bool = False,
 ) -> Imported:
     """Take back a filled-in sheet or a Label Studio JSON export. Importing it again changes nothing.
 
     A sheet has `task`, `annotator`, and `score` or, for pairs, `label` as shown. It may have `skip` and
-    `note`.
+    `note`. Names that differ only in case or spaces are one person.
 
     Args:
         annotator: who filled in the rows that name nobody, or new names for the ids in the file.
         replace_labels: let an answer replace a different one by the same person, which is otherwise an error.
+        independent: take answers that match another person's so closely that they look like a copy.
     """
     Campaign.require(campaign)
     with changing(campaign):
         state = Campaign.open(campaign)
         rows, complain = _read(file, state.pool.pairwise)
         given = _answers(state, rows, complain, None if isinstance(annotator, Mapping) else annotator)
-        given, labels = _renamed(given, state.labels, annotator if isinstance(annotator, Mapping) else {})
+        given, labels = _renamed(given, state, annotator if isinstance(annotator, Mapping) else {})
         stored = given[_WHO].merge(labels, how="left", indicator=True).set_axis(given.index)
         had, has = stored["value"].notna(), given["value"].notna()
         differs = had & has & (stored["value"] != given["value"])
@@ -70,6 +73,8 @@ def import_labels(
             problem = "already has another answer from this annotator. To take the new one, pass --replace."
             raise complain(differs.reindex(rows.index, fill_value=False), "task", problem)
         added, skips = has & ~had, ~has & (stored["_merge"] == "left_only")
+        if not independent:
+            refuse_copies(given[added], given, labels)
         noted = (has | ~had) & given["note"].notna() & (given["note"] != stored["note"])
         if (taken := added | skips | differs | noted).any() or not labels.equals(state.labels):
             labels = pd.concat([labels, given[taken]]).drop_duplicates(_WHO, keep="last")
@@ -129,7 +134,7 @@ def _answers(campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annota
         if (outside := (value < low) | (value > high)).any():
             ends = f"{low[outside][0]:g}-{high[outside][0]:g}"
             problems.append((outside, "score", f"is outside the scale {ends}. Correct it."))
-    given = pd.DataFrame({"task": key["task"], "annotator": _names(extras["annotator"], key, annotator)})
+    given = pd.DataFrame({"task": key["task"], "annotator": _names(campaign, extras["annotator"], key, annotator)})
     reason = extras["skip"].where(skipped & ~extras["skip"].str.lower().isin(["yes", "y", "x", "true", "1"]))
     given = given.assign(value=value, note=extras["note"].fillna(reason))
     used = value.notna() | skipped
@@ -149,31 +154,37 @@ def _answers(campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annota
     return given[used].sort_values("value", kind="stable").drop_duplicates(_WHO).sort_index()
 
 
-def _names(typed: pd.Series, key: pd.DataFrame, annotator: str | None) -> pd.Series:
+def _names(campaign: Campaign, typed: pd.Series, key: pd.DataFrame, annotator: str | None) -> pd.Series:
     """Who answered each row. A name typed just once, as people do, holds for the whole sheet."""
     names: pd.Series = typed.str.normalize("NFC").str.strip().mask(typed.str.strip() == "")
-    if annotator and annotator.strip():
-        if names.notna().all() and (names != annotator.strip()).any():
+    annotator = (annotator or "").strip()
+    usual = spellings(campaign, [*names.dropna().unique(), annotator])
+    names = names.map(usual).astype("str")
+    if annotator:
+        if names.notna().all() and (names != usual[annotator]).any():
             raise InputError(
                 f"The file already names its annotators: {listing(names.unique())}. "
                 f"To rename one, pass --annotator {names.iloc[0]}={annotator}."
             )
-        return names.fillna(annotator.strip())
+        return names.fillna(usual[annotator])
     if names.nunique() == 1:
         return names.fillna(names.dropna().iloc[0])
     return names.fillna(key["annotator"].mask(key["annotator"] == ""))
 
 
-def _renamed(given: pd.DataFrame, stored: pd.DataFrame, names: Mapping[str, str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _renamed(given: pd.DataFrame, campaign: Campaign, names: Mapping[str, str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Give a file's ids their names, in earlier imports of it too, so that no answer is counted twice."""
-    new = {str(old).strip(): name.strip() for old, name in names.items()}
+    stored, usual = campaign.labels, spellings(campaign, (name.strip() for name in names.values()))
+    asked = {folded(str(old)): usual[name.strip()] for old, name in names.items()}
+    signed = pd.concat([given["annotator"], stored["signed"]]).unique()
+    new = {old: asked[folded(old)] for old in signed if folded(old) in asked}
     earlier = stored[stored["task"].isin(given["task"])]
     aliases = dict(zip(earlier["signed"], earlier["annotator"], strict=True)) | new
     given = given.assign(signed=given["annotator"], annotator=given["annotator"].replace(aliases))
     stored = stored.assign(
         annotator=stored["annotator"].mask(stored.index.isin(earlier.index), earlier["signed"].replace(aliases))
     )
-    if not all(new.values()) or given.duplicated(_WHO).any() or stored.duplicated(_WHO).any():
+    if not all(asked.values()) or given.duplicated(_WHO).any() or stored.duplicated(_WHO).any():
         raise InputError("Give each id a name of its own, as in --annotator 1=ana --annotator 2=ben.")
     return given, stored
 

@@ -11,6 +11,7 @@ from judge_audit.annotation.history import Draw
 from judge_audit.annotation.material import renew, start
 from judge_audit.annotation.overlap import SHARE, anchors
 from judge_audit.annotation.pairs import Pairs
+from judge_audit.annotation.people import spellings
 from judge_audit.annotation.select import Batch, send
 from judge_audit.annotation.tasks import check_annotators
 from judge_audit.errors import InputError
@@ -46,6 +47,7 @@ def send_pairs(
         rng = np.random.default_rng([seed, len(state.manifest.batches)])
         drawn = Draw(units, np.ones(len(units)), units[table["draw"].iloc[units] == "uniform"], 1.0)
         reasons = [reason if isinstance(reason, str) else "queued" for reason in table["reason"].iloc[units]]
+        annotators = list(spellings(state, annotators).values())
         again = anchors(state.votes, annotators, len(units), rng)
         return send(state, "queue", drawn, reasons, again, annotators, SHARE * (len(annotators) > 1), rng)
 

@@ -14,6 +14,7 @@ from judge_audit.annotation.goals import AIMS, UNIFORM_SHARES, Situation, draw
 from judge_audit.annotation.hard import OVERLAP_FOR_HARDNESS, for_hard
 from judge_audit.annotation.history import Draw
 from judge_audit.annotation.material import read_material, renew, start
+from judge_audit.annotation.people import spellings
 from judge_audit.annotation.ratings import Ratings
 from judge_audit.annotation.tasks import check_annotators, make_key, write_tasks
 from judge_audit.errors import InputError, require_choice
@@ -93,7 +94,7 @@ def select_items(
                 "Every unit has a human label or has been sent out, so there is nothing to pick. "
                 "To see what each goal would have saved on these labels, use `annotate replay`."
             )
-        state = _asking(state, rubric)
+        state, annotators = _asking(state, rubric), list(spellings(state, annotators).values())
         rng = np.random.default_rng([seed, len(state.manifest.batches)])
         situation = Situation(state.pool, state.truth, state.history)
         aim = for_hard(situation, state.material, state.votes) if goal == "hard" else AIMS[goal](situation)

@@ -12,6 +12,7 @@ from judge_audit.annotation import label_studio, sheets
 from judge_audit.annotation.campaign import Campaign
 from judge_audit.annotation.overlap import Assignment
 from judge_audit.annotation.pairs import UNNAMED
+from judge_audit.annotation.people import folded
 from judge_audit.errors import InputError
 from judge_audit.tables import write_files
 
@@ -22,7 +23,8 @@ _MOST_CHOICES = 11
 def check_annotators(annotators: Sequence[str]) -> list[str]:
     """The names, each of which must give a file name of its own."""
     names = [name.strip() for name in ([annotators] if isinstance(annotators, str) else annotators)]
-    if not all(names) or len({_slug(name).casefold() for name in names} - {"second"}) < len(names):
+    files, people = {_slug(name).casefold() for name in names} - {"second"}, set(map(folded, names))
+    if not all(names) or min(len(files), len(people)) < len(names):
         raise InputError("Give each --annotator a different name, other than `second`.")
     return names
 

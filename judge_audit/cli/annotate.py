@@ -96,12 +96,15 @@ def import_(
         typer.Option(metavar="NAME|ID=NAME", help="Who filled in the file, or a name for an id in it."),
     ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Let corrections replace earlier answers.")] = False,
+    independent: Annotated[
+        bool, typer.Option("--independent", help="Take answers that look like a copy of another person's.")
+    ] = False,
 ) -> None:
     """Take labels back. It is safe to repeat, and a bad file changes nothing."""
     from judge_audit.report import Grid
 
     named = annotator[0] if annotator and len(annotator) == 1 and "=" not in annotator[0] else mapping(annotator)
-    imported = ja.import_labels(campaign, file, annotator=named, replace_labels=replace)
+    imported = ja.import_labels(campaign, file, annotator=named, replace_labels=replace, independent=independent)
     say(repr(imported), "bold")
     show_findings(imported.findings)
     show_grid(Grid(imported.batches, "Tasks in each batch."))
@@ -116,7 +119,9 @@ def labels(
     ] = False,
 ) -> None:
     """Write the labels as a ratings or pairs table, with the weights that keep analyses unbiased."""
-    say(f"Wrote {len(ja.export_labels(campaign, out, complete=complete)):,} rows to {out}")
+    from judge_audit.report import count
+
+    say(f"Wrote {count(len(ja.export_labels(campaign, out, complete=complete)), 'row')} to {out}")
 
 
 @app.command()
