@@ -26,7 +26,7 @@ if __name__ == "__main__":
     humans = human_ratings()
     for static, arena in PAIRINGS:
         scores, battles = shared(static, arena)
-        evidence = Evidence.of(read_scores(scores), read_arena(battles))
+        evidence = Evidence.of(read_scores(scores), read_arena(battles).battles)
         print(f"\n== {static} and {arena}: {scores['model'].nunique()} models ==")
         for published, splits in ((False, SPLITS), (True, 1)):
             losses = pd.concat([evidence.held_out(seed, published).assign(split=seed) for seed in range(splits)])

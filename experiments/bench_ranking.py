@@ -16,6 +16,7 @@ from experiments.bench_data import SETS, responses, show
 from judge_audit.benchmarks import ActiveRanking, Bank
 from judge_audit.benchmarks.active import STRATEGIES
 from judge_audit.benchmarks.responses import read_scores
+from judge_audit.measure.irt.diagnostics import misordered_share
 from judge_audit.measure.irt.marginal import fit_marginal
 from judge_audit.measure.irt.population import fit_profiles
 from judge_audit.measure.irt.short_form import design_short_form
@@ -45,9 +46,7 @@ def play(bank, scores, budget, batch=1, **settings):
 
 
 def misordered(estimate, truth):
-    """The percentage of pairs in the wrong order. A tied estimate counts half, and true ties are left out."""
-    real, guess = (np.sign(values[:, None] - values) for values in (truth, estimate))
-    return 100 * ((1 - real * guess) / 2)[real != 0].mean()
+    return 100 * misordered_share(estimate, truth)
 
 
 def trial(bank, scores, seed):

@@ -140,6 +140,7 @@ if __name__ == "__main__":
     show("2PL", pd.DataFrame({name: two_parameter(responses(*source)) for name, source in SETS.items()}), 4)
     pairs = {" + ".join(names): shared(*names) for names in PAIRINGS}
     fits = {
-        name: joint(Evidence.of(read_scores(scores), read_arena(battles))) for name, (scores, battles) in pairs.items()
+        name: joint(Evidence.of(read_scores(scores), read_arena(battles).battles))
+        for name, (scores, battles) in pairs.items()
     }
     show("Joint fit", pd.DataFrame(fits).T, 4)

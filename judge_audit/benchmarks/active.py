@@ -10,7 +10,7 @@ from scipy import special
 
 from judge_audit.benchmarks.abilities import Z, rank_columns
 from judge_audit.benchmarks.bank import Bank
-from judge_audit.benchmarks.ranking import Ranking
+from judge_audit.benchmarks.ranking import FEWEST_TO_SETTLE, LEVEL, Ranking
 from judge_audit.benchmarks.responses import examples, places_in, read_scores
 from judge_audit.errors import InputError, listing, require_choice
 from judge_audit.measure.arrays import Bools, Floats, Ints
@@ -23,7 +23,6 @@ from judge_audit.tables.source import as_list
 
 STRATEGIES = ("adaptive", "random", *CRITERIA)
 MOST_MODELS, MOST_CELLS = 1000, 5_000_000
-_FEWEST_TO_STOP = 10
 _WIDER, _WIDER_OUTSIDE = 1.1, 1.7
 """A model-based error is widened by these factors: inside the calibration models' range, and beyond it."""
 
@@ -32,7 +31,8 @@ class ActiveRanking:
     """Ranks `models` by their mean score over all of a bank's items, from up to `budget` items each.
 
     It stops early once the chance that any two models are in the wrong order, by more than `tolerance` in
-    score, is below 1 − `confidence`. A confidence of 1 always spends the whole budget.
+    score, is below 1 − `confidence`. A confidence of 1 always spends the whole budget. Scores are taken under
+    `condition`, or else under the bank's own.
     """
 
     def __init__(
@@ -44,15 +44,17 @@ class ActiveRanking:
         strategy: str = "adaptive",
         confidence: float = 0.95,
         tolerance: float = 0.0,
+        condition: str | None = None,
         seed: int = 0,
     ) -> None:
         self.bank = Bank.load(bank)
         self.models = pd.Index(model_names(models))
         self.budget, self.strategy, self.seed = budget, strategy, seed
-        self.confidence, self.tolerance = confidence, tolerance
+        self.confidence, self.tolerance, self.condition = confidence, tolerance, condition
         self._check_settings()
         self.belief = self._prior()
         self.askable: Bools = np.ones((len(self.models), len(self.bank.items)), bool)
+        self.asked = np.zeros_like(self.askable)
         self.counts = np.zeros(len(self.models), int)
         self.history: list[tuple[int, int, float]] = []
         """Model, item and score, in the order told."""
@@ -78,37 +80,41 @@ class ActiveRanking:
         low, high = np.clip(score - Z * se, 0, 1), np.clip(score + Z * se, 0, 1)
         ability, below, above = np.interp([score, score - se, score + se], curve, abilities)
         table = pd.DataFrame({"model": self.models, "ability": ability, "se": (above - below) / 2})
-        table = table.assign(
-            **rank_columns(score, se, self.seed), score=score, score_se=se, score_low=low, score_high=high
-        )
+        # Where the whole order is 95% certain, each rank is its own 95% interval.
+        sure = _expected_misorders(score, se, 0) <= 1 - LEVEL
+        ranks = rank_columns(score, se, self.seed)
+        ranks = dict.fromkeys(ranks, ranks["rank"]) if sure else ranks
+        table = table.assign(**ranks, score=score, score_se=se, score_low=low, score_high=high)
         table = table.assign(items=self.counts, beyond_calibration=self._beyond(score, 0 * se))
         model, item, told = _columns(self.history)
         return Ranking(
             models=table.sort_values(["rank", "model"], ignore_index=True),
-            responses=self.named(model, item).assign(score=told),
+            responses=self.named(model, item).assign(score=told, asked=self.asked[model, item]),
             strategy=self.strategy,
             budget=self.budget,
             bank_items=len(self.bank.items),
             calibration_models=tuple(self.models.intersection(pd.Index(self.bank.content.models))),
+            conditions=() if self.condition is None else (self.condition,),
+            bank_conditions=self.bank.conditions,
             misorder_risk=min(self.expected_misorders(), 1.0),
             confidence=self.confidence,
             tolerance=self.tolerance,
             settled=self.settled,
             finished=self.finished,
+            exhausted=not self.askable.any(),
             inputs=self.bank.inputs,
         )
 
     @property
     def settled(self) -> bool:
-        enough = self.counts.min() >= min(_FEWEST_TO_STOP, self.budget, len(self.bank.items))
-        return (
-            bool(enough and self.confidence < 1 and len(self.models) > 1)
-            and self.expected_misorders() <= 1 - self.confidence
-        )
+        """Whether the order is as certain as asked. A confidence of 1 only forbids stopping, so 95% stands in."""
+        enough = self.counts.min() >= min(FEWEST_TO_SETTLE, self.budget, len(self.bank.items))
+        level = self.confidence if self.confidence < 1 else LEVEL
+        return bool(enough and len(self.models) > 1) and self.expected_misorders() <= 1 - level
 
     @property
     def finished(self) -> bool:
-        return not self._open(self.askable, self.counts).any() or self.settled
+        return not self._open(self.askable, self.counts).any() or (self.confidence < 1 and self.settled)
 
     def estimate(self) -> tuple[Floats, Floats]:
         """Each model's mean score over the bank, and its standard error."""
@@ -121,10 +127,7 @@ class ActiveRanking:
 
     def expected_misorders(self) -> float:
         """The expected number of pairs in the wrong order, which bounds the chance that there is any."""
-        score, se = self.estimate()
-        s, t = np.triu_indices(len(score), 1)
-        gap = np.abs(score[s] - score[t]) + self.tolerance + 1e-9
-        return float(special.ndtr(-gap / (np.hypot(se[s], se[t]) + 1e-12)).sum())
+        return _expected_misorders(*self.estimate(), self.tolerance)
 
     def next_cells(self, batch: int = 1) -> tuple[Ints, Ints]:
         """Within a batch, answers are imagined from the forecast, so that its items complement each other."""
@@ -144,6 +147,7 @@ class ActiveRanking:
             if batch > 1:
                 belief.observe(model, item, (rng.random(len(model)) < belief.expected(model, item)) * 1.0)
         model, item = np.hstack(chosen)
+        self.asked[model, item] = True
         return model, item
 
     def record(self, model: Ints, item: Ints, score: Floats) -> None:
@@ -164,7 +168,8 @@ class ActiveRanking:
 
     def located(self, scores: Source) -> tuple[Ints, Ints, Floats]:
         """A responses table by its places in `models` and in the bank."""
-        table = read_scores(scores).comparable()
+        conditions = self.bank.conditions if self.condition is None else [self.condition]
+        table = read_scores(scores).like(conditions, "`bench ask --condition`")
         models, items = self.models.get_indexer(table.models), places_in(self.bank.items, table.items)
         if (models < 0).any():
             raise InputError(
@@ -232,6 +237,12 @@ class ActiveRanking:
 def model_names(models: Sequence[str]) -> list[str]:
     """Sorted, and spelt as the reader would give them."""
     return sorted({name.strip() for name in as_list(models)})
+
+
+def _expected_misorders(score: Floats, se: Floats, tolerance: float) -> float:
+    s, t = np.triu_indices(len(score), 1)
+    gap = np.abs(score[s] - score[t]) + tolerance + 1e-9
+    return float(special.ndtr(-gap / (np.hypot(se[s], se[t]) + 1e-12)).sum())
 
 
 def _columns(history: Sequence[tuple[int, int, float]]) -> tuple[Ints, Ints, Floats]:

@@ -1,5 +1,7 @@
 """Battles, from a battles table, from graded or reward scores, or from a router's decisions."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -25,14 +27,22 @@ _DECISIONS = Schema(
 )
 
 
+@dataclass(frozen=True, eq=False)
+class Arena:
+    battles: pd.DataFrame
+    """The informative ones, in sorted order."""
+    left_out: dict[str, int]
+    """How many others there were, by reason."""
+
+
 def read_arena(
     battles: "Source | None" = None,
     rewards: "Source | None" = None,
     decisions: "Source | None" = None,
     pairs: "Source | None" = None,
     bad_below: float | None = None,
-) -> pd.DataFrame | None:
-    """The informative battles of all these sources, in sorted order. None where no source is given."""
+) -> Arena | None:
+    """The battles of all these sources. None where no source is given."""
     if (decisions is None) != (pairs is None):
         raise InputError("A router's --decisions and their --pairs go together: the pairs name the models.")
     if bad_below is not None and rewards is None:
@@ -47,11 +57,18 @@ def read_arena(
     if not parts:
         return None
     arena = pd.concat([part[COLUMNS] for part in parts], ignore_index=True)
-    informative = ((arena["probability"] - 0.5).abs() > NEAR_TIE) | (arena["both_bad"] > 0)
-    arena = arena[informative & (arena["model_a"] != arena["model_b"])]
-    if arena.empty:
+    no_failure = ~(arena["both_bad"] > 0)
+    faults = {
+        "with no model named": arena[["model_a", "model_b"]].isna().any(axis=1),
+        "of a model against itself": arena["model_a"] == arena["model_b"],
+        "undecided": arena["probability"].isna() & no_failure,
+        "tied": ((arena["probability"] - 0.5).abs() <= NEAR_TIE) & no_failure,
+    }
+    fault = np.select(list(faults.values()), range(1, len(faults) + 1))
+    if fault.all():
         raise InputError("No battle has a winner: each is a tie, undecided, or of a model against itself.")
-    return arena.sort_values(COLUMNS, ignore_index=True)
+    left_out = {reason: int(number) for reason, number in zip(faults, np.bincount(fault)[1:], strict=False) if number}
+    return Arena(arena[fault == 0].sort_values(COLUMNS, ignore_index=True), left_out)
 
 
 def with_domains_of(arena: pd.DataFrame, graded: pd.DataFrame) -> pd.DataFrame:
@@ -99,11 +116,10 @@ def _from_decisions(decisions: Source, pairs: Source) -> pd.DataFrame:
     known = known.set_index("pair").loc[decided.frame["pair"]].reset_index()
     side = decided.frame["decision"].map({"a": 1.0, "b": 0.0, "tie": 0.5})
     probability = decided.frame["p_a"].fillna(side) if "p_a" in decided.frame else side
-    arena = known.assign(
+    return known.assign(
         item=known["source_id"],
         domain=known["subset"].fillna(NO_DOMAIN) if "subset" in known else NO_DOMAIN,
         probability=probability.where(side != 0.5, 0.5).where(side.notna()),
         both_bad=0.0,
         weight=known["weight"] / known["weight"].mean(),
     )
-    return arena.dropna(subset=["model_a", "model_b"])

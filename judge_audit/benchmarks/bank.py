@@ -34,6 +34,8 @@ class _Component(pydantic.BaseModel, frozen=True, defer_build=True):
 class _BankFile(Stored):
     kind: Literal["bank"]
     models: list[str]
+    conditions: list[str]
+    """Those whose mean was calibrated. Empty where the scores named none."""
     score_range: tuple[float, float]
     items: list[str]
     domains: list[str]
@@ -75,7 +77,9 @@ class Bank:
     @classmethod
     def from_scores(cls, table: Responses, one: MarginalFit, profiles: FactorFit) -> Self:
         population = population_of(profiles, codes_of(table.items["domain"]))
-        return cls._of(table.models, table.items, one.intercept, one.slope, one.ability, population)
+        return cls._of(
+            table.models, table.items, one.intercept, one.slope, one.ability, population, table.shared_conditions
+        )
 
     @classmethod
     def from_battles(cls, models: pd.DataFrame, items: pd.DataFrame) -> Self:
@@ -93,6 +97,7 @@ class Bank:
         slope: Floats,
         ability: Floats,
         population: Population,
+        conditions: tuple[str, ...] = (),
     ) -> Self:
         components = zip(population.shares, population.means, np.linalg.cholesky(population.covariances), strict=True)
         low, high = logistic(intercept + np.outer([ability.min(), ability.max()], slope)).mean(axis=1)
@@ -101,6 +106,7 @@ class Bank:
                 version=VERSION,
                 kind="bank",
                 models=models.tolist(),
+                conditions=list(conditions),
                 score_range=(round(low, 4), round(high, 4)),
                 items=items["item"].tolist(),
                 domains=items["domain"].tolist(),
@@ -122,6 +128,11 @@ class Bank:
     @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256(self.to_json().encode()).hexdigest()[:16]
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """Those that it was calibrated under, if the scores named any."""
+        return tuple(self.content.conditions)
 
     @cached_property
     def items(self) -> pd.DataFrame:

@@ -57,7 +57,8 @@ def calibrate_benchmark(
     >>> calibration.checks["dimensions"].finding.headline
     'It measures one thing.'
     """
-    arena = read_arena(battles, rewards, decisions, pairs, bad_below)
+    fought = read_arena(battles, rewards, decisions, pairs, bad_below)
+    arena = None if fought is None else fought.battles
     every_row = None if responses is None else read_scores(responses)
     table = None if every_row is None else every_row.comparable(condition)
     outside = None if criterion is None else read_table(criterion, CRITERION)
@@ -104,6 +105,7 @@ def calibrate_benchmark(
         checks=checks,
         scores=0 if table is None else len(table.score),
         battles=0 if arena is None else len(arena),
+        battles_left_out={} if fought is None else fought.left_out,
         conditions=() if table is None else tuple(table.conditions),
         inputs=paths_of(responses, battles, rewards, decisions, pairs, criterion),
     )

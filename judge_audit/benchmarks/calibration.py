@@ -31,6 +31,8 @@ class Calibration(Analysis):
     """By name: comparisons, reliability, dimensions, items, invariance, contamination, and those asked for."""
     scores: int
     battles: int
+    battles_left_out: Mapping[str, int]
+    """How many told nothing, by reason."""
     conditions: tuple[str, ...]
     """Those that the abilities rest on."""
 
@@ -48,7 +50,12 @@ class Calibration(Analysis):
         )
 
     def findings(self) -> Sequence[Finding]:
-        return [check.finding for check in sorted(self.checks.values(), key=lambda check: not check.checked)]
+        checked, others = ([c.finding for c in self.checks.values() if c.checked is done] for done in (True, False))
+        if unused := sum(self.battles_left_out.values()):
+            reasons = ", ".join(f"{number:,} {reason}" for reason, number in self.battles_left_out.items())
+            headline = f"Left out: {unused:,} of {count(unused + self.battles, 'battle')}."
+            checked.append(Finding(headline, f"They do not say which of two models is better: {reasons}."))
+        return checked + others
 
     def headline(self) -> Grid:
         shown = pd.concat(
@@ -83,7 +90,8 @@ class Calibration(Analysis):
     def figures(self) -> Mapping[str, Any]:
         checks = {name: check.figures if check.checked else "not checked" for name, check in self.checks.items()}
         sizes = {"item_count": len(self.items), "scores": self.scores, "battles": self.battles}
-        return {**sizes, "conditions": self.conditions, "checks": checks, "models": self.models}
+        left_out = {"battles_left_out": dict(self.battles_left_out)}
+        return {**sizes, **left_out, "conditions": self.conditions, "checks": checks, "models": self.models}
 
     def files(self) -> Mapping[str, pd.DataFrame | str]:
         return {"bank.json": self.bank.to_json(), **{f"{name}.csv": table for name, table in self.tables.items()}}

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.benchmarks.responses import examples, places_in, read_scores, require_linked
+from judge_audit.benchmarks.words import in_points, under
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of
 from judge_audit.measure.irt.marginal import fit_marginal
@@ -22,6 +23,10 @@ from judge_audit.tables.schemas import Column, Schema
 FEWEST_MODELS = 5
 MOST_ITEMS = 2000
 _FOLDS = 5
+_BETWEEN = " | "
+"""Parts the conditions in a form's `condition` cell, where it rests on the mean of several."""
+_UNSEEN, _STRONGER = "unseen models", "unseen, stronger models"
+_ERRORS = ("error", "error_95th_percentile", "random_error")
 _FORM = Schema(
     "short form",
     ("item", "domain"),
@@ -30,6 +35,7 @@ _FORM = Schema(
         Column("domain", default="all"),
         Column("coefficient", "number", required=True),
         Column("intercept", "number", required=True),
+        Column("condition"),
     ),
 )
 
@@ -39,10 +45,11 @@ class ShortForm:
     """The full mean score is estimated as intercept + Σ coefficient × score."""
 
     items: pd.DataFrame = field(repr=False)
-    """item, domain, coefficient, and the intercept on every row."""
+    """item, domain, coefficient, and on every row the intercept, any condition, and the held-out errors."""
     errors: pd.DataFrame = field(repr=False)
     """Mean absolute errors on models that the form was built without, beside those of random items."""
     full_size: int
+    conditions: tuple[str, ...] = ()
     inputs: tuple[Path, ...] = field(default=(), repr=False)
 
     def estimate(self, responses: Source) -> pd.DataFrame:
@@ -74,8 +81,10 @@ class ShortForm:
         return findings
 
     def headline(self) -> Grid:
-        formats = dict.fromkeys(("error", "error 95th percentile", "random error"), ".1%")
-        return Grid(readable(self.errors), "Each model is scored by a form that was built without it.", formats)
+        table = readable(in_points(self.errors, *_ERRORS))
+        caption = "Each model is scored by a form that was built without it."
+        caption += f" The form is for scores {under(self.conditions)}." if self.conditions else ""
+        return Grid(table, caption, dict.fromkeys(table.columns[2:], ".1f"))
 
 
 def compress_benchmark(responses: Source, size: int, *, condition: str | None = None, seed: int = 0) -> ShortForm:
@@ -113,7 +122,7 @@ def compress_benchmark(responses: Source, size: int, *, condition: str | None = 
     folds = [test for _, test in grouped_folds(np.arange(len(whole)), _FOLDS, seed)]
     rows = []
     with progress("Compressing", _FOLDS + 2) as advance:
-        for name, tests in (("unseen models", folds), ("unseen, stronger models", [strongest])):
+        for name, tests in ((_UNSEEN, folds), (_STRONGER, [strongest])):
             if (tested := np.any(tests, axis=0) & whole).any():
                 missed = np.concatenate([misses(test) for test in tests if (test & whole).any()])
                 rows.append(
@@ -127,19 +136,28 @@ def compress_benchmark(responses: Source, size: int, *, condition: str | None = 
                 )
         chosen, weights, intercept = design(np.ones(len(whole), bool))
     items = table.items.loc[chosen, ["item", "domain"]].assign(coefficient=weights, intercept=intercept)
-    errors = pd.DataFrame(rows, columns=["unseen", "models", "error", "error_95th_percentile", "random_error"])
-    return ShortForm(items.reset_index(drop=True), errors, len(table.items), paths_of(responses))
+    errors = pd.DataFrame(rows, columns=["unseen", "models", *_ERRORS])
+    items = _with_conditions(items, table.shared_conditions).assign(**_error_columns(errors))
+    return ShortForm(
+        items.reset_index(drop=True), errors, len(table.items), table.shared_conditions, paths_of(responses)
+    )
 
 
 def score_short_form(form: Source, responses: Source, *, condition: str | None = None) -> pd.DataFrame:
-    """Each model's estimated full score, best first. A model that lacks any of the form's items gets none."""
+    """Each model's estimated full score, best first. A model that lacks any of the form's items gets none.
+
+    Scores are taken under `condition`, or else under the form's own.
+    """
     checked = read_checked(form, _FORM)
     items = checked.frame
     if items[["coefficient", "intercept"]].isna().any(axis=None) or items["intercept"].nunique() != 1:
         raise InputError(
             f"{checked.name} needs a coefficient on each row, and one intercept. Use it as `bench compress` wrote it."
         )
-    table = read_scores(responses).comparable(condition)
+    named = items["condition"].dropna() if "condition" in items else ()
+    calibrated = sorted({name for cell in named for name in cell.split(_BETWEEN)})
+    table = read_scores(responses)
+    table = table.like(calibrated) if condition is None else table.comparable(condition)
     model, item, score = table.cells
     place = places_in(items, table.items)[item]
     used = place >= 0
@@ -149,7 +167,20 @@ def score_short_form(form: Source, responses: Source, *, condition: str | None =
     missing = len(items) - np.bincount(model[used], minlength=len(table.models))
     estimate = np.where(missing > 0, np.nan, np.clip(total + items["intercept"].iloc[0], 0, 1))
     result = pd.DataFrame({"model": table.models, "score": estimate, "missing_items": missing})
+    result = _with_conditions(result, table.shared_conditions)
     return result.sort_values(["score", "model"], ascending=[False, True], ignore_index=True)
+
+
+def _with_conditions(table: pd.DataFrame, conditions: tuple[str, ...]) -> pd.DataFrame:
+    return table.assign(condition=_BETWEEN.join(conditions)) if conditions else table
+
+
+def _error_columns(errors: pd.DataFrame) -> dict[str, float]:
+    return {
+        f"{'stronger' if row['unseen'] == _STRONGER else 'unseen'}_{name}": round(row[name], 4)
+        for row in errors.to_dict("records")
+        for name in _ERRORS
+    }
 
 
 def _random_error(scores: Floats, size: int, seed: int) -> float:

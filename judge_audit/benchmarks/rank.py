@@ -21,6 +21,7 @@ from judge_audit.progress import progress
 from judge_audit.tables import Source, paths_of, read_responses, write_files
 
 STATE, REQUEST = "ranking.json", "ask.csv"
+_REPORT = ("models.csv", "asked.csv", "report.html", "summary.json")
 _Place = Annotated[int, pydantic.Field(ge=0, lt=2**31)]
 
 
@@ -39,7 +40,8 @@ def rank_models(
 ) -> Ranking:
     """Rank the models in `replay`, or just `models`, as `ActiveRanking` would have done live.
 
-    Only the scores that it asks for are used. Cells that the recording lacks are never asked for.
+    Only the scores that it asks for are used, under `condition` or else the bank's own. Cells that the recording
+    lacks are never asked for. Afterwards, each model that it holds in full gets its `full_score` to compare with.
     Models that the bank was calibrated on look better measured than new ones would.
     """
     bank, table = Bank.load(bank), read_scores(replay)
@@ -47,7 +49,7 @@ def rank_models(
         if unknown := [name for name in models if name not in table.models]:
             raise InputError(f"The responses lack {listing(unknown)}. They have: {listing(table.models, 10)}.")
         table = table.where(table.models.isin(models)[table.model])
-    table = table.comparable(condition)
+    table = table.like(bank.conditions) if condition is None else table.comparable(condition)
     places = places_in(bank.items, table.items)
     model, item, score = table.cells
     known = places[item] >= 0
@@ -65,7 +67,9 @@ def rank_models(
         while len((cells := active.next_cells(batch))[0]):
             active.record(*cells, recorded[cells])
             advance(batch)
-    return replace(active.result(), inputs=bank.inputs + paths_of(replay))
+    ranking, full = active.result(), pd.Series(recorded.mean(axis=1), active.models).dropna()
+    shown = ranking.models.assign(full_score=ranking.models["model"].map(full)) if len(full) else ranking.models
+    return replace(ranking, models=shown, conditions=table.shared_conditions, inputs=bank.inputs + paths_of(replay))
 
 
 class _Settings(pydantic.BaseModel, frozen=True, defer_build=True):
@@ -74,6 +78,7 @@ class _Settings(pydantic.BaseModel, frozen=True, defer_build=True):
     strategy: str = "adaptive"
     confidence: float = 0.95
     tolerance: float = 0.0
+    condition: str | None = None
     seed: int = 0
 
 
@@ -84,6 +89,8 @@ class _State(Stored):
     bank: str
     settings: _Settings
     told: list[tuple[_Place, _Place, Annotated[float, pydantic.Field(ge=0, le=1)]]]
+    unasked: list[tuple[_Place, _Place]]
+    """Those of the told cells that were never asked for."""
     skipped: list[tuple[_Place, _Place]]
     waiting: list[tuple[_Place, _Place]]
 
@@ -98,17 +105,19 @@ def ask_items(
     strategy: str | None = None,
     confidence: float | None = None,
     tolerance: float | None = None,
+    condition: str | None = None,
     seed: int | None = None,
 ) -> pd.DataFrame:
     """The items to run next, also written to `ask.csv` in the folder. Empty once the ranking is finished.
 
     The first call needs the bank, the models and the budget. Until a batch is told, asking gives what is left
     of it. Later calls may change the budget, the confidence or the tolerance, to carry a ranking further.
+    The models are to be run under `condition`, or else under the bank's own.
     """
     folder = Path(folder)
     names = model_names(models)
     settings: dict[str, Any] = {"models": names or None, "budget": budget, "strategy": strategy, "seed": seed}
-    settings |= {"confidence": confidence, "tolerance": tolerance}
+    settings |= {"confidence": confidence, "tolerance": tolerance, "condition": condition}
     given = {name: value for name, value in settings.items() if value is not None}
     bank = None if bank is None else Bank.load(bank)
     folder.mkdir(parents=True, exist_ok=True)
@@ -128,6 +137,7 @@ def tell_scores(folder: str | os.PathLike[str], scores: "Source | None" = None, 
     """Record scores, and save the ranking so far in the folder. Telling the same scores again changes nothing.
 
     Rows with no score stay asked for. `skip_rest` gives them up: they cost no budget, and never count as wrong.
+    Scores that were never asked for are used too, and the report says so.
     """
     folder = Path(folder)
     if not (folder / STATE).is_file():
@@ -145,28 +155,36 @@ def tell_scores(folder: str | os.PathLike[str], scores: "Source | None" = None, 
         if skip_rest:
             active.askable[tuple(np.array(rest, int).reshape(-1, 2).T)] = False
         changes = {"skipped": state.skipped + rest, "waiting": []} if skip_rest else {"waiting": rest}
+        changes["unasked"] = [(model, item) for model, item, _ in active.history if not active.asked[model, item]]
         ranking = replace(active.result(), waiting=len(changes["waiting"]), inputs=paths_of(scores))
         ranking.save(folder)
         write_files(folder, {STATE: state.model_copy(update={"told": active.history, **changes}).model_dump_json()})
     return ranking
 
 
+def conditions_to_run(folder: Path) -> tuple[str, ...]:
+    """The conditions under which a live ranking wants its scores, if any are named."""
+    state, bank = _amended(folder, None, {})
+    return bank.conditions if state.settings.condition is None else (state.settings.condition,)
+
+
 def _start(folder: Path, bank: Bank | None, given: dict[str, Any]) -> tuple[_State, Bank]:
     if bank is None or not {"models", "budget"} <= given.keys():
         raise InputError(f"{folder} holds no ranking yet. To start one, give the bank, each --model and --budget.")
-    if any((folder / name).exists() for name in (REQUEST, "models.csv", "asked.csv", "report.html", "bank.json")):
+    if any((folder / name).exists() for name in (REQUEST, "bank.json", *_REPORT)):
         raise InputError(f"{folder} holds other results, which a ranking would replace. Choose a new folder.")
     ActiveRanking(bank, **given)
     settings = _Settings(**given)
-    return _State(version=VERSION, bank=bank.fingerprint, settings=settings, told=[], skipped=[], waiting=[]), bank
+    return _State(
+        version=VERSION, bank=bank.fingerprint, settings=settings, told=[], unasked=[], skipped=[], waiting=[]
+    ), bank
 
 
 def _amended(folder: Path, bank: Bank | None, given: dict[str, Any]) -> tuple[_State, Bank]:
     state = read_stored(folder / STATE, _State, "a ranking from `bench ask`")
     bank = bank or Bank.load(folder / "bank.json")
-    changed = [
-        name for name in ("models", "strategy", "seed") if given.get(name) not in (None, getattr(state.settings, name))
-    ]
+    fixed = ["models", "strategy", "seed"] + ["condition"] * bool(state.told)
+    changed = [name for name in fixed if given.get(name) not in (None, getattr(state.settings, name))]
     if changed := changed + ["bank"] * (bank.fingerprint != state.bank):
         raise InputError(f"The ranking in {folder} began with other settings: {listing(changed)}. Use a new folder.")
     return state.model_copy(update={"settings": state.settings.model_copy(update=given)}), bank
@@ -183,10 +201,13 @@ def _refuse_losing_scores(request: Path, active: ActiveRanking) -> None:
 def _resume(folder: Path, state: _State, bank: Bank) -> ActiveRanking:
     active = ActiveRanking(bank, **state.settings.model_dump())
     told = np.array(state.told).reshape(-1, 3)
-    cells = np.array([*told[:, :2], *state.skipped, *state.waiting], int).reshape(-1, 2)
+    cells = np.array([*told[:, :2], *state.unasked, *state.skipped, *state.waiting], int).reshape(-1, 2)
     if (cells >= active.askable.shape).any() or len(np.unique(cells[: len(told)], axis=0)) < len(told):
         raise InputError(f"{folder / STATE} is damaged: it names cells that do not exist, or names one twice.")
     active.record(*cells[: len(told)].T, told[:, 2])  # type: ignore[call-arg]
+    active.asked[tuple(cells.T)] = True
+    for cell in state.unasked:
+        active.asked[cell] = False
     for cell in state.skipped:
         active.askable[cell] = False
     return active

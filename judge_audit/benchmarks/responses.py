@@ -1,5 +1,6 @@
 """A responses table as numbered rows, and as matrices of models × items."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from judge_audit.benchmarks.words import under
 from judge_audit.errors import InputError, listing, require_choice
 from judge_audit.measure.arrays import Bools, Floats, Ints, combine, means_by, ratio
 from judge_audit.measure.irt.numerics import Matrix, dense, tally
 from judge_audit.tables import Checked, Source, limits, read_checked, schemas
 
 SCHEMA = replace(schemas.RESPONSES, columns=(*schemas.RESPONSES.columns, schemas.Column("source_id")))
-NO_DOMAIN = "all"
+NO_DOMAIN, NO_CONDITION = "all", "default"
 MOST_CELLS = 50_000_000
 """Models × items, filled or not, for all but the one-dimensional fit."""
 
@@ -53,7 +55,7 @@ class Responses:
             return self.where(self.condition == self.conditions.get_loc(condition))
         if len(self.conditions) == 1:
             return self
-        ran = tally(self.model, self.condition, 1, (len(self.models), len(self.conditions))) > 0
+        ran = self._ran
         if (shared := ran.sum(axis=0) == len(self.models)).any():
             return self.where(shared[self.condition])
         if ran.sum() > len(self.models):
@@ -62,6 +64,38 @@ class Responses:
                 f"Pass --condition with one of: {listing(self.conditions, 30)}."
             )
         return self
+
+    def like(self, calibrated: Sequence[str], option: str = "--condition") -> "Responses":
+        """The rows under the conditions that a bank or a form was `calibrated` on. No others are ever averaged in.
+
+        A table that names no condition is taken as it is. `option` is how the user would choose another.
+        """
+        if list(self.conditions) == [NO_CONDITION]:
+            return self
+        choose = f"pass {option} with one of: {listing(self.conditions, 30)}."
+        if not calibrated:
+            if self._ran.sum() > len(self.models):
+                raise InputError(
+                    f"The scores come under several conditions, and the calibration names none, so {choose}"
+                )
+            return self
+        wanted = self.conditions.isin(calibrated)
+        if (lacking := self._ran[:, wanted].sum(axis=1) < len(set(calibrated))).any():
+            raise InputError(
+                f"The items were calibrated {under(calibrated)}, and such scores are missing for "
+                f"{listing(self.models[lacking])}. Add them, or {choose}"
+            )
+        return self.where(wanted[self.condition])
+
+    @property
+    def shared_conditions(self) -> tuple[str, ...]:
+        """The table's conditions, where it names any and every model ran under all of them."""
+        return tuple(self.conditions) if list(self.conditions) != [NO_CONDITION] and self._ran.all() else ()
+
+    @cached_property
+    def _ran(self) -> Bools:
+        """Models × conditions."""
+        return dense(tally(self.model, self.condition, 1, (len(self.models), len(self.conditions)))) > 0
 
     @cached_property
     def cells(self) -> tuple[Ints, Ints, Floats]:

@@ -25,6 +25,9 @@ _BATCH = _option("N", "Items per model to ask for at a time.")
 Condition = Annotated[
     str | None, _option("NAME", "Use this condition only. Default: the mean of those that all models share.")
 ]
+LikeCalibration = Annotated[
+    str | None, _option("NAME", "Use this condition. Default: the one that the items were calibrated under.")
+]
 Models = Annotated[list[str] | None, _option("NAME", "A model to rank. Repeatable.", "--model")]
 
 
@@ -97,7 +100,7 @@ def score(
     form: Annotated[Path, typer.Argument(help="A short form from `bench compress`.")],
     responses: Annotated[list[Path], _RESPONSES],
     out: OutFile,
-    condition: Condition = None,
+    condition: LikeCalibration = None,
 ) -> None:
     """Estimate full scores from the answers to a short form."""
     from judge_audit.report import Grid, readable
@@ -119,7 +122,7 @@ def rank(
     confidence: Annotated[float, _CONFIDENCE] = 0.95,
     tolerance: Annotated[float, _TOLERANCE] = 0.0,
     batch: Annotated[int, _BATCH] = 1,
-    condition: Condition = None,
+    condition: LikeCalibration = None,
     seed: Seed = 0,
 ) -> None:
     """Rank models from a few well-chosen items each, on recorded responses."""
@@ -140,17 +143,22 @@ def ask(
     strategy: Annotated[str | None, _STRATEGY] = None,
     confidence: Annotated[float | None, _CONFIDENCE] = None,
     tolerance: Annotated[float | None, _TOLERANCE] = None,
+    condition: LikeCalibration = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Seed of every random draw.")] = None,
 ) -> None:
     """Start or resume a live ranking, and write the items to run next to ask.csv."""
     settings: dict[str, Any] = {"strategy": strategy, "confidence": confidence, "tolerance": tolerance}
+    settings["condition"] = condition
     request = ja.ask_items(out, bank, models=models or (), budget=budget, batch=batch, seed=seed, **settings)
     if request.empty:
         terminal.say(f"Finished: there is nothing more to run. Report: {out / 'report.html'}")
     else:
-        terminal.say(
-            f"{len(request):,} scores are wanted: see {out / 'ask.csv'}. Give them to `bench tell {out} SCORES`."
-        )
+        from judge_audit.benchmarks.rank import conditions_to_run
+        from judge_audit.benchmarks.words import under
+
+        conditions = conditions_to_run(out)
+        wanted = f"{len(request):,} scores are wanted{f' {under(conditions)}' if conditions else ''}"
+        terminal.say(f"{wanted}: see {out / 'ask.csv'}. Give them to `bench tell {out} SCORES`.")
 
 
 @app.command()

@@ -122,7 +122,7 @@ def test_battles_alone_rank_models_and_both_bad_pairs_make_an_item_hard():
 
 @pytest.mark.parametrize("models", [2, 5, 6, 40])
 def test_rewards_meet_each_opponent_once_and_count_once(models):
-    arena = read_arena(rewards=long(np.arange(models, dtype=float)[:, None] * 7))
+    arena = read_arena(rewards=long(np.arange(models, dtype=float)[:, None] * 7)).battles
     assert len({frozenset(pair) for pair in zip(arena["model_a"], arena["model_b"], strict=True)}) == len(arena)
     assert ((arena["probability"] > 0.5) == (arena["model_a"] > arena["model_b"])).all()
     assert arena["weight"].sum() == pytest.approx(models - 1, rel=0.05)
@@ -239,3 +239,42 @@ def test_the_joint_fit_predicts_real_data_as_well_as_each_source(data):
 
 def test_flipped_failures_are_found_on_ifeval(data):
     assert flips_found(read_scores(responses("open_llm_v2", "ifeval")), seed=0) > 0.9
+
+
+def test_a_dimension_that_predicts_nothing_is_not_counted(data):
+    check = ja.calibrate_benchmark(data / "benchmarks/livecodebench_execution_cot/responses.parquet").checks[
+        "dimensions"
+    ]
+    assert check.figures["dimensions"] == 2 < len(check.figures["steps"])
+    assert list(check.tables["loadings"].filter(like="loading")) == ["loading_1", "loading_2"]
+
+
+def test_battles_that_are_left_out_are_counted_with_their_reason():
+    arena = battles(np.zeros(3), items=10, each=2)
+    arena.loc[:1, "probability"] = 0.5, 0.51
+    arena.loc[2, "model_b"] = arena.loc[2, "model_a"]
+    calibration = ja.calibrate_benchmark(battles=arena)
+    assert calibration.battles_left_out == {"tied": 2, "of a model against itself": 1}
+    assert any("3 of 20 battles" in f.headline and "2 tied" in f.detail for f in calibration.findings())
+
+
+def test_a_verdict_names_the_gap_that_it_rests_on():
+    truth = world(6, 60)
+    graded, joint = (ja.calibrate_benchmark(truth.table, battles=b) for b in (None, battles(truth.ability, 20)))
+    assert set(graded.tables["comparisons"]["rests_on"]) == {"score gap"}
+    assert set(joint.tables["comparisons"]["rests_on"]) == {"ability gap"}
+    (grid,) = graded.checks["comparisons"].evidence()
+    assert "rests on" in grid.header and not any(grid.tone(cell) for row in grid.rows for cell in row)
+
+
+def test_gaps_are_shown_in_points(planted):
+    for name, table, gap in (("comparisons", "comparisons", "score_gap"), ("invariance", "conditions", "change")):
+        grid = planted[0].checks[name].evidence()[0]
+        cell = grid.frame[f"{gap.replace('_', ' ')} in points"][0]
+        assert cell.startswith(f"{100 * planted[0].tables[table][gap][0]:+.1f} (") and "%" not in cell
+
+
+def test_the_table_of_surprises_gives_the_same_count_as_the_finding(planted):
+    check = planted[0].checks["contamination"]
+    grid = check.evidence()[-1]
+    assert not grid.hidden_rows and f"In all, {check.figures['surprises']:,} had" in grid.caption

@@ -54,3 +54,11 @@ def test_bad_input_names_its_cause(models, size, message):
 def test_the_same_ids_in_another_domain_are_not_taken_for_the_forms_items(form):
     with pytest.raises(ja.InputError, match="in arc"):
         ja.score_short_form(form.items.assign(domain="arc"), NEW.assign(domain="gsm"))
+
+
+def test_the_held_out_errors_are_saved_with_the_form_and_shown_in_points(form, tmp_path):
+    form.save(tmp_path / "form.csv")
+    saved = pd.read_csv(tmp_path / "form.csv").iloc[0]
+    assert [saved["unseen_error"], saved["stronger_error"]] == pytest.approx(form.errors["error"].tolist(), abs=1e-4)
+    assert form.headline().rows[0][2] == f"{100 * form.errors['error'][0]:.1f}"
+    assert form.headline().header[2] == "error in points"

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import judge_audit as ja
 from experiments.bench_data import responses
@@ -52,7 +53,8 @@ def test_a_replay_uses_only_the_cells_that_it_asks_for(bank):
     ranking = ja.rank_models(bank, 15, replay=FEW)
     asked = FEW.merge(ranking.responses[["model", "item"]], how="left", indicator=True)["_merge"].eq("both").to_numpy()
     spoiled = FEW.assign(score=np.where(asked, FEW["score"], 1 - FEW["score"]))
-    pd.testing.assert_frame_equal(ja.rank_models(bank, 15, replay=spoiled).models, ranking.models)
+    other = ja.rank_models(bank, 15, replay=spoiled)
+    pd.testing.assert_frame_equal(*(each.models.drop(columns="full_score") for each in (other, ranking)))
 
 
 def test_the_whole_bank_gives_the_exact_score_and_missing_cells_are_not_asked_for(bank):
@@ -94,9 +96,8 @@ def test_live_commands_resume_from_disk_and_match_the_replay(bank, cli, tmp_path
     ja.write_table(FEW, tmp_path / "few.csv")
     options = "--budget", 12, "--batch", 5, "--confidence", 1, "--replay", tmp_path / "few.csv"
     assert cli("bench", "rank", tmp_path / "bank.json", *options, "--out", tmp_path / "replay").status == 0
-    pd.testing.assert_frame_equal(
-        *(pd.read_csv(tmp_path / name / "models.csv") for name in ("live", "replay")), atol=1e-5
-    )
+    told, replayed = (pd.read_csv(tmp_path / name / "models.csv") for name in ("live", "replay"))
+    pd.testing.assert_frame_equal(told, replayed.drop(columns="full_score"), atol=1e-5)
     assert len(ja.ask_items(live, budget=14)) == 8
 
 
@@ -195,3 +196,53 @@ def test_on_ifeval_twenty_items_rank_like_eighty_random_ones(data):
 def test_a_model_based_strategy_does_not_depend_on_the_seed(bank, strategy):
     one, other = (ja.rank_models(bank, 8, replay=FEW, strategy=strategy, seed=seed).responses for seed in (0, 1))
     assert one.equals(other)
+
+
+def words(ranking):
+    return " ".join(f"{finding.headline} {finding.detail}" for finding in ranking.findings())
+
+
+def test_a_replay_shows_the_full_scores_of_the_models_that_it_holds_in_full(bank):
+    ranking = ja.rank_models(bank, 10, replay=NEW[1:])
+    models, full = ranking.models.set_index("model").sort_index(), NEW.groupby("model")["score"].mean()
+    assert np.isnan(models["full_score"]["m100"]) and np.allclose(models["full_score"][1:], full[1:])
+    share = (1 - stats.somersd(full[1:], models["score"][1:]).statistic) / 2
+    assert ranking.against_full_scores["misordered"] == pytest.approx(share)
+    assert f"{share:.1%} of pairs" in words(ranking) and "full score" in ranking.headline().header
+    assert ja.rank_models(bank, 10, replay=FEW[::2]).against_full_scores is None
+
+
+def test_a_full_run_is_exact_and_asks_for_no_more_budget(bank):
+    twins = pd.concat([long(np.ones((1, 300))).assign(model=name) for name in "ab"])
+    ranking = ja.rank_models(bank, 300, replay=pd.concat([FEW, twins]), confidence=1, batch=300)
+    assert ranking.settled and ranking.models["rank_high"].tolist()[:3] == [1, 1, 3]
+    assert "ties with b" in words(ranking) and "exact" in words(ranking) and "--budget" not in words(ranking)
+    assert "would not help" in words(ja.rank_models(bank, 300, replay=twins[::10]))
+
+
+@pytest.mark.parametrize("settings", [{}, {"confidence": 1}, {"confidence": 0.7}, {"tolerance": 0.05}])
+def test_the_findings_agree_with_the_ranks(bank, settings):
+    names, settled = np.unique(NEW["model"]), 0
+    for pair in names[:20].reshape(10, 2):
+        ranking = ja.rank_models(bank, 30, replay=NEW[NEW["model"].isin(pair)], batch=2, **settings)
+        text, settled = words(ranking), settled + ranking.settled
+        loose = (ranking.models["rank_low"] < ranking.models["rank_high"]).any()
+        assert ("The order is settled." in text) == (not loose) == ("could also go" not in text)
+        assert " 0 models" not in text
+    assert settled > 3
+
+
+def test_scores_that_were_never_asked_for_are_described_as_such(bank, tmp_path):
+    request = ja.ask_items(tmp_path, bank, models=FEW["model"].unique().tolist(), budget=5)
+    assert "unasked" not in ja.tell_scores(tmp_path, request.merge(FEW)).subtitle()
+    ja.tell_scores(tmp_path, FEW[FEW["model"] == "m156"])
+    ranking = ja.tell_scores(tmp_path)
+    assert "20 chosen by the adaptive strategy, and 295 told unasked" in ranking.subtitle()
+    assert "1 model is past its 5 items" in words(ranking)
+    assert pd.read_csv(tmp_path / "asked.csv")["asked"].sum() == 20
+
+
+def test_a_folder_that_the_report_could_not_be_saved_in_is_refused_before_anything_is_run(bank, tmp_path):
+    (tmp_path / "summary.json").write_text("{}")
+    with pytest.raises(ja.InputError, match="holds other results"):
+        ja.ask_items(tmp_path, bank, models=["x"], budget=5)

@@ -10,6 +10,7 @@ from scipy import special
 from judge_audit.benchmarks.abilities import Z
 from judge_audit.benchmarks.checks import Check
 from judge_audit.benchmarks.responses import Responses
+from judge_audit.benchmarks.words import in_points
 from judge_audit.errors import listing, require_choice
 from judge_audit.measure.arrays import Bools, Floats, ratio
 from judge_audit.measure.bootstrap import ClusterBootstrap
@@ -69,24 +70,34 @@ def check_pairs(
     }
     gap, se = gaps["ability_gap"]
     side = np.sign(gap) * (np.abs(gap) > z * se)
+    by_score = np.zeros(len(pairs), bool)
     if table is not None and boot is not None:
         score_gap, score_se, paired = _score_gaps(pairs, table, boot)
         gaps["score_gap"] = score_gap, score_se
-        side = np.where(paired & (not joint), np.sign(gap) * (np.sign(gap) * score_gap > z * score_se), side)
+        by_score = paired & (not joint)
+        side = np.where(by_score, np.sign(gap) * (np.sign(gap) * score_gap > z * score_se), side)
     for name, (gap, se) in gaps.items():
         pairs[name], pairs[f"{name}_low"], pairs[f"{name}_high"] = gap, gap - z * se, gap + z * se
     pairs["verdict"] = np.select([side > 0, side < 0], ["better", "worse"], "inconclusive")
+    pairs["rests_on"] = np.where(by_score, "score gap", "ability gap")
 
-    first, second, verdict = pairs.loc[0, ["model_a", "model_b", "verdict"]]
+    first, second, verdict, basis = pairs.loc[0, ["model_a", "model_b", "verdict", "rests_on"]]
     headline = (
         f"{first} is not clearly better or worse than {second}."
         if verdict == "inconclusive"
         else f"{first} is {verdict} than {second}."
     )
     which = "that you asked about" if asked else "between neighbours at the top"
-    detail = f"Clear gaps: {(pairs['verdict'] != 'inconclusive').sum()} of the {len(pairs)} {which}." * (len(pairs) > 1)
-    caption = "The 95% intervals hold for all rows together. A score gap is paired on the items that both took."
-    grid = Grid(readable(pairs, {"score_gap": "+.1%", "ability_gap": "+.2f"}), caption)
+    clear = f" Clear gaps: {(pairs['verdict'] != 'inconclusive').sum()} of the {len(pairs)} {which}."
+    detail = f"That rests on the {basis}." + clear * (len(pairs) > 1)
+    caption = "The 95% intervals hold for all rows together."
+    if by_score.any():
+        caption += (
+            " A score gap is paired on the items that both took, which makes it the sharper test."
+            " It decides, provided that the ability gap has the same sign."
+        )
+    shown = in_points(pairs, "score_gap").replace({"verdict": {"inconclusive": "not clear"}})
+    grid = Grid(readable(shown, {"score_gap_in_points": "+.1f", "ability_gap": "+.2f"}), caption)
     return Check(
         "Is one model really better than another?",
         Finding(headline, detail),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from judge_audit.benchmarks.checks import Check, not_checked
 from judge_audit.benchmarks.responses import Responses
+from judge_audit.benchmarks.words import in_points
 from judge_audit.errors import listing, require_choice
 from judge_audit.measure.arrays import Floats, means_by, ratio
 from judge_audit.measure.bootstrap import ClusterBootstrap
@@ -116,14 +117,15 @@ def _evidence(
 ) -> Sequence[Block]:
     from judge_audit.report import plots
 
-    formats = {"change": "+.1%", "score": ".1%", "baseline score": ".1%"}
+    formats = {"change_in_points": "+.1f", "score": ".1%", "baseline score": ".1%"}
     caption = f"The change in score from {baseline}, on the same models and items, with 95% intervals."
-    blocks: list[Block] = [Grid(readable(effects, formats), caption)]
+    blocks: list[Block] = [Grid(readable(in_points(effects, "change"), formats), caption)]
     shown, label = (effects, "condition") if len(effects) > 1 else (models, "model")
     if 0 < len(shown := shown.dropna(subset="change").sort_values("change", ascending=False)) <= 40:
         series = {"change": (100 * shown["change"], 100 * shown["change_low"], 100 * shown["change_high"])}
         blocks.append(plots.intervals(list(shown[label]), series, caption, x="Change in score, points", marks=[0]))
-    blocks.append(Details("Each model under each condition", [Grid(readable(models, formats), caption, formats)]))
+    each = Grid(readable(in_points(models, "change"), formats), caption, formats)
+    blocks.append(Details("Each model under each condition", [each]))
     if tests is not None and tests["shifted"].any():
         worst = tests[tests["shifted"]].sort_values("q_value")[["item", "domain", "condition", "shift", "q_value"]]
         caption = (

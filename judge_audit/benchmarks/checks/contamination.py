@@ -74,10 +74,10 @@ def check_contamination(table: Responses, one: MarginalFit, profiles: FactorFit)
                 most_rows=8,
             ),
             Grid(
-                readable(cells),
-                "The least expected correct answers. The list goes on in surprises.csv.",
+                readable(cells.head(10)),
+                f"The least expected correct answers. In all, {surprises:,} had under a {_SURPRISE:.0%} chance: "
+                "they come first in surprises.csv, which goes on with likelier ones.",
                 formats,
-                most_rows=10,
             ),
         ]
 

@@ -34,7 +34,7 @@ def check_dimensions(table: Responses, one: MarginalFit, seed: int) -> Check:
     )
     steps = pd.DataFrame(
         {
-            "dimensions": np.arange(found.dimensions) + 1,
+            "dimensions": np.arange(len(found.explained)) + 1,
             "variance_explained": found.explained,
             "strongest_pattern_left": found.strongest,
             "by_chance": found.by_chance,
@@ -52,7 +52,8 @@ def check_dimensions(table: Responses, one: MarginalFit, seed: int) -> Check:
             "Parallel analysis: a dimension is added while the residuals hold a stronger pattern than chance gives."
         )
         formats = dict.fromkeys(readable(steps).columns[1:], ".1%")
-        grid = Grid(readable(steps), "Variance explained is within items, on cells left out.", formats)
+        note = "Variance explained is within items, on cells left out. A dimension counts only if it adds to that."
+        grid = Grid(readable(steps), note, formats)
         if found.dimensions == 1:
             return [grid]
         groups = loadings.groupby("domain")
@@ -77,18 +78,21 @@ def check_dimensions(table: Responses, one: MarginalFit, seed: int) -> Check:
 
 
 def _finding(found: ParallelAnalysis) -> Finding:
-    first, best = max(found.explained[0], 0), max(found.explained.max(), 0)
+    first, best = max(found.explained[0], 0), max(found.explained[found.dimensions - 1], 0)
+    faint = len(found.explained) > found.dimensions
     if found.dimensions == 1 and not found.capped:
+        rest = "more dimensions explain no more" if faint else "what is left looks like noise"
         return Finding(
             "It measures one thing.",
-            f"One ability explains {first:.0%} of the variance within items, and what is left looks like noise.",
+            f"One ability explains {first:.0%} of the variance within items, and {rest}.",
             "good",
         )
     number = f"more than {found.dimensions}" if found.capped else str(found.dimensions)
     dominant = first >= 0.75 * best
     detail = (
-        f"One ability explains {first:.0%} of the variance within items, and {found.dimensions} explain {best:.0%}. "
+        f"One ability explains {first:.1%} of the variance within items, and {found.dimensions} explain {best:.1%}. "
     )
+    detail += "More explain no more. " * faint
     detail += (
         "One score is a fair summary."
         if dominant

@@ -1,4 +1,4 @@
-"""Reliability of a benchmark, items that run backwards, and models that solve what they should not."""
+"""Reliability, misordered models, items that run backwards, and models that solve what they should not."""
 
 import numpy as np
 from scipy import special
@@ -36,6 +36,16 @@ def correlations(x: Floats, y: Floats, seen: Floats | Bools) -> Floats:
     x, y = (seen * (values - values.sum(axis=0) / count) for values in (x, y))
     spread = np.vecdot(x.T, x.T) * np.vecdot(y.T, y.T)
     return ratio(np.vecdot(x.T, y.T), np.sqrt(spread) * (spread > 1e-18))
+
+
+def misordered_share(estimate: Floats, truth: Floats) -> float:
+    """The share of pairs in the wrong order. A tied estimate counts half, and true ties are left out.
+
+    >>> misordered_share(np.array([1, 3, 2, 4, 5]), np.array([1, 2, 3, 4, 5]))
+    0.1
+    """
+    real, guess = (np.sign(values[:, None] - values) for values in (truth, estimate))
+    return float(((1 - real * guess) / 2)[real != 0].mean()) if real.any() else np.nan
 
 
 def backward_items(scores: Floats, seen: Floats, ability: Floats) -> tuple[Floats, Floats]:

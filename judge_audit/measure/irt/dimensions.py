@@ -2,7 +2,8 @@
 
 On right-or-wrong scores, plain parallel analysis counts differences in difficulty as dimensions. So k dimensions
 are fitted first, and their residuals are compared with the same residuals under random signs (Hong, Sheng and
-Dobriban 2020), which keeps each cell's variance and breaks any pattern.
+Dobriban 2020), which keeps each cell's variance and breaks any pattern. A pattern can be real and yet too faint to
+fit, so a dimension counts only if it also predicts better.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ MOST_DIMENSIONS = 6
 _MOST_MODELS, _MOST_ITEMS = 300, 1500
 _DRAWS = 30
 _MARGIN = 3.0  # standard deviations of the draws
+_LEAST_GAIN = 0.001  # in the share of variance explained
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,9 @@ class ParallelAnalysis:
     """Each array has an entry per fit, from one dimension up."""
 
     dimensions: int
+    """The fewest that predict as well as any of the fits."""
     capped: bool
-    """Whether the residuals of the largest fit still had a pattern."""
+    """Whether the largest fit was needed, and its residuals still had a pattern."""
     strongest: Floats
     """The share of the residuals' variance that lies in their strongest pattern."""
     by_chance: Floats
@@ -52,7 +55,9 @@ def parallel_analysis(scores: Floats, seen: Floats, seed: int = 0) -> ParallelAn
         rows.append((strongest, by_chance, 1 - error / total))
         if strongest <= by_chance:
             break
-    return ParallelAnalysis(len(rows), strongest > by_chance, *np.transpose(rows))
+    explained = np.array(rows)[:, 2]
+    needed = int(np.argmax(explained >= explained.max() - _LEAST_GAIN)) + 1
+    return ParallelAnalysis(needed, needed == len(rows) and strongest > by_chance, *np.transpose(rows))
 
 
 def _test(fit: FactorFit, scores: Floats, seen: Floats, rng: np.random.Generator) -> tuple[float, float]:

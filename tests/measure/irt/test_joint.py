@@ -15,7 +15,7 @@ def test_the_published_fit_is_a_minimum_of_the_papers_loss():
     truth = world(12, 6)
     arena = battles(truth.ability, items=5, each=200, soft=True)
     arena["both_bad"] = (np.arange(len(arena)) % 15 == 0) * 1.0
-    evidence = Evidence.of(read_scores(truth.table), read_arena(arena))
+    evidence = Evidence.of(read_scores(truth.table), read_arena(arena).battles)
     answers, fought, bad = evidence.answers, evidence.battles, evidence.both_bad
 
     def loss(point):
@@ -41,7 +41,7 @@ def test_the_published_fit_is_a_minimum_of_the_papers_loss():
 
 
 def test_bradley_terry_agrees_with_choix():
-    fought = Evidence.of(None, read_arena(battles(world(8).ability))).battles
+    fought = Evidence.of(None, read_arena(battles(world(8).ability)).battles).battles
     pairs = [(a, b) if p else (b, a) for a, b, p in zip(fought.first, fought.second, fought.probability, strict=True)]
     theirs = choix.ilsr_pairwise(8, pairs)
     assert fit_bradley_terry(fought, 8) == pytest.approx(theirs - theirs.mean(), abs=2e-3)
@@ -51,7 +51,7 @@ def test_intervals_of_the_joint_fit_cover():
     errors = []
     for seed in range(12):
         truth = world(15, 80, seed)
-        fit = Evidence.of(read_scores(truth.table), read_arena(battles(truth.ability, seed=seed))).fit()
+        fit = Evidence.of(read_scores(truth.table), read_arena(battles(truth.ability, seed=seed)).battles).fit()
         centred = fit.ability - fit.ability.mean()
         scale = centred @ truth.ability / 15
         errors += list((centred - scale * truth.ability) / fit.ability_se)
@@ -63,7 +63,7 @@ def test_two_thin_sources_together_beat_either():
     found = []
     for seed in range(6):
         truth = world(25, 8, seed)
-        evidence = Evidence.of(read_scores(truth.table), read_arena(battles(truth.ability, 30, seed=seed)))
+        evidence = Evidence.of(read_scores(truth.table), read_arena(battles(truth.ability, 30, seed=seed)).battles)
         fits = evidence.side_by_side(evidence.fit())
         found.append([correlation(fits[name], truth.ability) for name in ("joint", "static_only", "arena_only")])
     joint, *single = np.mean(found, axis=0)
@@ -73,6 +73,6 @@ def test_two_thin_sources_together_beat_either():
 def test_sources_that_disagree_do_not_spoil_each_other():
     truth = world(15, 300)
     arena = battles(np.random.default_rng(1).permutation(truth.ability), 200, 20)
-    losses = Evidence.of(read_scores(truth.table), read_arena(arena)).held_out().set_index("fit")
+    losses = Evidence.of(read_scores(truth.table), read_arena(arena).battles).held_out().set_index("fit")
     assert losses.loc["joint", "cells"] < losses.loc["static_only", "cells"] + 0.002
     assert losses.loc["joint", "battles"] < losses.loc["arena_only", "battles"] + 0.002
