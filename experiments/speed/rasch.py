@@ -106,7 +106,8 @@ def crowd_ratings():
 def crowd():
     frame = crowd_ratings()
     ours = cpu_seconds(lambda: ja.fit_rasch(frame))
-    print(f"crowd, joint likelihood: ours {cpu_seconds(lambda: ja.fit_rasch(frame, method='joint')):.3f} s")
+    joint = cpu_seconds(lambda: ja.fit_rasch(frame, method="joint"))
+    print(f"crowd: ours {ours:.2f} s by default, and {joint:.2f} s by joint likelihood")
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         frame.to_csv(file.name)
         peers = {name: [sys.executable, "-m", __spec__.name, f"crowd_{name}"] for name in ("mirt", "raschpy")}

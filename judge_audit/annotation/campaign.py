@@ -19,7 +19,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 import numpy as np
 import pandas as pd
 from filelock import FileLock
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat
 
 from judge_audit.annotation.history import OPEN, History
 from judge_audit.annotation.pairs import Pairs
@@ -37,6 +37,7 @@ from judge_audit.tables import (
     write_files,
 )
 from judge_audit.tables.schemas import Column, Schema
+from judge_audit.tables.stored import read_stored
 
 Folder: TypeAlias = str | os.PathLike[str]
 Material: TypeAlias = Ratings | Pairs
@@ -121,7 +122,7 @@ class Campaign:
     def open(cls, folder: Folder) -> Self:
         folder = Path(folder)
         cls.require(folder)
-        manifest = _read_manifest(folder / MANIFEST)
+        manifest = read_stored(folder / MANIFEST, Manifest, "a campaign")
         state = _state(folder, len(manifest.batches))
         material = _read_material(state, manifest)
         ledger, key = read_table(state / "units.parquet", _LEDGER), read_table(state / "key.parquet", _KEY)
@@ -244,15 +245,6 @@ def begin(folder: Path, identifier: str, material: Material) -> Campaign:
 
 def _state(folder: Path, number: int) -> Path:
     return folder / "private" / f"{number:03}"
-
-
-def _read_manifest(path: Path) -> Manifest:
-    try:
-        return Manifest.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path} is damaged, or from a newer version: {where} {first['msg']}.") from None
 
 
 def _read_material(state: Path, manifest: Manifest) -> Material:

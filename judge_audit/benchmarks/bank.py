@@ -12,13 +12,14 @@ import pandas as pd
 import pydantic
 
 from judge_audit.benchmarks.responses import Responses
-from judge_audit.benchmarks.stored import VERSION, Stored, read_stored
+from judge_audit.benchmarks.stored import VERSION, Stored
 from judge_audit.measure.arrays import Floats, codes_of
 from judge_audit.measure.irt.factors import FactorFit
 from judge_audit.measure.irt.marginal import MarginalFit
 from judge_audit.measure.irt.numerics import logistic
 from judge_audit.measure.irt.population import Population, one_dimensional_population, population_of
 from judge_audit.tables import replacing
+from judge_audit.tables.stored import read_stored
 
 _LARGEST = 1000
 _Numbers = Annotated[list[Annotated[float, pydantic.Field(ge=-_LARGEST, le=_LARGEST)]], pydantic.Field(min_length=1)]

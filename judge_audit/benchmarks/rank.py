@@ -15,10 +15,11 @@ from judge_audit.benchmarks.active import ActiveRanking, model_names
 from judge_audit.benchmarks.bank import Bank
 from judge_audit.benchmarks.ranking import Ranking
 from judge_audit.benchmarks.responses import examples, places_in, read_scores
-from judge_audit.benchmarks.stored import VERSION, Stored, read_stored
+from judge_audit.benchmarks.stored import VERSION, Stored
 from judge_audit.errors import InputError, listing
 from judge_audit.progress import progress
 from judge_audit.tables import Source, paths_of, read_responses, write_files
+from judge_audit.tables.stored import read_stored
 
 STATE, REQUEST = "ranking.json", "ask.csv"
 _REPORT = ("models.csv", "asked.csv", "report.html", "summary.json")

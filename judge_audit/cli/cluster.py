@@ -32,7 +32,7 @@ Workers = Annotated[
 
 
 def show_run(run: ClusterRun) -> None:
-    for line in [*run.summary(), f"Table: {run.path}"]:
+    for line in [*run.summary(), f"Wrote {run.path}"]:
         terminal.say(line)
     if not run.complete:
         raise IncompleteError("A judge was down, or a cap was reached. Run the same command again to go on.")

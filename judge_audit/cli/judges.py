@@ -111,6 +111,6 @@ def _finish(judged: Any, out: Path | None) -> None:
         terminal.say(line)
     if not judged.dry_run:
         judged.save(out)
-        terminal.say(f"Table: {out}")
+        terminal.say(f"Wrote {out}")
     if not judged.complete:
         raise IncompleteError("Some rows are missing. Run the same command again to fill them.")

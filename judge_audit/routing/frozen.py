@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 
 from judge_audit.errors import InputError
 from judge_audit.report import Finding
+from judge_audit.tables.stored import parse_stored
 
 VERSION = 1
 MOST_EXPERTS = 200
@@ -151,11 +152,6 @@ class Frozen(Part):
         return self
 
 
-class _Header(pydantic.BaseModel):
-    kind: Literal["router"]
-    version: int
-
-
 def read_frozen(path: Path) -> Frozen:
     """Read a router file, which must be just as `route fit` wrote it but for white space."""
     if not path.is_file():
@@ -166,14 +162,7 @@ def read_frozen(path: Path) -> Frozen:
 
 
 def parse_frozen(text: str | bytes, name: str) -> Frozen:
-    try:
-        if (version := _Header.model_validate_json(text).version) != VERSION:
-            raise InputError(f"{name} is a router of version {version}, and this release reads {VERSION}.")
-        frozen = Frozen.model_validate_json(text)
-    except pydantic.ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"])) or "the file"
-        raise InputError(f"{name} is not a router from `route fit`: {where}: {fault['msg']}.") from None
+    frozen = parse_stored(text, Frozen, name, "a router from `route fit`", VERSION)
     if frozen.sealed().fingerprint != frozen.fingerprint:
         raise InputError(f"{name} was changed after it was frozen. Restore it, or fit the router again.")
     return frozen
