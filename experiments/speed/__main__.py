@@ -28,7 +28,7 @@ import sys, time, warnings, pandas as pd, judge_audit as ja
 statement, scratch, url = sys.argv[1:]
 if "mirt" in statement:
     import mirt, experiments.speed.rasch as peers
-    warnings.simplefilter("ignore")
+warnings.simplefilter("ignore")
 times = []
 while len(times) < 2:
     out, start = f"{scratch}-{len(times)}", time.process_time()
@@ -60,7 +60,10 @@ def feature_row(feature, url):
 
 
 def http_row(size):
-    """The server's CPU time to decide and store every pair, `size` to a request."""
+    """The server's CPU time to decide and store every pair, `size` to a request.
+
+    Single pairs each open a connection, and their time is scaled up from the first 2,000.
+    """
     with Path("pairs.jsonl").open() as lines:
         rows = [{k: row[k] for k in ("pair", "prompt", "response_a", "response_b")} for row in map(json.loads, lines)]
     bodies = rows[:2000] if size == 1 else [{"pairs": rows[at : at + size]} for at in range(0, len(rows), size)]

@@ -58,7 +58,10 @@ class Study:
         described = None if items is None else read_items(items)
         joined = pd.DataFrame({"item": rows["item"].cat.categories})
         if described is not None:
-            joined = joined.merge(described, how="left")
+            unsourced = described["source_id"].equals(described["item"])
+            joined = joined.merge(described.drop(columns=["source_id"] * unsourced), how="left")
+        for name in rows.columns.intersection(["source_id", "system"]).difference(joined.columns):
+            joined[name] = _by_item(rows, name)
         joined["source_id"] = joined.get("source_id", joined["item"]).fillna(joined["item"])
         units = rows[["item", "dimension"]].iloc[example].reset_index(drop=True)
         units["item_row"] = _codes(units["item"])
@@ -146,6 +149,12 @@ def rater_names(rows: pd.DataFrame) -> pd.Series:
 
 def _codes(values: pd.Series) -> Ints:
     return values.cat.codes.to_numpy(int)
+
+
+def _by_item(rows: pd.DataFrame, name: str) -> pd.Series:
+    """A column of the ratings that describes items. It is blank where an item's rows differ."""
+    values = rows[name].astype("str").groupby(rows["item"])
+    return values.first().where(values.nunique() == 1).reset_index(drop=True)
 
 
 def _check_raters(rows: pd.DataFrame, reference: str | None) -> None:

@@ -242,3 +242,11 @@ def test_the_report_opens_offline_with_findings_first(summeval, tmp_path, open_r
     assert all(svg.bounding_box()["height"] > 80 for svg in page.locator("section > .blocks > .plot svg").all())
     assert len(page.locator("article blockquote").first.inner_text()) > 20
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_sources_and_systems_may_come_with_the_ratings(panel, audit):
+    ratings, items = panel
+    together = ratings.merge(items[["item", "source_id", "system"]])
+    for listed in (None, items[["item", "output"]]):
+        found = ja.audit_panel(together, listed, own_systems=OWN_SYSTEMS, predictor=False)
+        pd.testing.assert_frame_equal(found.statuses, audit.statuses)

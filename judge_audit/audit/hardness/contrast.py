@@ -45,7 +45,7 @@ def alignment(hardness: Hardness) -> pd.DataFrame:
     if len(hardness.fitted) == 2:
         measures = paired_measures(hardness.fitted["human"], hardness.fitted["llm"])
         for name, (human, llm, weight, cluster) in measures.items():
-            if name == "quality" or not hardness.not_checked:
+            if name == "quality" or comparable(*hardness.fitted.values()):
                 boot = ClusterBootstrap(cluster)
                 pearson = boot.interval(Moments.of(boot, human, llm, weight).correlation)
                 spearman = boot.interval(rank_correlation(boot, human, llm, weight))

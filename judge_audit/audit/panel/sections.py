@@ -279,7 +279,9 @@ def _preflight(audit: PanelAudit) -> Iterator[Block]:
         f"Items that duplicate another's texts: {flight.duplicate_outputs:,}.",
     ]
     if audit.study.listed_items is None:
-        facts[1:] = ["There is no items table, so each item counts as its own source."]
+        facts[1:] = ["There is no items table."]
+    if flight.sources == flight.items:
+        facts.append("Each item counts as its own source. If several share a prompt, give them one source_id.")
     yield " ".join([*facts, f"Averaged into an earlier run of the same rater: {count(flight.repeats, 'score')}."])
     yield Grid(
         readable(flight.overlap),

@@ -85,7 +85,7 @@ class Recipe:
         weight = self.examples.weight[rows]
         weight = weight * (len(weight) / 2 / sums_by(target, weight))[target]
         cell, first = combine(self.item[rows], target)
-        design = x[self.item[rows][first]]
-        design.indices, design.indptr = sparse.safely_cast_index_arrays(design)
-        model = LogisticRegression(solver="liblinear", tol=1e-3).fit(design, target[first], sums_by(cell, weight))
+        model = LogisticRegression(solver="newton-cg").fit(
+            x[self.item[rows][first]], target[first], sums_by(cell, weight)
+        )
         return model.coef_[0], float(model.intercept_[0])

@@ -4,6 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
+from math import exp, log, nan
+from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,19 +59,29 @@ def tokens(text: str) -> list[str]:
 
 def text_features(outputs: Sequence[str], sources: Sequence[str], references: Sequence[str]) -> Floats:
     """Items × `NAMES`. Features that compare with a source or a reference are NaN where there is none."""
-    index = lru_cache(1)(_index)
-    features = np.full((len(outputs), len(NAMES)), np.nan)
-    for row in sorted(range(len(outputs)), key=sources.__getitem__):
-        if outputs[row]:
-            features[row] = _features(outputs[row][:_MOST_CHARACTERS], references[row], *index(sources[row]))
+    read_source, read_reference = lru_cache(1)(_Source.of), lru_cache(1)(lambda text: _topics(tokens(text)))
+    features = np.full((len(outputs), len(NAMES)), nan)
+    for row in sorted(filter(outputs.__getitem__, range(len(outputs))), key=sources.__getitem__):
+        output, source = outputs[row][:_MOST_CHARACTERS], read_source(sources[row])
+        words = tokens(output) or [""]
+        found = _own_features(output, words, source.length, read_reference(references[row]))
+        if source.length:
+            found += _copy_features(words, exp(found[NAMES.index("sentences")]), source)
+        features[row, : len(found)] = found
     return features
 
 
-def _index(source: str) -> tuple[list[str], set[str], dict[tuple[str, ...], int]]:
-    """The source's words, and where each run of two and of three words first starts."""
-    words = tokens(source)
-    starts = {run: at for size in (2, 3) for at, run in reversed(list(enumerate(_runs(words, size))))}
-    return words, set(words), starts
+class _Source(NamedTuple):
+    length: int
+    words: set[str]
+    starts: dict[tuple[str, ...], int]
+    """Where each run of two and of three words first starts."""
+
+    @classmethod
+    def of(cls, text: str) -> "_Source":
+        words = tokens(text)
+        starts = {run: at for size in (2, 3) for at, run in reversed(list(enumerate(_runs(words, size))))}
+        return cls(len(words), set(words), starts)
 
 
 def _topics(words: list[str]) -> set[str]:
@@ -80,25 +93,20 @@ def _runs(words: list[str], size: int) -> list[tuple[str, ...]]:
     return list(zip(*(words[offset:] for offset in range(size)), strict=False))
 
 
-def _features(
-    output: str, reference: str, source: list[str], known: set[str], starts: dict[tuple[str, ...], int]
-) -> list[float]:
-    words = tokens(output) or [""]
-    pairs, triples, size = _runs(words, 2), _runs(words, 3), len(words)
+def _own_features(output: str, words: list[str], source_length: int, expected: set[str]) -> list[float]:
     parts = [found for part in _SENTENCE_END.split(output) if (found := tokens(part))] or [words]
-    sentences = len(parts)
-    topics, said, expected = map(_topics, parts), _topics(words), _topics(tokens(reference))
-    overlaps = [len(a & b) / max(min(len(a), len(b)), 1) for a, b in pairwise(topics)]
-    letters = [word for word in words if word.isalnum()]
-    alone = [
-        np.log(size),
-        np.log(len(source)) if source else np.nan,
-        np.log(size / len(source)) if source else np.nan,
-        np.log(sentences),
-        np.log(size / sentences),
+    overlaps = [len(a & b) / max(min(len(a), len(b)), 1) for a, b in pairwise(map(_topics, parts))]
+    letters, triples, size = list(filter(str.isalnum, words)), _runs(words, 3), len(words)
+    said = _topics(words) if expected else set()
+    return [
+        log(size),
+        log(source_length) if source_length else nan,
+        log(size / source_length) if source_length else nan,
+        log(len(parts)),
+        log(size / len(parts)),
         min(map(len, parts)),
         max(map(len, parts)),
-        sum(overlaps) / len(overlaps) if overlaps else np.nan,
+        fmean(overlaps) if overlaps else nan,
         sum(map(len, letters)) / max(len(letters), 1),
         sum(word[:1].isdigit() for word in words) / size,
         sum(map(str.isupper, output)) / size,
@@ -106,26 +114,31 @@ def _features(
         float(words[-1].isalnum()),
         1 - len(set(letters)) / max(len(letters), 1),
         1 - len(set(triples)) / len(triples) if triples else 0,
-        len(said & expected) / len(expected) if expected else np.nan,
-        len(said & expected) / max(len(said), 1) if expected else np.nan,
+        len(said & expected) / len(expected) if expected else nan,
+        len(said & expected) / max(len(said), 1) if expected else nan,
     ]
-    if not source:
-        return alone + [np.nan] * (len(NAMES) - len(alone))
-    place = np.array([starts.get(triple, -1) for triple in triples], int)
-    copied = place >= 0
-    follows = copied & (np.diff(place, prepend=-9) == 1)
-    runs = np.bincount(np.cumsum(copied & ~follows)[copied], minlength=2)[1:]
-    position = place[copied] / len(source) if copied.any() else np.full(1, np.nan)
-    jumps = np.diff(place[copied & ~follows])
+
+
+def _copy_features(words: list[str], sentences: float, source: _Source) -> list[float]:
+    """A copied run is a stretch of three-word phrases that follow each other in the source too."""
+    pairs, places = _runs(words, 2), list(map(source.starts.get, _runs(words, 3)))
+    copied, firsts, runs = [], [], []
+    for before, place in pairwise([None, *places]):
+        if place is not None:
+            copied.append(place / source.length)
+            if before != place - 1:
+                firsts.append(place)
+                runs.append(0)
+            runs[-1] += 1
+    position = fmean(copied or [nan])
     return [
-        *alone,
-        sum(word not in known for word in words) / size,
-        sum(pair not in starts for pair in pairs) / max(len(pairs), 1),
-        1 - copied.sum() / max(len(triples), 1),
-        runs.max() / size,
-        np.log1p(runs.mean()),
-        len(runs) / sentences,
-        position.mean(),
-        position.std(),
-        (jumps < 0).sum() / max(len(jumps), 1),
+        sum(word not in source.words for word in words) / len(words),
+        sum(pair not in source.starts for pair in pairs) / max(len(pairs), 1),
+        1 - len(copied) / max(len(places), 1),
+        max(runs, default=0) / len(words),
+        log(1 + fmean(runs or [0])),
+        max(len(runs), 1) / sentences,
+        position,
+        fmean([(at - position) ** 2 for at in copied or [nan]]) ** 0.5,
+        sum(later < earlier for earlier, later in pairwise(firsts)) / max(len(firsts) - 1, 1),
     ]
