@@ -4,6 +4,7 @@ A mean is that of the predictions, plus the weighted errors of those that have a
 2023). Poor predictions cost precision, never validity, provided that none has seen its own label.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,15 +44,17 @@ def tune_power(labels: Floats, predictions: Floats, weights: Floats) -> Floats:
 
     The arrays cover the pool, and `labels` is NaN where there is none.
     """
-    known = ~np.isnan(labels) & (weights > 0)
-    if not known.any():
+    known = np.flatnonzero(~np.isnan(labels) & (weights > 0))
+    if not len(known):
         return predictions
     weight = weights[known]
-    centre = np.average(labels[known], weights=weight)
-    lift = predictions - np.average(predictions[known], weights=weight)
+    centre, usual = (np.average(values[known], weights=weight) for values in (labels, predictions))
+    lift = predictions[known] - usual
     noise = weight * np.abs(weight - 1) + 1e-9
-    power = ratio(noise @ ((labels[known] - centre) * lift[known]), noise @ lift[known] ** 2)
-    tuned: Floats = centre + np.clip(np.nan_to_num(power), 0, 1) * lift
+    power = ratio(noise @ ((labels[known] - centre) * lift), noise @ lift**2)
+    tuned: Floats = predictions - usual
+    tuned *= np.clip(np.nan_to_num(power), 0, 1)
+    tuned += centre
     return tuned
 
 
@@ -80,12 +83,13 @@ class Estimate:
 
 @dataclass(frozen=True)
 class PoweredMeans(Estimate):
-    covariance: sparse.csr_array
+    covariance: Callable[[], sparse.csr_array]
+    """Works out the covariances of the means, which only their differences need."""
 
     def differences(self, first: Ints, second: Ints) -> Estimate:
         """The means `first` minus the means `second`."""
         one, other = self.se[first] ** 2, self.se[second] ** 2
-        shared = self.covariance[first, second] if len(first) else np.zeros(0)
+        shared = self.covariance()[first, second] if len(first) else np.zeros(0)
         freedom = ratio((one + other) ** 2, one**2 / self.freedom[first] + other**2 / self.freedom[second])
         return Estimate(
             self.value[first] - self.value[second],
@@ -113,34 +117,48 @@ def powered_means(
         skew: the expected third moment of each error, over its variance.
         unseen: where the pool is itself a sample, one minus each unit's chance of being in it.
     """
-    known = ~np.isnan(labels)
-    error = np.where(known, labels - predictions, 0.0)
-    excess = np.where(known, weights - 1, -1.0)
-    estimate = members @ (predictions + weights * error)
+    known = np.flatnonzero(~np.isnan(labels))
+    labelled, error, excess = members[:, known], labels[known] - predictions[known], weights[known] - 1
+    estimate = members @ predictions + labelled @ (weights[known] * error)
 
-    sizes, squares = abs(members), members.power(2)
-    expected = (excess * spread) ** 2
-    on_labels, on_all = squares @ (known * expected), squares @ expected
-    count = np.nan_to_num(ratio(on_labels**2, members.power(4) @ (known * expected**2)))
-    observed = np.nan_to_num(ratio(squares @ (excess * error) ** 2, on_labels))
+    # A unit with no label has an excess weight of −1, so only its expected error takes a pass over the pool.
+    expected, elsewhere = (excess * spread[known]) ** 2, spread**2
+    elsewhere[known] = 0
+    sizes, squares = _with_values(members, np.abs(members.data)), _with_values(members, members.data**2)
+    on_labels = labelled.power(2) @ expected
+    on_all = on_labels + squares @ elsewhere
+    count = np.nan_to_num(ratio(on_labels**2, labelled.power(4) @ expected**2))
+    observed = np.nan_to_num(ratio(labelled.power(2) @ (excess * error) ** 2, on_labels))
     variance = on_all * (count * observed + _BORROWED_LABELS) / (count + _BORROWED_LABELS)
     # Where the weights do not add up to a mean's size, an error common to its units does not cancel.
-    variance += (sizes @ excess * (sizes @ spread)) ** 2 / (count + 2)
+    surplus = abs(labelled) @ weights[known] - sizes.sum(axis=1)
+    variance += (surplus.round(12) * (sizes @ spread)) ** 2 / (count + 2)
 
-    value = predictions + error
-    variance += (
-        squares @ (unseen * (value**2 + ~known * spread**2))
-        - 2 * estimate * (members.multiply(sizes) @ (unseen * value))
-        + estimate**2 * (squares @ np.broadcast_to(unseen, len(value)))
-    )
+    if np.any(unseen):
+        value = predictions.copy()
+        value[known] = labels[known]
+        variance += (
+            squares @ (unseen * (value**2 + elsewhere))
+            - 2 * estimate * (members.multiply(sizes) @ (unseen * value))
+            + estimate**2 * (squares @ np.broadcast_to(unseen, len(value)))
+        )
     se = np.sqrt(np.maximum(variance, 0))
-    loadings = members @ sparse.diags_array(np.sqrt(expected + unseen * spread**2))
-    rescaled = np.nan_to_num(ratio(se, np.sqrt(loadings.power(2).sum(axis=1))))
-    loadings = sparse.diags_array(rescaled) @ loadings
-    return PoweredMeans(
-        estimate,
-        se,
-        np.minimum(count + _BORROWED_LABELS, max(int(known.sum()) - 1, 1)),
-        np.nan_to_num(ratio(members.power(3) @ (expected * excess * skew), on_all)),
-        sparse.csr_array(loadings @ loadings.T),
-    )
+
+    third = labelled.power(3) @ (expected * excess * np.broadcast_to(skew, len(labels))[known])
+    if np.any(skew):
+        third -= _with_values(members, squares.data * members.data) @ (elsewhere * skew)
+
+    def covariance() -> sparse.csr_array:
+        own = elsewhere + unseen * spread**2
+        own[known] += expected
+        shared = _with_values(members, members.data * own[members.indices]) @ members.T
+        rescale = sparse.diags_array(np.nan_to_num(ratio(se, np.sqrt(shared.diagonal()))))
+        return sparse.csr_array(rescale @ shared @ rescale)
+
+    freedom = np.minimum(count + _BORROWED_LABELS, max(len(known) - 1, 1))
+    return PoweredMeans(estimate, se, freedom, np.nan_to_num(ratio(third, on_all)), covariance)
+
+
+def _with_values(matrix: sparse.csr_array, values: Floats) -> sparse.csr_array:
+    """Other values in the same places. SciPy's own elementwise operations would copy the places too."""
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
