@@ -41,6 +41,8 @@ def seats_for(
     seats = placed(chosen, settings)
     for expert, seat in zip(experts, seats, strict=True):
         _require_match(expert, seat)
+        if expert.backbone not in named:
+            _require_consent(seat.judge, settings)
     return seats
 
 
@@ -88,6 +90,23 @@ def _frozen_protocol(expert: Expert) -> Protocol:
     if expert.protocol not in _SHIPPED:
         raise InputError(f"The router does not hold the protocol {expert.protocol}. Name its file in a --recipe.")
     return Protocol.load(expert.protocol)
+
+
+def _require_consent(judge: Judge, settings: dict[str, Any]) -> None:
+    """Anyone can write a router file, so it cannot by itself send a secret to a server, or run a model's code."""
+    if judge.engine == "openai" and judge.api_key_env and not settings.get("api_key_env"):
+        from judge_audit.judges.engines.http import key_variable
+
+        if judge.api_key_env != key_variable(judge.replace(api_key_env=None)):
+            raise InputError(
+                f"The router would send the key in {judge.api_key_env} to {judge.base_url or 'OpenAI'}. "
+                f"To allow that, pass --api-key-env {judge.api_key_env}, or the --recipe that it was fitted with."
+            )
+    if judge.options.get("trust_remote_code") and "trust_remote_code" not in settings.get("options", {}):
+        raise InputError(
+            f"The router would run code that comes with {judge.model}. To allow that, pass "
+            "--engine-option trust_remote_code=true, or the --recipe that it was fitted with."
+        )
 
 
 def _identity(seat: Seat) -> dict[str, tuple[str, ...]]:

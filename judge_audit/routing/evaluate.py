@@ -38,8 +38,8 @@ def evaluate_router(
     Intervals resample whole sources, and differences are paired.
     """
     given = Router.load(router)
-    labelled = with_labels(read_pairs(pairs))
-    shared_prompts = _require_unseen(given, labelled)
+    offered = with_labels(read_pairs(pairs))
+    labelled, shared_prompts = _unseen(given, offered)
     frame, table = with_verdicts(labelled, _verdicts(given, labelled, verdicts, live))
     present = expert_codes(table)[1]
     experts = [each for each in given.frozen.experts if (each.backbone, each.protocol) in present]
@@ -60,13 +60,17 @@ def evaluate_router(
         calibration=_calibration(everything, test),
         sources=len(np.unique(test.source)),
         shared_prompts=shared_prompts,
+        from_dev_sources=len(offered) - len(labelled),
         unjudged=len(labelled) - len(frame),
         inputs=given.inputs + paths_of(pairs, verdicts),
     )
 
 
-def _require_unseen(router: Router, pairs: pd.DataFrame) -> int:
-    """Refuse dev pairs, however they are named or ordered. Count the pairs that only share a dev prompt."""
+def _unseen(router: Router, pairs: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """Refuse dev pairs, however they are named or ordered, and leave out the sources that have a dev prompt.
+
+    A prompt that several sources have, such as a fixed instruction, marks none. Its pairs are kept, and counted.
+    """
     of_pairs, of_prompts = map(pd.Series, digests(pairs))
     if (seen := of_pairs.isin(router.frozen.dev.pair_digests)).any():
         raise InputError(
@@ -74,7 +78,14 @@ def _require_unseen(router: Router, pairs: pd.DataFrame) -> int:
             f"({listing(pairs['pair'][seen], 3)}), and would look better on dev pairs than it is. "
             "Evaluate it on other pairs, split from the dev pairs by source_id."
         )
-    return int(of_prompts.isin(router.frozen.dev.prompt_digests).sum())
+    shared, source = of_prompts.isin(router.frozen.dev.prompt_digests), pairs["source_id"]
+    kept = ~source.isin(source[shared & (source.groupby(of_prompts).transform("nunique") == 1)])
+    if not kept.any():
+        raise InputError(
+            "The router was fitted on the prompts of all these pairs, and would look better on them than it is. "
+            "Split dev from test by source_id, and fit it again."
+        )
+    return pairs[kept].reset_index(drop=True), int(shared[kept].sum())
 
 
 def _verdicts(router: Router, pairs: pd.DataFrame, verdicts: "Source | None", live: dict[str, Any]) -> pd.DataFrame:

@@ -42,7 +42,9 @@ class RouterEvaluation(Analysis):
     calibration: pd.DataFrame
     sources: int
     shared_prompts: int
-    """Pairs whose prompt is also that of a dev pair."""
+    """Pairs that were scored though a dev pair has their prompt, since several sources here have it too."""
+    from_dev_sources: int
+    """Labelled pairs that were left out, since a dev pair has a prompt that is their source's own."""
     unjudged: int
     """Labelled pairs that were left out for having no verdicts."""
 
@@ -111,6 +113,7 @@ class RouterEvaluation(Analysis):
             "calibration",
             "sources",
             "shared_prompts",
+            "from_dev_sources",
         )
         about = {
             "router": self.router.fingerprint,
@@ -198,9 +201,13 @@ class RouterEvaluation(Analysis):
         return Finding(f"Deciding every pair takes {own.calls:.1f} calls a pair, at {share}.", detail)
 
     def _cautions(self) -> Iterator[Finding]:
+        if self.from_dev_sources:
+            headline = f"Left out {count(self.from_dev_sources, 'pair')} from sources that the router was fitted on."
+            yield Finding(headline, "They would flatter it. Split dev from test by source_id.", "warning")
         if self.shared_prompts:
             headline = f"The dev pairs hold the prompt of {count(self.shared_prompts, 'pair')} here."
-            yield Finding(headline, "That can flatter the router. Split dev from test by source_id.", "warning")
+            detail = "They were scored, as source_id calls them unrelated. If they are not, that flatters the router."
+            yield Finding(headline, detail, "warning")
         if self.unjudged:
             yield Finding(f"Left out {count(self.unjudged, 'labelled pair')} with no verdicts.", tone="warning")
         if lacking := int(self.decisions["reason"].str.contains("missing|no expert").sum()):

@@ -76,6 +76,12 @@ def placed(seats: tuple[Seat, ...], settings: dict[str, Any]) -> list[Seat]:
             own.setdefault("engine", "openai")
         own["options"] = {**judge.options, **own.get("options", {})}
         judges[judge] = judge if judge.function else judge.replace(**own).resolved()
+    servers = {judge.base_url or "OpenAI" for judge in judges.values() if judge.engine == "openai"}
+    if settings.get("api_key_env") and len(servers) > 1:
+        raise InputError(
+            f"--api-key-env would send one key to several servers: {listing(sorted(servers))}. "
+            "Give each judge its own api_key_env in a --recipe."
+        )
     return [Seat(judges[seat.judge], seat.protocol) for seat in seats]
 
 

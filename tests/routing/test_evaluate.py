@@ -69,8 +69,21 @@ def test_dev_pairs_are_refused_under_any_name_or_order(router, dev, unseen):
         ja.evaluate_router(router, pd.concat([unseen[0], disguised]), unseen[1])
 
 
-def test_pairs_that_share_a_dev_prompt_are_pointed_out(router, dev, unseen):
+def test_sources_that_have_a_dev_prompt_are_left_out(router, dev, unseen):
+    pairs = unseen[0][:50].copy()
+    pairs.loc[:2, "source_id"] = "leaked"
+    pairs.loc[:1, "prompt"] = dev[0]["prompt"][0]
+    pairs.loc[:1, "response_a"] = "Another response"
+    found = ja.evaluate_router(router, pairs, unseen[1])
+    assert found.methods.equals(ja.evaluate_router(router, pairs[3:], unseen[1]).methods)
+    assert "Left out 3 pairs" in found.findings()[-1].headline
+    with pytest.raises(ja.InputError, match="prompts of all these pairs"):
+        ja.evaluate_router(router, pairs[:3], unseen[1])
+
+
+def test_a_dev_prompt_that_many_sources_have_is_kept_and_pointed_out(router, dev, unseen):
     pairs = unseen[0].assign(prompt=unseen[0]["prompt"].mask(unseen[0].index < 7, dev[0]["prompt"][0]))
+    pairs = pairs.assign(source_id=pairs["pair"])
     assert "prompt of 7 pairs" in ja.evaluate_router(router, pairs, unseen[1]).findings()[-1].headline
 
 

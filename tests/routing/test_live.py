@@ -8,6 +8,8 @@ from scipy.special import expit
 
 import judge_audit as ja
 from judge_audit.judges import Limits, Protocol
+from judge_audit.routing.binding import seats_for
+from judge_audit.routing.frozen import Expert
 from judge_audit.routing.pairs import swapped
 from judge_audit.routing.recipe import Lineup
 
@@ -168,9 +170,27 @@ def test_a_recipes_targets_and_servers_are_frozen_but_no_key(mock_server, tmp_pa
     (tmp_path / "recipe.toml").write_text(f"max_error = 0.2\n[[judges]]\n{judge}")
     text = ja.fit_router(pairs=guesses(30).assign(label="a"), recipe=tmp_path / "recipe.toml", **IN_MEMORY).to_json()
     assert "sk-secret" not in text
-    with ja.Router.from_json(text).using(**IN_MEMORY) as live:
-        assert (live.certified_error, live.compare("Bid", "1", "1000").cost) == (0.2, 6)
-    assert mock_server.requests[-1]["authorization"] == "Bearer sk-secret"
+    with pytest.raises(ja.InputError, match="would send the key in JUDGE_KEY to http"):
+        ja.Router.from_json(text).using(**IN_MEMORY)
+    for consent in ({"api_key_env": "JUDGE_KEY"}, {"recipe": tmp_path / "recipe.toml"}):
+        with ja.Router.from_json(text).using(**consent, **IN_MEMORY) as live:
+            assert (live.certified_error, live.compare("Bid", "1", "1000").cost) == (0.2, 6)
+        assert mock_server.requests[-1]["authorization"] == "Bearer sk-secret"
+
+
+def test_a_router_file_cannot_by_itself_run_a_models_code(mock_server):
+    trust = {"trust_remote_code": True}
+    judge = ja.Judge(model="hosted", base_url=mock_server.url, api_key_env="OPENAI_API_KEY", options=trust)
+    experts = [Expert(backbone="hosted", protocol="direct", judge=judge.model_dump())]
+    with pytest.raises(ja.InputError, match="would run code that comes with hosted"):
+        seats_for(experts)
+    assert seats_for(experts, options=trust)[0].judge == judge.resolved()
+
+
+def test_one_key_never_goes_to_two_servers(mock_server):
+    judges = [ja.Judge(model=name, base_url=f"{mock_server.url}/{name}") for name in ("one", "other")]
+    with pytest.raises(ja.InputError, match="one key to several servers"):
+        ja.fit_router(pairs=guesses(3), judges=judges, api_key_env="JUDGE_KEY", **IN_MEMORY)
 
 
 def test_evaluation_can_ask_every_judge_itself(router, cheap, dear):
