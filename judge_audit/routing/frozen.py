@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 
 from judge_audit.errors import InputError
 from judge_audit.report import Finding
+from judge_audit.tables.files import reading
 from judge_audit.tables.stored import parse_stored
 
 VERSION = 1
@@ -141,7 +142,10 @@ class Frozen(Part):
     dev: Development
 
     def sealed(self) -> Self:
-        """A copy whose fingerprint is a digest of everything else. A field at its default leaves no trace."""
+        """A copy whose fingerprint is a digest of everything else.
+
+        A field at its default leaves no trace. So a later release may add fields, but never change a default.
+        """
         content = json.dumps(self.model_dump(exclude={"fingerprint"}, exclude_defaults=True), sort_keys=True)
         return self.model_copy(update={"fingerprint": hashlib.sha256(content.encode()).hexdigest()[:16]})
 
@@ -156,9 +160,11 @@ def read_frozen(path: Path) -> Frozen:
     """Read a router file, which must be just as `route fit` wrote it but for white space."""
     if not path.is_file():
         raise InputError(f"{path}: no such file. Make a router with `judge-audit route fit`.")
-    if path.stat().st_size > _MOST_BYTES:
-        raise InputError(f"{path} is over the limit of {_MOST_BYTES:,} bytes for a router.")
-    return parse_frozen(path.read_bytes().removeprefix(codecs.BOM_UTF8), str(path))
+    with reading(path):
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is over the limit of {_MOST_BYTES:,} bytes for a router.")
+        text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    return parse_frozen(text, str(path))
 
 
 def parse_frozen(text: str | bytes, name: str) -> Frozen:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import dataclass
 
 import pandas as pd
 import pytest
@@ -7,6 +8,8 @@ from hypothesis import strategies as st
 
 import judge_audit as ja
 from experiments.routing_simulation import PRICES
+from judge_audit.report import Finding
+from judge_audit.routing.frozen import Expert, Frozen
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored" / "router-1.json"
@@ -29,6 +32,24 @@ def test_a_router_of_version_1_opens_and_decides():
     router = ja.Router.load(STORED).using(pd.DataFrame(verdicts))
     assert router.certified_error == 0.2
     assert router.compare("?", "this", "that", pair="x").decision == "b"
+
+
+def test_fields_that_a_later_release_adds_leave_a_stored_fingerprint_as_it_is():
+    @dataclass(frozen=True)
+    class LaterFinding(Finding):
+        link: str = ""
+
+    class LaterExpert(Expert):
+        region: str = "anywhere"
+
+    class Later(Frozen):
+        notes: tuple[str, ...] = ()
+        findings: tuple[LaterFinding, ...]
+        experts: tuple[LaterExpert, ...]
+
+    later = Later.model_validate_json(STORED.read_text())
+    assert Later.model_validate_json(later.model_dump_json()).sealed().fingerprint == later.fingerprint
+    assert later.model_copy(update={"notes": ("new",)}).sealed().fingerprint != later.fingerprint
 
 
 def test_another_editors_white_space_and_byte_order_mark_change_nothing(tmp_path):
