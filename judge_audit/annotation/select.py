@@ -21,12 +21,14 @@ from judge_audit.errors import InputError, require_choice
 from judge_audit.measure.arrays import Ints
 from judge_audit.report import Finding, count
 from judge_audit.tables import Scale, Source, paths_of, write_files
+from judge_audit.tables.scales import declared_scales
 
 if TYPE_CHECKING:
     from judge_audit.judges.rubrics import Rubrics
 
 MOST_UNITS = 100_000
 """The largest batch."""
+_USUAL_TOPS = (1, 5, 7, 10, 100)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +83,8 @@ def select_items(
     _check(goal, budget, overlap, uniform_share, seed)
     with changing(campaign):
         earlier = Campaign.open(campaign) if exists(campaign) else None
+        if earlier and known_at_random and ((earlier.history.left == 0) & ~earlier.history.drawn).any():
+            raise InputError("This campaign began without --known-at-random. Leave it out, or start another campaign.")
         if earlier is None:
             material = read_material(ratings, items, verdicts, pairs, reference, scale)
             state = start(Path(campaign), material, known_at_random)
@@ -95,6 +99,7 @@ def select_items(
                 "To see what each goal would have saved on these labels, use `annotate replay`."
             )
         state, annotators = _asking(state, rubric), list(spellings(state, annotators).values())
+        _require_sure_scales(state, scale)
         rng = np.random.default_rng([seed, len(state.manifest.batches)])
         situation = Situation(state.pool, state.truth, state.history)
         aim = for_hard(situation, state.material, state.votes) if goal == "hard" else AIMS[goal](situation)
@@ -194,6 +199,19 @@ def _asking(campaign: Campaign, rubric: "Rubrics | None") -> Campaign:
             )
         questions[name] = each.question if campaign.pool.pairwise else each.criterion
     return replace(campaign, manifest=campaign.manifest.model_copy(update={"questions": questions}))
+
+
+def _require_sure_scales(campaign: Campaign, scale: Scale) -> None:
+    """Judges often shun the top score, and annotators who are not offered it give labels that cannot be mended."""
+    pool = campaign.pool
+    rated_by_humans = pool.units["dimension"].iloc[campaign.table_votes["unit"]].unique()
+    sure = {*declared_scales(scale, pool.scales), *campaign.manifest.scales, *rated_by_humans}
+    for name, (low, high) in pool.scales.items():
+        if name not in sure and low >= 0 and high not in _USUAL_TOPS:
+            raise InputError(
+                f"The judges' scores for {name} go up to {high:g}, which may not be the top of the scale that "
+                f"annotators should use. Give the scale, as in --scale {low:g}-{high:g}."
+            )
 
 
 def _votes_and_plans(campaign: Campaign) -> pd.DataFrame:

@@ -352,3 +352,24 @@ def test_odd_panels_give_estimates_on_their_scales(tmp_path, reshape):
     assert scores["estimate"].tolist() == pytest.approx([1] * len(scores), abs=0.05)
     assert (scores["low"] <= scores["estimate"]).all() and (scores["estimate"] <= scores["high"]).all()
     assert result.sections()
+
+
+def test_annotators_are_not_given_a_scale_that_lacks_the_top_which_the_judges_shunned(tmp_path):
+    shy = RATED.judges.assign(score=RATED.judges["score"].clip(2, 4))
+    with pytest.raises(ja.InputError, match="go up to 4, which may not be the top"):
+        select(tmp_path, ratings=shy)
+    select(tmp_path, ratings=shy, scale="1-5")
+    assert pd.read_excel(sheets(select(tmp_path, ratings=shy))[0])["question"].str.contains("to 5 ").all()
+    assert (
+        select(tmp_path / "short", ratings=shy, scale="1-4").number
+        == select(tmp_path / "short", ratings=shy).number - 1
+    )
+
+
+def test_known_at_random_is_never_silently_ignored(tmp_path):
+    ratings = [RATED.judges, RATED.humans.sample(40, random_state=0)]
+    for number in (1, 2):
+        assert select(tmp_path / "with", ratings=ratings, known_at_random=True).number == number
+    select(tmp_path / "without", ratings=ratings)
+    with pytest.raises(ja.InputError, match="began without --known-at-random"):
+        select(tmp_path / "without", ratings=ratings, known_at_random=True)
