@@ -21,10 +21,22 @@ from experiments import DATA
 from judge_audit.judges.rubrics import load_rubrics
 from tests.judges.fixtures import serving
 
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def sample(articles):
+    """The items of some random SummEval articles, and one of another article to warm up on."""
+    items = pd.read_json(DATA / "ratings/summeval/items.jsonl.gz", lines=True)
+    drawn = items["source_id"].drop_duplicates().sample(articles + 1, random_state=0)
+    return items[items["source_id"].isin(drawn[:-1])], items[items["source_id"] == drawn.iloc[-1]][:1]
+
+
+def rubric_last(item, rubric):
+    return ja.Protocol.load("direct").rate.call((), 0, rubric=rubric, source=item.source, output=item.output).prompt
+
 
 def rubric_first(item, rubric):
-    prompt = ja.Protocol.load("direct").rate.call((), 0, rubric=rubric, source=item.source, output=item.output).prompt
-    rest, _, criterion = prompt.rpartition("\n\n")
+    rest, _, criterion = rubric_last(item, rubric).rpartition("\n\n")
     return f"{criterion}\n\n{rest}"
 
 
@@ -66,13 +78,10 @@ def criteria_first():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--model", default=MODEL)
     parser.add_argument("--articles", type=int, default=2)
     options, for_server = parser.parse_known_args()
-    items = pd.read_json(DATA / "ratings/summeval/items.jsonl.gz", lines=True)
-    articles = items["source_id"].drop_duplicates().sample(options.articles + 1, random_state=0)
-    warm_up = items[items["source_id"] == articles.iloc[-1]][:1]
-    items = items[items["source_id"].isin(articles[:-1])]
+    items, warm_up = sample(options.articles)
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", options.model, "--max-model-len", 2048]
     with serving([*command, *for_server], seconds=900) as url:
         rate = partial(ja.rate, model=options.model, rubric="summary", base_url=url, store=":memory:")
