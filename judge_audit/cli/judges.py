@@ -51,7 +51,7 @@ def rate(
     workers: Workers = None,
 ) -> None:
     """Have judges rate each item, and write a ratings table. A rerun calls only what is missing."""
-    shared = _shared(judging, out, protocols, repeats, dry_run)
+    shared = _shared(judging, items, out, protocols, repeats, dry_run)
     if ray and out and not dry_run:
         return show_run(ja.rate_on_ray(items, model, _split(rubric), out=out, address=ray, workers=workers, **shared))
     _finish(ja.rate(items, model, _split(rubric), dry_run=dry_run, **shared), out)
@@ -72,7 +72,7 @@ def compare(
     workers: Workers = None,
 ) -> None:
     """Have judges compare each pair in both orders, and write a verdicts table."""
-    shared = _shared(judging, out, protocols, repeats, dry_run)
+    shared = _shared(judging, pairs, out, protocols, repeats, dry_run)
     if ray and out and not dry_run:
         return show_run(ja.compare_on_ray(pairs, model, out=out, address=ray, workers=workers, **shared))
     _finish(ja.compare(pairs, model, dry_run=dry_run, **shared), out)
@@ -90,12 +90,14 @@ def prompts(
 
 
 def _shared(
-    judging: Judging, out: Path | None, protocols: list[str] | None, repeats: int, dry_run: bool
+    judging: Judging, source: Path, out: Path | None, protocols: list[str] | None, repeats: int, dry_run: bool
 ) -> dict[str, Any]:
+    from judge_audit.tables import paths_of, refuse_overwrite
     from judge_audit.tables.files import format_of
 
-    if out:
-        format_of(out)  # a name that cannot be written is refused before any call is paid for
+    if out:  # a file that cannot be written is refused before any call is paid for
+        format_of(out)
+        refuse_overwrite([out], paths_of(source))
     elif not dry_run:
         raise InputError("Give --out FILE, or --dry-run.")
     run = {"protocols": _split(protocols or ["direct"]), "repeats": repeats}

@@ -13,11 +13,11 @@ from judge_audit.cluster.parts import Input
 from judge_audit.cluster.run import Cluster, ClusterRun
 from judge_audit.cluster.worker import Done, Stage, Work
 from judge_audit.errors import InputError
-from judge_audit.judges import Judge, Judged, Limits, Protocol, Runner, compare, rate
-from judge_audit.judges.conversation import turns
+from judge_audit.judges import Judge, Judged, Limits, Runner, compare, rate
+from judge_audit.judges.conversation import with_usable_history
 from judge_audit.judges.rubrics import Rubrics, load_rubrics
 from judge_audit.judges.runner import ITEM_PREFIX, ProtocolLike
-from judge_audit.judges.runs import JudgeLike, panel
+from judge_audit.judges.runs import JudgeLike, load_protocols, panel
 from judge_audit.routing import Router
 from judge_audit.routing.binding import seats_for
 from judge_audit.tables import Source, paths_of, read_items, read_table, read_verdicts, refuse_overwrite, schemas
@@ -45,7 +45,7 @@ def rate_on_ray(
     `address` is `local` for a new cluster on this machine, `auto`, or a head's host:port. Parquet files, and
     folders of them, are read in a stream. A rerun goes on from the parts that were finished.
     """
-    task: dict[str, Any] = {"rubric": load_rubrics(rubric), "protocols": _loaded(protocols), "repeats": repeats}
+    task: dict[str, Any] = {"rubric": load_rubrics(rubric), "protocols": load_protocols(protocols), "repeats": repeats}
     table = Input(items, partial(_checked, read_items, partial(rate, **task)), ("item", *ITEM_PREFIX))
     stages = [_judging(rate, judge, task) for judge in panel(model, **settings)]
     return Cluster(address, workers, store, limits or Limits()).run(table, stages, Path(out))
@@ -65,7 +65,7 @@ def compare_on_ray(
     **settings: Any,
 ) -> ClusterRun:
     """`compare` on Ray, as `rate_on_ray` is `rate`. Pairs with the same prompt go to the same worker."""
-    task: dict[str, Any] = {"protocols": _loaded(protocols), "repeats": repeats}
+    task: dict[str, Any] = {"protocols": load_protocols(protocols), "repeats": repeats}
     table = Input(pairs, partial(_checked, _read_pairs, partial(compare, **task)), _PAIR_COLUMNS)
     stages = [_judging(compare, judge, task) for judge in panel(model, **settings)]
     return Cluster(address, workers, store, limits or Limits()).run(table, stages, Path(out))
@@ -132,16 +132,7 @@ def _checked(read: Callable[[Source], pd.DataFrame], job: Callable[..., Judged],
 
 
 def _read_pairs(source: Source) -> pd.DataFrame:
-    pairs = read_table(source, schemas.PAIRS)
-    for history in pairs.get("history", ()):
-        turns(history, {})
-    return pairs
-
-
-def _loaded(protocols: ProtocolLike | Sequence[ProtocolLike]) -> list[Protocol]:
-    """Workers get the templates themselves, since they may not see the files."""
-    several: Any = protocols if isinstance(protocols, list | tuple) else [protocols]
-    return [Protocol.load(each) for each in several]
+    return with_usable_history(read_table(source, schemas.PAIRS))
 
 
 def _gpus(judge: Judge) -> int:

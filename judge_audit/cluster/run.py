@@ -21,6 +21,7 @@ from judge_audit.cluster.session import ray_session
 from judge_audit.cluster.worker import Orders, Stage, Worker, caps, result_of
 from judge_audit.errors import IncompleteError, InputError, require_extra
 from judge_audit.judges import Limits, Spent
+from judge_audit.judges.result import kinds_of
 from judge_audit.judges.settings import digest
 from judge_audit.progress import progress
 from judge_audit.report import count
@@ -171,7 +172,7 @@ def _tally(results: Sequence[Path]) -> tuple[int, dict[str, int]]:
         table = pq.read_table(path, columns=["failure"] if judged else ["decision", "reason"]).to_pandas()
         rows += len(table)
         if judged:
-            missing.update(table["failure"].dropna().str.replace(r"(?s):.*", "", regex=True))
+            missing.update(kinds_of(table["failure"].dropna()))
         else:
             missing.update(table["reason"][table["decision"].isin(["abstain", "error"])])
     return rows, dict(missing.most_common(8))

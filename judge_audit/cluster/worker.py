@@ -13,7 +13,7 @@ import pandas as pd
 
 from judge_audit.cluster.parts import ROW, read_part, write_part
 from judge_audit.errors import IncompleteError, InputError, JudgeAuditError
-from judge_audit.judges import Limits, Runner, Spent
+from judge_audit.judges import Limits, Runner
 
 _TRIES = 3
 
@@ -87,7 +87,7 @@ class Worker:
         key = rows.columns[0]
         table[ROW] = rows[ROW].to_numpy()[pd.Index(rows[key]).get_indexer(pd.Index(table[key]))]
         write_part(table, result_of(orders.results, part, complete))
-        return _since(before, self._runner.spent)
+        return asdict(self._runner.spent - before)
 
     @cached_property
     def _runner(self) -> Runner:
@@ -119,7 +119,3 @@ def _turn(folder: Path, name: str) -> int:
             turn += 1
         else:
             return turn
-
-
-def _since(before: Spent, now: Spent) -> dict[str, float]:
-    return {name: value - getattr(before, name) for name, value in asdict(now).items()}

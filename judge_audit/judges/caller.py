@@ -11,6 +11,7 @@ from judge_audit.judges.budget import Budget, Limits
 from judge_audit.judges.calls import UNAVAILABLE, Call, NotAnswered, Reply
 from judge_audit.judges.engines import make_engine
 from judge_audit.judges.judge import Judge
+from judge_audit.judges.served import Served
 from judge_audit.judges.settings import digest
 from judge_audit.store import Database
 from judge_audit.store.calls import add_replies, find_replies
@@ -20,6 +21,8 @@ _CHAT_TOKENS = 100  # more than a chat template adds to a prompt
 
 class Caller:
     """Answers calls for one resolved judge. Identical calls in flight share one reply."""
+
+    _asks_server = True
 
     def __init__(self, judge: Judge, database: Database, budget: Budget, limits: Limits) -> None:
         if limits.max_cost is not None and judge.engine == "openai" and not judge.cost(1, 1):
@@ -32,6 +35,8 @@ class Caller:
         self._database = database
         # One name can mean different models on two servers, unless the user vouches for a revision.
         self._identity = digest(judge.identity(), None if judge.revision else judge.base_url)
+        watched = judge.engine == "openai" and not judge.revision
+        self._served = Served(self.engine, database, self._identity, ask=self._asks_server) if watched else None
         self._find = Batcher[str, str | None](lambda keys: find_replies(database, keys))
         self._add = Batcher(self._commit)
         self._slots = asyncio.Semaphore(self.concurrency)
@@ -65,7 +70,8 @@ class Caller:
 
     async def _answer(self, key: str, call: Call) -> Reply:
         try:
-            if stored := await self._find(key):
+            if stored := await self._find(await self._in_store(key)):
+                self._require_same_model()
                 self._budget.count_stored()
                 return Reply(**json.loads(stored))
             return await self._call(key, call)
@@ -79,12 +85,25 @@ class Caller:
         async with self._slots, self._budget.holding(most):
             if key not in self._askers:
                 raise NotAnswered(f"{UNAVAILABLE}: nobody was waiting any more")
+            self._require_same_model()
             reply = await self.engine.reply(call)
             try:
-                await self._add({"key": key, "model": self.judge.model, "reply": json.dumps(vars(reply))})
+                if self._served:
+                    await self._served.notice(reply)
+                row = {"key": await self._in_store(key), "model": self.judge.model, "reply": json.dumps(vars(reply))}
+                await self._add(row)
             finally:
                 self._budget.charge(reply, self.judge.cost(reply.in_tokens, reply.out_tokens))
+        self._require_same_model()
         return reply
+
+    def _require_same_model(self) -> None:
+        if self._served:
+            self._served.require_same()
+
+    async def _in_store(self, key: str) -> str:
+        mark = await self._served.mark() if self._served else ""
+        return digest(key, mark) if mark else key
 
     def _commit(self, rows: list[dict[str, str]]) -> list[None]:
         add_replies(self._database, rows)
@@ -93,6 +112,8 @@ class Caller:
 
 class DryCaller(Caller):
     """Counts the calls that the store lacks, with replies as long as they may be, and makes none."""
+
+    _asks_server = False
 
     def __init__(self, judge: Judge, database: Database, budget: Budget, limits: Limits) -> None:
         super().__init__(judge, database, budget, limits)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from judge_audit.errors import InputError
 
 
@@ -41,3 +43,10 @@ def turns(history: Any, speakers: Mapping[str, str]) -> list[Turn]:
                 "Each turn of a pair's history needs role and content, or prompt, response_a and response_b."
             )
     return shown
+
+
+def with_usable_history(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The same pairs. A bad history is refused here, before any call is paid for."""
+    for history in pairs.get("history", ()):
+        turns(history, {})
+    return pairs

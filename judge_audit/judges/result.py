@@ -73,4 +73,9 @@ class Judged:
         write_table(self.table, path)
 
     def _kinds(self) -> pd.Series:
-        return self.table["failure"].str.replace(r"(?s):.*", "", regex=True)
+        return kinds_of(self.table["failure"])
+
+
+def kinds_of(failures: pd.Series) -> pd.Series:
+    """Each failure's kind, which stands before its colon."""
+    return failures.str.replace(r"(?s):.*", "", regex=True)

@@ -19,10 +19,10 @@ from judge_audit.judges.protocols import Protocol
 from judge_audit.judges.rows import Judgment, Row
 from judge_audit.judges.rubrics import Rubrics, load_rubrics
 from judge_audit.store import Database
+from judge_audit.store import StoreLike as StoreLike
 
 Records: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
 ProtocolLike: TypeAlias = Protocol | str | os.PathLike[str]
-StoreLike: TypeAlias = Database | str | os.PathLike[str] | None
 Advance: TypeAlias = Callable[[int], None]
 T = TypeVar("T")
 

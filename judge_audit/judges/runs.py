@@ -13,14 +13,15 @@ import pandas as pd
 
 from judge_audit.errors import InputError, listing
 from judge_audit.judges.budget import Limits
-from judge_audit.judges.conversation import turns
+from judge_audit.judges.conversation import with_usable_history
 from judge_audit.judges.judge import Judge
 from judge_audit.judges.protocols import Protocol
 from judge_audit.judges.result import Judged
 from judge_audit.judges.rows import Row
 from judge_audit.judges.rubrics import Rubric, Rubrics, load_rubrics
-from judge_audit.judges.runner import ITEM_PREFIX, PAIR_PREFIX, ProtocolLike, Runner, StoreLike
+from judge_audit.judges.runner import ITEM_PREFIX, PAIR_PREFIX, ProtocolLike, Runner
 from judge_audit.progress import progress
+from judge_audit.store import StoreLike
 from judge_audit.tables import Source, paths_of, read_items, read_pairs
 
 JudgeLike: TypeAlias = Judge | str | Callable[[str], Any]
@@ -61,7 +62,7 @@ def rate(
                 f"Rating needs the items' {column} column. Found: {listing(frame.columns, 30)}. "
                 f"Name yours with --column {column}=NAME."
             )
-    job = _Job(frame, paths_of(items), panel(model, **settings), _protocols(protocols), repeats, rubrics)
+    job = _Job(frame, paths_of(items), panel(model, **settings), load_protocols(protocols), repeats, rubrics)
     with nullcontext(runner) if runner else Runner(store, limits, dry_run=dry_run) as running:
         return job.run(running, release=runner is None)
 
@@ -84,10 +85,8 @@ def compare(
     >>> compare(pairs, lambda prompt: "Verdict: A", store=":memory:").table["verdict"].tolist()
     ['a', 'b']
     """
-    frame = read_pairs(pairs)
-    for history in frame.get("history", ()):
-        turns(history, {})  # a bad history is refused before any call is paid for
-    job = _Job(frame, paths_of(pairs), panel(model, **settings), _protocols(protocols), repeats, [])
+    frame = with_usable_history(read_pairs(pairs))
+    job = _Job(frame, paths_of(pairs), panel(model, **settings), load_protocols(protocols), repeats, [])
     with nullcontext(runner) if runner else Runner(store, limits, dry_run=dry_run) as running:
         return job.run(running, release=runner is None)
 
@@ -171,7 +170,7 @@ def _in_order(columns: Iterable[str]) -> list[str]:
     return sorted(columns, key=place)
 
 
-def _protocols(given: ProtocolLike | Sequence[ProtocolLike]) -> list[Protocol]:
+def load_protocols(given: ProtocolLike | Sequence[ProtocolLike]) -> list[Protocol]:
     protocols = [Protocol.load(each) for each in _several(given)]
     _distinct("protocol", [protocol.name for protocol in protocols])
     return protocols

@@ -33,7 +33,7 @@ Key = Annotated[
 ]
 _REFUSALS = {
     401: "The key is missing or wrong.",
-    403: "The service has no key, and the caller is a web page or another machine.",
+    403: "The service has no key, and the caller is a web page, a proxy or another machine.",
     404: "No such decision.",
     409: "The idempotency key was used for a different request.",
     413: "The body or the batch is too large.",

@@ -9,12 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from judge_audit.errors import InputError
-from judge_audit.judges.runner import StoreLike
 from judge_audit.report import count
 from judge_audit.service.bodies import Label
 from judge_audit.service.monitor import Monitor, lock_monitor, update_monitor
-from judge_audit.service.queue import opened
-from judge_audit.store import Database
+from judge_audit.store import Database, StoreLike, opened
 from judge_audit.store.decisions import decisions, in_parts
 from judge_audit.store.humans import human_queue, is_spot_check, labels
 

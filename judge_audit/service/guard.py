@@ -20,6 +20,7 @@ from judge_audit.store import StoreError
 
 _STORE_DOWN = "The store does not answer. Try again, with the same Idempotency-Key."
 _LONGEST_KEY = 255
+_FROM_AFAR = {b"origin", b"forwarded", b"x-forwarded-for", b"x-real-ip", b"via"}  # browsers and proxies add these
 
 
 class Guarded(APIRoute):
@@ -65,12 +66,12 @@ def refuse(refusal: Refusal) -> Response:
 
 
 def require_access(request: Request, headers: dict[bytes, bytes]) -> None:
-    """With keys, one must be presented. Without, the caller must be on this machine and not be a web page."""
+    """With keys, one must be presented. Without, the caller must be on this machine, and no web page or proxy."""
     if keys := request.app.state.keys:
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not any(hmac.compare_digest(given.strip(), key) for key in keys):
             raise Refusal(401, "Send the service's key in the header `Authorization: Bearer KEY`.")
-    elif b"origin" in headers or is_loopback((request.scope.get("server") or [""])[0]) is False:
+    elif not _FROM_AFAR.isdisjoint(headers) or is_loopback((request.scope.get("server") or [""])[0]) is False:
         raise Refusal(403, f"Without a key in {KEY_VARIABLE}, only programs on this machine are served.")
 
 

@@ -7,9 +7,7 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 
 from judge_audit.errors import InputError
-from judge_audit.judges.runner import StoreLike
-from judge_audit.service.queue import opened
-from judge_audit.store import Database
+from judge_audit.store import Database, StoreLike, opened
 from judge_audit.store.calls import calls
 from judge_audit.store.decisions import decisions
 from judge_audit.store.humans import human_queue

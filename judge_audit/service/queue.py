@@ -3,8 +3,7 @@
 import json
 import os
 import random
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,10 +11,9 @@ import pandas as pd
 import sqlalchemy as sa
 
 from judge_audit.errors import InputError
-from judge_audit.judges.runner import StoreLike
 from judge_audit.measure.arrays import Bools, Floats
 from judge_audit.service.bodies import Pair
-from judge_audit.store import Database
+from judge_audit.store import StoreLike, opened
 from judge_audit.store.decisions import Stored, in_parts
 from judge_audit.store.humans import human_queue
 
@@ -70,16 +68,6 @@ def export_queue(
         with database.begin() as connection:
             _mark(connection, [row.id for row in picked], state="sent")
     return batch
-
-
-@contextmanager
-def opened(store: StoreLike) -> Iterator[Database]:
-    """The store, closed afterward unless it came open."""
-    if isinstance(store, Database):
-        yield store
-    else:
-        with closing(Database(store)) as database:
-            yield database
 
 
 def thin(

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from judge_audit.errors import InputError, require_extra
 from judge_audit.judges import Limits
-from judge_audit.judges.runner import StoreLike
 from judge_audit.routing import Router
-from judge_audit.service.queue import opened
 from judge_audit.service.replica import STORE_PATIENCE, Replica, log
 from judge_audit.service.settings import KEY_VARIABLE, ServiceSettings, api_keys, is_loopback
+from judge_audit.store import StoreLike, opened
 from judge_audit.tables import Source
 
 if TYPE_CHECKING:

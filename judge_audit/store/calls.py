@@ -28,3 +28,10 @@ def add_replies(database: Database, rows: Sequence[Mapping[str, str]]) -> None:
     """Commit rows of key, model and reply. The first reply to a key stands."""
     with database.begin() as connection:
         connection.execute(database.insert_new(calls), rows)
+
+
+def replace_reply(database: Database, row: Mapping[str, str]) -> None:
+    """Commit one row in place of any that has its key."""
+    with database.begin() as connection:
+        connection.execute(calls.delete().where(calls.c.key == row["key"]))
+        connection.execute(database.insert_new(calls), row)

@@ -3,9 +3,9 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 from alembic import command
@@ -75,6 +75,19 @@ class Database:
             connection.exec_driver_sql(lock)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+
+StoreLike: TypeAlias = Database | str | os.PathLike[str] | None
+
+
+@contextmanager
+def opened(store: StoreLike) -> Iterator[Database]:
+    """The store, closed afterward unless it came open."""
+    if isinstance(store, Database):
+        yield store
+    else:
+        with closing(Database(store)) as database:
+            yield database
 
 
 def _url(where: str) -> sa.URL:

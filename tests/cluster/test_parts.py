@@ -1,6 +1,8 @@
 """Splitting and joining, and what is refused before Ray starts."""
 
+import json
 from importlib.util import find_spec
+from socket import gethostname
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import judge_audit as ja
-from judge_audit.cluster import parts
+from judge_audit.cluster import jobs, parts, run, worker
 from tests.service.running import made_up_pair
 from tests.support import need
 
@@ -56,6 +58,17 @@ def test_a_folder_in_the_users_shape_is_split_and_joined_in_order(pairs, tmp_pat
         pd.testing.assert_frame_equal(
             ja.read_pairs(tmp_path / name)[pairs.columns], ja.read_pairs(pairs)[pairs.columns]
         )
+
+
+def test_a_worker_reports_what_each_part_spent_and_missed(pairs, tmp_path):
+    parts.split(parts.Input(pairs, ja.read_pairs, COLUMNS), np.arange(40) // 30, tmp_path / "in")
+    stage = jobs._judging(ja.compare, ja.Judge.from_function(lambda prompt: "A"), {})
+    orders = worker.Orders(
+        stage, tmp_path / "in", tmp_path / "out", ":memory:", ja.Limits(max_calls=70), 1, tmp_path, gethostname()
+    )
+    reports = map(worker.Worker(orders), [{"part": "000.parquet"}, {"part": "001.parquet"}])
+    assert [json.loads(each["report"])["spent"]["calls"] for each in reports] == [60, 10]
+    assert run._tally(sorted((tmp_path / "out").iterdir())) == (80, {"capped": 10})
 
 
 def test_bad_input_is_refused_before_ray_starts(cli, pairs, mock_server, tmp_path):

@@ -171,6 +171,7 @@ class MockServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answer = prefers_longer
+        self.card = {"id": "mock", "owned_by": "tests"}  # in its list of models; with None it drops the connection
         self.requests = []  # each posted body, with its `authorization` and `time`
         self.active = self.most_active = 0
         self.lock = threading.Lock()
@@ -184,7 +185,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        self._send(Answer({"data": [{"id": "mock", "owned_by": "tests"}]}))
+        self._send(Answer({"data": [self.server.card]}, 200 if self.server.card else 0))
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))

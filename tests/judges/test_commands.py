@@ -102,6 +102,11 @@ def test_bad_usage_is_refused_before_any_call(compare, mock_server, options, mes
     assert message in run.err
 
 
+def test_an_output_that_is_the_input_is_refused_before_any_call(compare, mock_server, tmp_path):
+    run = compare("--out", tmp_path / "pairs.csv")
+    assert (run.status, mock_server.requests, "also an input" in run.err) == (2, [], True)
+
+
 def test_options_reach_the_server(cli, mock_server, items, tmp_path):
     mock_server.answer = lambda prompt: says("Score:", " ", {"4": 0.5, "2": 0.25})
     items.rename(columns={"output": "summary"}).to_csv(tmp_path / "items.csv", index=False)

@@ -3,8 +3,10 @@
 import asyncio
 import gc
 import json
+import sys
 import threading
 import tracemalloc
+from types import ModuleType
 
 import pandas as pd
 import pytest
@@ -153,6 +155,44 @@ def test_functions_that_differ_only_in_what_they_close_over_share_no_replies(pai
 
     assert [ja.compare(pairs, always(label)).table["verdict"][0] for label in "AB"] == ["a", "b"]
     assert ja.compare(pairs, always("A")).spent.calls == 0
+
+
+HELPERS = """
+def side():
+    return "{function}"
+
+class Client:
+    CUE = "{constant}"
+
+    def __call__(self, prompt):
+        return self.CUE + self.side()
+
+    def side(self):
+        return "{method}"
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "edit"),
+    [
+        ("lambda prompt: side()", {"function": "B"}),
+        ("lambda prompt: helpers.side()", {"function": "B"}),
+        ("lambda prompt: (lambda: side())()", {"function": "B"}),
+        ("lambda prompt: client.side()", {"method": "B"}),
+        ("client", {"method": "B"}),
+        ("client", {"constant": "Answer: "}),
+    ],
+)
+def test_an_edit_to_the_users_code_that_a_function_calls_misses_the_store(pairs, monkeypatch, tmp_path, source, edit):
+    def calls(**edit):
+        helpers = ModuleType("helpers")
+        helpers.__file__ = str(tmp_path / "helpers.py")
+        monkeypatch.setitem(sys.modules, "helpers", helpers)
+        exec(HELPERS.format_map({"function": "A", "method": "A", "constant": "Verdict: ", **edit}), vars(helpers))
+        scope = {"__name__": "script", "helpers": helpers, "side": helpers.side, "client": helpers.Client()}
+        return ja.compare(pairs, eval(source, scope)).spent.calls
+
+    assert [calls(), calls(), calls(**edit)] == [4, 0, 4]
 
 
 def test_a_function_that_counts_its_calls_keeps_its_revision(pairs):

@@ -1,14 +1,18 @@
 """The server engine: against llama.cpp for what it should do, and against a mock for what can go wrong."""
 
+import asyncio
 import logging
+import re
 from itertools import pairwise
 
 import pandas as pd
 import pytest
 
 import judge_audit as ja
+from judge_audit.judges.engines import make_engine
 from judge_audit.judges.engines.http import key_variable
 from tests.judges.fixtures import Answer, fails, prefers_longer, says
+from tests.service.running import wait_until
 
 KEY = "sk-test-0123456789-secret"
 TEN = ja.Rubric(name="quality", question="is it good?", scale=(1, 10))
@@ -163,6 +167,45 @@ def test_two_servers_with_one_model_name_do_not_share_replies(ask, mock_server, 
     assert ask(prefers_longer, store=tmp_path / "s", dry_run=True, base_url=other).spent.calls == 2
 
 
+def test_other_weights_behind_a_name_miss_the_store_and_a_server_that_is_off_does_not(ask, mock_server, tmp_path):
+    def run(root, label):
+        mock_server.card = root and {"id": "mock", "owned_by": "tests", "root": root}
+        judged = ask(says(f"Verdict: {label}"), store=tmp_path / "s", limits=ja.Limits(retries=0))
+        return judged.table["verdict"][0], judged.spent.calls
+
+    assert [run("small", "A"), run("large", "B"), run(None, "A")] == [("a", 2), ("b", 2), ("b", 0)]
+    assert ask(prefers_longer, store=tmp_path / "s", dry_run=True).spent.calls == 0
+    assert run("small", "B") == ("a", 0)
+
+
+def test_a_runner_stops_when_its_server_comes_back_with_other_weights(mock_server, pairs):
+    judge = ja.Judge(model="mock", base_url=mock_server.url)
+    with ja.Runner(":memory:", ja.Limits(retries=0)) as runner:
+        mock_server.card |= {"root": "small"}
+        runner.compare(pairs[:1], judge)
+        mock_server.answer = lambda prompt: Answer(None, status=0)
+        runner.compare(pairs[1:], judge)
+        mock_server.answer, mock_server.card["root"] = prefers_longer, "large"
+        with pytest.raises(ja.InputError, match="from small to large"):
+            wait_until(lambda: not runner.compare(pairs[1:], judge)[0]["failure"], "the server's rest to end")
+        with pytest.raises(ja.InputError, match="from small to large"):
+            runner.compare(pairs[:1], judge)
+
+
+def test_a_table_never_mixes_the_models_that_an_alias_has_stood_for(ask, pairs, tmp_path):
+    newer = says("Verdict: B")
+    newer.body["model"] = "mock-2031"
+    ask(says("Verdict: A"), store=tmp_path / "s")
+    with pytest.raises(ja.InputError, match="from mock-2030 to mock-2031"):
+        ask(newer, pairs, store=tmp_path / "s")
+    again = ask(newer, pairs, store=tmp_path / "s")
+    assert again.table["verdict"].tolist() == ["b", "a"] * 2
+    assert again.spent.calls < 4  # the reply that showed the change was kept
+
+    ask(says("Verdict: A"), store=tmp_path / "s", revision="any")
+    assert ask(newer, pairs, store=tmp_path / "s", revision="any").spent.stored == 2
+
+
 @pytest.mark.parametrize("status", [200, 400, 401, 500])
 def test_the_key_reaches_the_server_and_no_file_or_log(status, cli, mock_server, pairs, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
@@ -198,6 +241,17 @@ def test_llama_cpp_agrees_with_transformers_under_every_protocol(llama_server, s
         return [*verdicts.table["p_a"], *ratings.table.filter(regex="^p_").iloc[0]]
 
     assert judge(base_url=llama_server) == pytest.approx(judge(engine="transformers", dtype="float32"), abs=0.01)
+
+
+def test_llama_cpp_tells_which_weights_answer_to_any_name(llama_server):
+    async def listed():
+        engine = make_engine(ja.Judge(model="any", base_url=llama_server).resolved(), ja.Limits())
+        try:
+            return await engine.listed()
+        finally:
+            await engine.close()
+
+    assert re.search(r"small-model.gguf \(134\d{6} weights, \d+ bytes", asyncio.run(listed()))
 
 
 def test_llama_cpp_refuses_an_over_long_pair(llama_server, pairs):

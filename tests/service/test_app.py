@@ -109,7 +109,8 @@ def test_a_key_guards_everything_but_the_probes(serve, recorded, monkeypatch):
 
 def test_without_a_key_only_programs_on_this_machine_are_served(serve, recorded):
     client, row = serve(recorded.router), recorded.rows[0]
-    assert client.post("/v1/compare", json=row, headers={"Origin": "null"}).status_code == 403
+    for headers in ({"Origin": "null"}, {"X-Forwarded-For": "192.0.2.1"}, {"Forwarded": "for=192.0.2.1"}):
+        assert client.post("/v1/compare", json=row, headers=headers).status_code == 403
     # The test client opens no socket: it only tells the application which address was asked.
     assert TestClient(client.app, "http://192.0.2.1").post("/v1/compare", json=row).status_code == 403
 

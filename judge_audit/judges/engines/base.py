@@ -35,6 +35,10 @@ class Engine(ABC):
         """The tokens that the call would read, without making it."""
         return rough_tokens(call.prompt)
 
+    async def listed(self) -> str | None:
+        """What a server says that it has loaded under the judge's name. Blank if nothing, None if it is off."""
+        return ""
+
     async def load(self) -> None:  # noqa: B027
         """Get ready to answer."""
 

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import openai
@@ -25,6 +25,15 @@ class Rejected(NotAnswered):
         self.status = status
         self.too_long = status == 413 or (status in (400, 422) and bool(_OVERFLOW.search(message)))
         super().__init__(f"{TOO_LONG if self.too_long else 'rejected'}: HTTP {status}: {message}")
+
+
+class Disconnected(NotAnswered):
+    """There is no connection to the server."""
+
+
+class Card(NamedTuple):
+    owner: str = ""  # vLLM and llama.cpp name themselves here
+    weights: str = ""  # what stands behind the judge's name, where the server tells
 
 
 def key_variable(judge: Judge) -> str | None:
@@ -57,12 +66,18 @@ class Http:
         url = root + path if path.startswith("/") else path
         return await self._request(self._client.post, url, body={"model": self._model, **body})
 
-    async def owner(self) -> str:
-        """Who the server says owns its models. vLLM and llama.cpp name themselves there."""
+    async def card(self) -> Card:
+        """What the server's list of models says."""
         try:
-            return str((await self._list_models())["data"][0]["owned_by"])
-        except (Rejected, LookupError, TypeError):
-            return ""
+            cards = (await self._list_models())["data"]
+            owner = str(cards[0].get("owned_by", ""))
+            # llama.cpp answers to any name with the one model that it has.
+            named = [card for card in cards if card.get("id") == self._model]
+            if owner == "llamacpp" and len(own := named or cards) == 1 and (meta := own[0].get("meta")):
+                return Card(owner, f"{own[0].get('id')} ({meta.get('n_params')} weights, {meta.get('size')} bytes)")
+            return Card(owner, str(named[0].get("root") or "") if named else "")
+        except (Rejected, LookupError, TypeError, AttributeError):
+            return Card()
 
     async def close(self) -> None:
         await self._client.close()
@@ -93,7 +108,7 @@ class Http:
             reason = f"{UNAVAILABLE}: no connection to {self._client.base_url}"
             if self._answered_at < began:  # it is the server, and not this one request
                 self._resting = (time.monotonic() + _REST, reason)
-            raise NotAnswered(reason) from None
+            raise Disconnected(reason) from None
         except (openai.APIError, ValueError, RecursionError):
             raise NotAnswered(f"{UNAVAILABLE}: the server's answer is not JSON") from None
         self._answered_at = time.monotonic()

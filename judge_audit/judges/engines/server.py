@@ -6,23 +6,29 @@ from judge_audit.judges.budget import Limits
 from judge_audit.judges.calls import UNAVAILABLE, Call, NotAnswered, Reply
 from judge_audit.judges.engines.base import Engine
 from judge_audit.judges.engines.chat import ChatServer
-from judge_audit.judges.engines.http import Http, Rejected, key_variable
+from judge_audit.judges.engines.http import Card, Disconnected, Http, Rejected, key_variable
 from judge_audit.judges.engines.vllm_server import VllmServer
 from judge_audit.judges.judge import Judge
 
 
 class ServerEngine(Engine):
-    """Nothing is sent, and no key is needed, until a call misses the store."""
+    """Neither the server nor a key is needed until a call misses the store."""
 
     concurrency = 32
 
     def __init__(self, judge: Judge, limits: Limits) -> None:
         super().__init__(judge, limits)
         self._http: Http | None = None
-        self._path = once(self._choose_path)
+        self._forget()
 
     def room(self, call: Call) -> int:
         return self.judge.room if call.retry else super().room(call)
+
+    async def listed(self) -> str | None:
+        try:
+            return (await self._card()).weights
+        except (NotAnswered, InputError):
+            return None  # a call that misses the store meets the same fault, and reports it
 
     async def load(self) -> None:
         try:
@@ -43,6 +49,9 @@ class ServerEngine(Engine):
             if refusal.status in hints:
                 raise InputError(f"The request was {refusal}. {hints[refusal.status]}") from None
             raise
+        except Disconnected:
+            self._forget()  # it may come back with another model, and another tokenizer
+            raise
         except (LookupError, TypeError, AttributeError, ArithmeticError):
             raise NotAnswered(f"{UNAVAILABLE}: the server's answer is not in OpenAI's format") from None
 
@@ -50,10 +59,19 @@ class ServerEngine(Engine):
         if self._http:
             await self._http.close()
 
+    def _forget(self) -> None:
+        self._card = once(self._read_card)
+        self._path = once(self._choose_path)
+
+    def _connect(self) -> Http:
+        self._http = self._http or Http(self.judge, self.limits)
+        return self._http
+
+    async def _read_card(self) -> Card:
+        return await self._connect().card() if self.judge.base_url else Card("openai")
+
     async def _choose_path(self) -> Engine:
-        self._http = http = self._http or Http(self.judge, self.limits)
-        wanted = self.judge.logprobs
-        owner = await http.owner() if self.judge.base_url else "openai"
+        http, wanted, owner = self._connect(), self.judge.logprobs, (await self._card()).owner
         if wanted == "exact" or (wanted == "auto" and owner == "vllm"):
             exact = VllmServer(self.judge, self.limits, http)
             if await exact.works():
