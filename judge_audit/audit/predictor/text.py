@@ -68,7 +68,7 @@ def text_features(outputs: Sequence[str], sources: Sequence[str], references: Se
         if source.length:
             found += _copy_features(words, exp(found[NAMES.index("sentences")]), source)
         features[row, : len(found)] = found
-    return features
+    return features.round(9)  # features are ranked, so rounding error must not break ties
 
 
 class _Source(NamedTuple):
