@@ -16,8 +16,7 @@ from judge_audit.tables.numbers import parse_numbers
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted, simplified
 from judge_audit.tables.text import TEXT, as_series, as_text, encode
-
-_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "avg", "median", "sd", "std")
+from judge_audit.tables.wide_checks import refuse_other_numbers, refuse_summaries
 
 
 def lengthen(sheet: Sheet, wide: str, schema: Schema, value: str) -> Sheet:
@@ -33,46 +32,43 @@ def lengthen(sheet: Sheet, wide: str, schema: Schema, value: str) -> Sheet:
     texts = [chunk for name in matches for chunk in as_text(frame[name]).chunks]
     cells = as_series(pa.chunked_array(texts, TEXT), pd.RangeIndex(len(frame) * len(matches)))
     filled = ~blanks(cells).reshape(len(matches), len(frame))
-    filled[2 * _words(cells, schema, value).reshape(filled.shape).sum(axis=1) > filled.sum(axis=1)] = False
+    words, scores = (marks.reshape(filled.shape).sum(axis=1) for marks in _words_and_scores(cells, schema, value))
+    notes = 2 * words > filled.sum(axis=1)
+    if (mixed := notes & (scores >= 3) & (4 * scores >= words)).any():
+        name = list(matches)[mixed.argmax()]
+        raise InputError(
+            f"{sheet.name}: the column {quoted(name)} mixes {value}s with words. "
+            f"Blank the words or, if it holds no {value}s, pass --ignore {name!r}."
+        )
+    filled[notes] = False
     if not filled.any():
         raise InputError(
             f"{sheet.name}: no column that fits --wide {wide!r} holds {value}s. "
             f"Found: {listing((quoted(name) for name in frame.columns if name), 30)}."
         )
     ids, headers = frame[[name for name in frame.columns if name in schema.names]], np.array(list(matches), object)
-    _refuse_summaries(replace(sheet, frame=ids), headers[filled.any(axis=1)], schema)
+    refuse_summaries(replace(sheet, frame=ids), {name: matches[name] for name in headers[filled.any(axis=1)]}, schema)
     rows, across = np.nonzero(filled.T)
     long = ids.take(rows)
     for name in pattern.groupindex:
         long[name] = as_series(pa.array([m[name] for m in matches.values()], TEXT).take(across), long.index)
     long[value] = cells.array.take(across * len(frame) + rows)
-    return replace(sheet, frame=long, headers={**sheet.headers, value: headers[across]})
+    sheet = replace(sheet, frame=long, headers={**sheet.headers, value: headers[across]})
+    if "rater" in pattern.groupindex and value == "score":
+        refuse_other_numbers(sheet, rows, across, list(matches))
+    return sheet
 
 
-def _words(cells: pd.Series, schema: Schema, value: str) -> NDArray[np.bool_]:
-    """The cells that are nothing like a score or a verdict. One such as 4/5 is a fault, and not a note."""
+def _words_and_scores(cells: pd.Series, schema: Schema, value: str) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The cells that are nothing like a score or a verdict, and those that are one. 4/5 is a fault, and neither."""
     codes, labels = encode(cells)
     if choices := schema.columns[schema.names.index(value)].choices:
-        return np.array([meaning(label, choices) is None for label in labels.to_pylist()], bool).take(codes)
+        meant = [meaning(label, choices) for label in labels.to_pylist()]
+        return np.array([choice is None for choice in meant], bool)[codes], np.array(meant, bool)[codes]
     distinct = as_series(labels, pd.RangeIndex(len(labels)))
     graded = distinct.str.fullmatch(r"\s*\d{1,3}([.,]\d+)?\s*(/\s*\d{1,3}|%|[A-Za-z]{1,6})?\s*").to_numpy(bool)
-    return np.take(parse_numbers(distinct, True).unreadable & ~graded, codes)
-
-
-def _refuse_summaries(ids: Sheet, headers: NDArray[np.object_], schema: Schema) -> None:
-    """A spreadsheet's column or row of averages would pass for one more rater or item."""
-    for header in headers:
-        if simplified(header) in _SUMMARIES:
-            raise InputError(
-                f"{ids.name}: the column {quoted(header)} seems to sum up the others. "
-                f"Pass --ignore {header!r} or, if it does not, rename it."
-            )
-    for name in (c.name for c in schema.columns if c.required and c.name in ids.frame):
-        if simplified(ids.frame[name].iloc[-1]) in _SUMMARIES:
-            last = np.arange(len(ids.frame)) == len(ids.frame) - 1
-            raise ids.error(
-                last, name, "seems to sum up the rows above. Remove the row or, if it does not, move it up."
-            )
+    numbers = parse_numbers(distinct, True)
+    return np.take(numbers.unreadable & ~graded, codes), np.isfinite(numbers.values)[codes]
 
 
 def _header_pattern(wide: str, schema: Schema) -> re.Pattern[str]:

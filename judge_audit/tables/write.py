@@ -2,9 +2,10 @@
 
 import gzip
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -18,9 +19,9 @@ from judge_audit.tables.text import as_series, as_text
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a table in the format that the file's name gives. The reader gets the same table back."""
-    format_of(Path(path))
+    data = table_bytes(frame, Path(path))
     with replacing(Path(path)) as draft:
-        _dump(frame, draft)
+        draft.write_bytes(data)
 
 
 def write_files(
@@ -34,7 +35,7 @@ def write_files(
             if isinstance(content, str):
                 draft.write_text(content, encoding="utf-8")
             else:
-                _dump(content, draft)
+                draft.write_bytes(table_bytes(content, draft))
 
 
 @contextmanager
@@ -48,6 +49,8 @@ def replacing(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:
         draft = Path(scratch, path.name)
         yield draft
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, draft)  # a private file stays private
         draft.replace(path)
 
 
@@ -59,7 +62,8 @@ def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
             raise InputError(f"{output} is also an input, and would be replaced. Choose another output.")
 
 
-def _dump(frame: pd.DataFrame, path: Path) -> None:
+def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
+    """A table in the format that the file's name gives."""
     kind = format_of(path)
     if kind == "parquet":
         data = pd.DataFrame({str(name): _storable(c) for name, c in frame.items()}).to_parquet(index=False)
@@ -71,7 +75,7 @@ def _dump(frame: pd.DataFrame, path: Path) -> None:
         data = json_bytes(frame, lines=kind == "jsonl")
     else:
         data = delimited_bytes(frame, "," if kind == "csv" else "\t")
-    path.write_bytes(gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data)
+    return gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data
 
 
 def _storable(cells: pd.Series) -> pd.Series:

@@ -151,3 +151,14 @@ def test_users_text_stays_text_in_every_report_and_spreadsheet(run, open_report,
         "decisions.xlsx": "pair",
     }.items():
         assert set(read_table(out / name, Schema(name, (), (Column(column, required=True),)))[column]) >= set(names)
+
+
+def test_an_import_replaces_no_file_of_the_users(cli, tmp_path):
+    command = "import", "summeval", make("summeval", tmp_path / "in", count=3), "--out", tmp_path / "out"
+    assert cli(*command).status == cli(*command).status == 0
+    (tmp_path / "out/items.jsonl").unlink()
+    (tmp_path / "out/ratings.csv").write_text("item,rater,score\na,ana,4\n")
+    before, done = contents(tmp_path / "out"), cli(*command)
+    assert done.status == 2
+    assert "ratings.csv" in done.err
+    assert contents(tmp_path / "out") == before

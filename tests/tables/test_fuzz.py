@@ -1,3 +1,5 @@
+import tempfile
+
 import pytest
 
 from judge_audit import Table, import_tables, tables
@@ -11,7 +13,7 @@ from tests.tables.saving import SCRIPTS, WESTERN, save, simulate
 def test_fuzzed_importers_raise_only_our_errors(format, tmp_path):
     folder = make(format, tmp_path / "in", count=2)
     files = [path for path in folder.rglob("*") if path.is_file()]
-    fuzz(files, lambda: import_tables(format, folder).save(tmp_path / "out"), rounds=15)
+    fuzz(files, lambda: import_tables(format, folder).save(tempfile.mkdtemp(dir=tmp_path)), rounds=15)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -123,6 +124,8 @@ def test_two_sheets_of_ratings_need_a_choice(tmp_path):
     [
         ("item,gpt,ana,Average\na,1,2,1.5\n", "--ignore 'Average'"),
         ("item,gpt,ana\na,1,2\nb,3,3\nMean,2,2.5\n", "row 4, column 'item': 'Mean' seems to sum up"),
+        ("item,gpt,ana,Turn\na,1,2,1\nb,3,3,2\n", "--ignore 'Turn'"),
+        ("item,gpt,ana\n" + "".join(f"q{i},{'error' if i > 3 else i + 1},3\n" for i in range(10)), "'gpt' mixes"),
         ("item,gpt,ana\na,1,2/5\nb,3,3/5\n", "column 'ana': '2/5' is not a number"),
     ],
 )
@@ -130,6 +133,37 @@ def test_a_wide_table_gains_no_rater_and_loses_none_silently(tmp_path, text, mes
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_ratings(Table(tmp_path / "t.csv", wide="rater"))
+
+
+def test_an_average_of_raters_is_found_under_a_template_too():
+    wide = pd.DataFrame({"item": ["a"], "gpt_tone": [1], "ana_tone": [2], "mean_tone": [1.5]})
+    with pytest.raises(InputError, match="--ignore 'mean_tone'"):
+        read_ratings(Table(wide, wide="{rater}_{dimension}"))
+
+
+def three_raters(low, high, rows=40):
+    scores = np.random.default_rng(0).integers(low, high + 1, (rows, 3))
+    return pd.DataFrame(scores, [f"q{row}" for row in range(rows)], ["gpt", "ana", "bo"])
+
+
+@pytest.mark.parametrize("scale", [(0, 1), (1, 5), (0, 10), (0, 100)])
+@pytest.mark.parametrize("values", [np.linspace(120, 900, 40).round(), np.arange(40), np.linspace(0.001, 0.02, 40)])
+def test_lengths_row_numbers_and_costs_are_no_raters(scale, values):
+    wide = three_raters(*scale).assign(extra=values)
+    with pytest.raises(InputError, match="--ignore 'extra'"):
+        read_ratings(Table(wide, wide="rater"))
+    assert set(read_ratings(Table(wide, wide="rater", ignore="extra"))["rater"]) == {"gpt", "ana", "bo"}
+
+
+@pytest.mark.parametrize("scale", [(0, 1), (1, 5), (0, 10), (0, 100)])
+def test_harsh_lenient_and_fractional_raters_are_raters(scale):
+    wide = three_raters(*scale).assign(harsh=scale[0], lenient=scale[1], expected=np.linspace(*scale, 40))
+    assert read_ratings(Table(wide, wide="rater"), scale)["rater"].nunique() == 6
+
+
+def test_each_dimension_of_a_wide_table_may_have_its_own_scale():
+    wide = three_raters(1, 5).add_suffix("_tone").assign(cy_quality=three_raters(0, 100)["gpt"])
+    assert read_ratings(Table(wide, wide="{rater}_{dimension}"))["rater"].nunique() == 4
 
 
 def test_cells_that_are_merged_down_a_column_hold_for_each_row(tmp_path):

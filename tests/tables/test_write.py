@@ -88,3 +88,9 @@ def test_a_column_that_starts_with_an_empty_chunk_writes_only_its_cells(tmp_path
     write_table(frame.iloc[:0], tmp_path / "empty.csv")
     assert (tmp_path / "t.csv").read_bytes() == b'a,b\n"x","y"\n'
     assert (tmp_path / "empty.csv").read_bytes() == b"a,b\n"
+
+
+def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
+    (path := tmp_path / "t.csv").touch(0o600)
+    write_table(pd.DataFrame({"item": ["a"]}), path)
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -15,7 +15,7 @@ from judge_audit.tables.checked import read_checked
 from judge_audit.tables.files import reading
 from judge_audit.tables.importers.harvest import Harvest
 from judge_audit.tables.schemas import TABLES
-from judge_audit.tables.write import write_files
+from judge_audit.tables.write import refuse_overwrite, table_bytes, write_files
 
 FORMATS = ("inspect", "promptfoo", "lm-eval", "alpaca-eval", "mt-bench", "label-studio", "summeval", "llmbar")
 """Each has a module with `PATTERNS` (its files in a folder), `OPTIONS` and `gather(path, harvest)`."""
@@ -41,8 +41,16 @@ class Imported:
         return {_file_name(name): table for name, table in self.tables.items()}
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the tables into a folder."""
-        write_files(folder, self.files(), self.inputs)
+        """Write the tables into a folder. A file in the way is an error, unless it already holds the same table."""
+        files = self.files()
+        present = [path for name in files if (path := Path(folder, name)).is_file()]
+        refuse_overwrite(present, self.inputs)
+        if taken := [path.name for path in present if path.read_bytes() != table_bytes(files[path.name], path)]:
+            raise InputError(
+                f"{folder} already has {listing(taken)}, with other content. Choose another folder, or remove what "
+                "you no longer need."
+            )
+        write_files(folder, files)
 
     def lines(self) -> list[str]:
         """The account, a sentence to a line."""
