@@ -7,7 +7,7 @@ import pandas as pd
 
 from judge_audit.benchmarks.responses import NO_DOMAIN, read_scores
 from judge_audit.errors import InputError, listing
-from judge_audit.measure.arrays import combine
+from judge_audit.measure.arrays import combine, means_by
 from judge_audit.measure.irt.numerics import logistic
 from judge_audit.tables import Source, read_battles, read_checked, read_pairs
 from judge_audit.tables.schemas import SIDES, Column, Schema
@@ -36,10 +36,10 @@ class Arena:
 
 
 def read_arena(
-    battles: "Source | None" = None,
-    rewards: "Source | None" = None,
-    decisions: "Source | None" = None,
-    pairs: "Source | None" = None,
+    battles: Source | None = None,
+    rewards: Source | None = None,
+    decisions: Source | None = None,
+    pairs: Source | None = None,
     bad_below: float | None = None,
 ) -> Arena | None:
     """The battles of all these sources. None where no source is given."""
@@ -80,6 +80,7 @@ def with_domains_of(arena: pd.DataFrame, graded: pd.DataFrame) -> pd.DataFrame:
 def _from_rewards(source: Source, bad_below: float | None) -> pd.DataFrame:
     """Pair the answers to each item within a condition and run, with target σ(z_a − z_b).
 
+    Scores are standardised within those too, since each may be another judge, with a scale of its own.
     Each answer meets up to 16 others. Its battles all rest on one score, so together they count once.
     """
     table = read_scores(source, any_scale=True)
@@ -93,7 +94,9 @@ def _from_rewards(source: Source, bad_below: float | None) -> pd.DataFrame:
     step = np.arange(1, _MOST_OPPONENTS // 2 + 1)[:, None]
     ahead, one = np.nonzero((2 * step < size) | ((2 * step == size) & (place < step)))
     a, b = order[one], order[one - place[one] + (place[one] + ahead + 1) % size[one]]
-    z = table.score / (table.score.std() or 1)
+    judge, _ = combine(table.condition, table.run)
+    apart = table.score - means_by(judge, table.score)[judge]
+    z = apart / np.maximum(np.sqrt(means_by(judge, apart**2)), 1e-12)[judge]
     arena = table.items.loc[table.item[a], ["item", "domain"]].reset_index(drop=True)
     return arena.assign(
         model_a=table.models[table.model[a]],

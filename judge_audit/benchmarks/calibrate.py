@@ -30,18 +30,18 @@ from judge_audit.tables import Source, paths_of, read_table
 
 
 def calibrate_benchmark(
-    responses: "Source | None" = None,
+    responses: Source | None = None,
     *,
-    battles: "Source | None" = None,
-    rewards: "Source | None" = None,
+    battles: Source | None = None,
+    rewards: Source | None = None,
     bad_below: float | None = None,
-    decisions: "Source | None" = None,
-    pairs: "Source | None" = None,
+    decisions: Source | None = None,
+    pairs: Source | None = None,
     condition: str | None = None,
     baseline: str | None = None,
     compare: Sequence[tuple[str, str]] = (),
     threshold: float | None = None,
-    criterion: "Source | None" = None,
+    criterion: Source | None = None,
     published: bool = False,
     seed: int = 0,
 ) -> Calibration:

@@ -11,7 +11,7 @@ from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.measure.irt.bradley_terry import fit_bradley_terry
 from judge_audit.measure.irt.joint import Answers, Battles, JointFit
 from judge_audit.measure.irt.joint_marginal import fit_joint
-from judge_audit.measure.irt.numerics import logistic
+from judge_audit.measure.irt.numerics import log_loss, logistic
 from judge_audit.measure.irt.published import fit_published
 from judge_audit.tables import limits
 
@@ -111,10 +111,10 @@ class Evidence:
         train, test = self.where(~test_answers, ~test_battles, True), self.where(test_answers, test_battles, False)
 
         def on_cells(fit: JointFit) -> float:
-            return _log_loss(test.answers.score, fit.solves(test.answers.model, test.answers.item), test.answers.weight)
+            return log_loss(test.answers.score, fit.solves(test.answers.model, test.answers.item), test.answers.weight)
 
         def on_battles(p: Floats) -> float:
-            return _log_loss(test.battles.probability, p, test.battles.weight)
+            return log_loss(test.battles.probability, p, test.battles.weight)
 
         fought = test.battles.first, test.battles.second, test.battles.item
         rows = []
@@ -133,8 +133,3 @@ class Evidence:
 def _take(rows: Rows, keep: Bools | bool) -> Rows:
     keep = np.broadcast_to(keep, rows.item.shape)
     return type(rows)(*(values[keep] for values in vars(rows).values()))
-
-
-def _log_loss(target: Floats, p: Floats, weight: Floats) -> float:
-    p = np.clip(p, 1e-9, 1 - 1e-9)
-    return float(-weight @ (target * np.log(p) + (1 - target) * np.log1p(-p)) / weight.sum()) if len(p) else np.nan

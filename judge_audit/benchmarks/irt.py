@@ -7,12 +7,12 @@ import pandas as pd
 
 from judge_audit.benchmarks.responses import Responses, places_in, read_scores, require_linked
 from judge_audit.errors import InputError, require_choice
-from judge_audit.measure.arrays import Floats, Ints, ratio, sums_by
+from judge_audit.measure.arrays import Floats, Ints, chunks, ratio, sums_by
 from judge_audit.measure.irt import factors, marginal
 from judge_audit.measure.irt.diagnostics import marginal_reliability
 from judge_audit.measure.irt.factors import FactorFit, fit_factors, standard_loadings, varimax
 from judge_audit.measure.irt.marginal import MarginalFit, fit_marginal
-from judge_audit.measure.irt.numerics import PROBIT, logistic
+from judge_audit.measure.irt.numerics import PROBIT, log_loss, logistic
 from judge_audit.tables import Source, read_table, schemas
 
 MOST_DIMENSIONS = 32
@@ -79,14 +79,14 @@ def fit_irt(responses: Source, kind: str = "2pl", *, dimensions: int = 1, condit
     else:
         posterior = varimax(fit_factors(*table.matrices, one, dimensions))
         models, items = dimension_columns(posterior)
-    by_model, by_item, log_loss = _fit_statistics(table, posterior)
+    by_model, by_item, loss = _fit_statistics(table, posterior)
     return IrtFit(
         pd.DataFrame({"model": table.models, **models, "rank": ranks(one.ability), **by_model}),
         pd.DataFrame({"item": table.items["item"], "domain": table.items["domain"], **items, **by_item}),
         kind,
         dimensions,
         marginal_reliability(posterior.models[:, 1], np.sqrt(posterior.model_covariance[:, 1, 1])),
-        log_loss,
+        loss,
         posterior.sweeps,
         (marginal if dimensions == 1 else factors).TOLERANCE,
         posterior,
@@ -150,12 +150,12 @@ def _expected(fit: FactorFit, model: Ints, item: Ints) -> Floats:
     if len(fit.models) * len(fit.items) <= 10 * len(model):
         return fit.probability()[model, item]
     p = np.empty(len(model))
-    for start in range(0, len(model), 10_000):
-        m, i = model[start : start + 10_000], item[start : start + 10_000]
+    for rows in chunks(len(model), 10_000):
+        m, i = model[rows], item[rows]
         z, w, z_doubt, w_doubt = fit.models[m], fit.items[i], fit.model_covariance[m], fit.item_covariance[i]
         variance = np.vecdot(w, np.matvec(z_doubt, w)) + np.vecdot(z, np.matvec(w_doubt, z))
         variance += (z_doubt * w_doubt).sum(axis=(1, 2))
-        p[start : start + 10_000] = logistic(np.vecdot(z, w) / np.sqrt(1 + PROBIT * variance))
+        p[rows] = logistic(np.vecdot(z, w) / np.sqrt(1 + PROBIT * variance))
     return p
 
 
@@ -175,5 +175,4 @@ def _fit_statistics(table: Responses, fit: FactorFit) -> tuple[dict[str, Floats]
             "outfit": sums_by(group, standardised) / count,
         }
 
-    log_loss = -(score @ np.log(p) + (1 - score) @ np.log(1 - p)) / len(score)
-    return by(model, "items"), by(item, "models"), float(log_loss)
+    return by(model, "items"), by(item, "models"), log_loss(score, p)

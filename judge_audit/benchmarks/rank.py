@@ -134,7 +134,7 @@ def ask_items(
     return request
 
 
-def tell_scores(folder: str | os.PathLike[str], scores: "Source | None" = None, *, skip_rest: bool = False) -> Ranking:
+def tell_scores(folder: str | os.PathLike[str], scores: Source | None = None, *, skip_rest: bool = False) -> Ranking:
     """Record scores, and save the ranking so far in the folder. Telling the same scores again changes nothing.
 
     Rows with no score stay asked for. `skip_rest` gives them up: they cost no budget, and never count as wrong.

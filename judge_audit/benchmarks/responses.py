@@ -110,9 +110,8 @@ class Responses:
         """Scores, which are 0 where there is none, and 1 for each cell that has one."""
         model, item, score = self.cells
         complete = len(score) == self.shape[0] * self.shape[1]
-        return tally(model, item, score, self.shape), np.ones(self.shape) if complete else tally(
-            model, item, 1, self.shape
-        )
+        seen = np.ones(self.shape) if complete else tally(model, item, 1, self.shape)
+        return tally(model, item, score, self.shape), seen
 
     @cached_property
     def matrices(self) -> tuple[Floats, Floats]:

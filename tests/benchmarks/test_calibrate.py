@@ -278,3 +278,13 @@ def test_the_table_of_surprises_gives_the_same_count_as_the_finding(planted):
     check = planted[0].checks["contamination"]
     grid = check.evidence()[-1]
     assert not grid.hidden_rows and f"In all, {check.figures['surprises']:,} had" in grid.caption
+
+
+def test_each_judge_of_rewards_may_have_its_own_scale():
+    grades = long(np.random.default_rng(0).integers(1, 6, (6, 30)).astype(float))
+
+    def fought(stretch):
+        second = grades.assign(condition="second", score=stretch * grades["score"])
+        return read_arena(rewards=[grades.assign(condition="first"), second]).battles
+
+    pd.testing.assert_frame_equal(fought(100), fought(1))

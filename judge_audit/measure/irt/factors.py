@@ -31,8 +31,10 @@ class FactorFit:
 
     def logits(self) -> tuple[Floats, Floats]:
         """The mean and variance of each cell's logit."""
-        models, items = _flat(self.model_covariance), _flat(self.item_covariance)
-        variance = models @ _squares(self.items).T + (_squares(self.models) + models) @ items.T
+        rows, columns = np.triu_indices(self.items.shape[1])
+        twice = np.where(rows == columns, 1, 2).astype(np.float32)
+        models, items = _upper(self.model_covariance), _upper(self.item_covariance)
+        variance = (twice * models) @ _squares(self.items).T + (twice * (_squares(self.models) + models)) @ items.T
         return self.models @ self.items.T, variance
 
     def probability(self) -> Floats:
@@ -166,9 +168,8 @@ def _newton(
 ) -> tuple[Floats, Floats]:
     """One step for every model given the items, or for every item given the models."""
     precision = np.linalg.inv(prior_covariance).astype(np.float32)
-    shape = (len(own), *precision.shape)
-    doubt = (weight @ _flat(other_covariance)).reshape(shape)
-    covariance = np.linalg.inv((weight @ _squares(other)).reshape(shape) + doubt + precision)
+    doubt = _symmetric(weight @ _upper(other_covariance), len(precision))
+    covariance = np.linalg.inv(_symmetric(weight @ _squares(other), len(precision)) + doubt + precision)
     gradient = residual @ other - np.matvec(doubt, own) - (own - prior_mean.astype(np.float32)) @ precision
     move = np.matvec(covariance, gradient)
     return own + move / np.maximum(np.abs(move).max(axis=1, keepdims=True) / 1.5, 1), covariance
@@ -183,9 +184,18 @@ def _standardised(fit: FactorFit) -> FactorFit:
     return fit.transformed(basis)
 
 
-def _flat(matrices: Floats) -> Floats:
-    return matrices.reshape(len(matrices), -1)
+def _upper(matrices: Floats) -> Floats:
+    """Symmetric matrices as rows that hold their upper triangles, which halves the work of every product."""
+    return matrices[:, *np.triu_indices(matrices.shape[1])]
+
+
+def _symmetric(uppers: Floats, size: int) -> Floats:
+    places = np.zeros((size, size), int)
+    places[np.triu_indices(size)] = np.arange(uppers.shape[1])
+    return uppers.take(np.maximum(places, places.T), axis=1)
 
 
 def _squares(vectors: Floats) -> Floats:
-    return _flat(vectors[:, :, None] * vectors[:, None, :])
+    """Each vector's outer product with itself, as in `_upper`."""
+    rows, columns = np.triu_indices(vectors.shape[1])
+    return vectors[:, rows] * vectors[:, columns]

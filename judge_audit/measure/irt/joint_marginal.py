@@ -72,7 +72,8 @@ def fit_joint(answers: Answers, battles: Battles, both_bad: Answers, shape: tupl
         point, last = likelihood.maximise(point, mean, precision)
         steps += more + last
 
-    ability, posterior = point[: models * sides].reshape(sides, -1), likelihood.expect(point).posterior
+    ability = point[: models * sides].reshape(sides, -1)
+    posterior = likelihood.expect(point).posterior[likelihood.pattern]
     se = ability_errors(ability, *likelihood.uncertainty(point, precision))
     difficulty, log_sharpness = _NODES @ posterior.T
     gamma = float(np.exp(point[models * sides]))
@@ -106,7 +107,7 @@ def _curves(ability: Floats) -> Floats:
 class _Expectation:
     log_likelihood: float
     posterior: Floats
-    """Items × nodes."""
+    """Patterns of answers × nodes."""
     p: Floats
     """Abilities × nodes."""
     margin: Floats
@@ -126,12 +127,19 @@ class _Likelihood:
         unit = np.append(answers.model, self.size + self.pair)
         item, weight = np.append(answers.item, battles.item), np.append(answers.weight, battles.weight)
         won, units = np.append(answers.score, battles.probability), self.size + len(pairs)
-        self.counts = tally(
+        counts = tally(
             np.concatenate([item, item, np.arange(items)]),
             np.concatenate([unit, units + unit, 2 * units + self.kind]),
             np.concatenate([weight * won, weight, np.ones(items)]),
             (items, 2 * units + 2),
         )
+        # Among few models, many items have the same answers, and each such pattern is integrated only once.
+        mix: Floats = np.random.default_rng(0).random(2 * units + 2)
+        _, examples, self.pattern, self.copies = np.unique(
+            counts @ mix, return_index=True, return_inverse=True, return_counts=True
+        )
+        self.counts = counts[examples]
+        self.all_counts = self.counts.T * self.copies
         rows = np.arange(len(pairs))
         signs = np.repeat([1.0, -1.0], len(pairs))
         self.versus = tally(np.append(self.first, self.second), np.tile(rows, 2), signs, (self.size, len(pairs)))
@@ -150,10 +158,10 @@ class _Likelihood:
         np.exp(np.maximum(joint, -40, out=joint), out=joint)
         total = joint.sum(axis=1, keepdims=True)
         joint /= total
-        return _Expectation(float((peak + np.log(total)).sum()), joint, p, margin, log_prior)
+        return _Expectation(float(np.vdot(self.copies, peak + np.log(total))), joint, p, margin, log_prior)
 
     def gradient(self, point: Floats, here: _Expectation) -> Floats:
-        expected = self.counts.T @ here.posterior
+        expected = self.all_counts @ here.posterior
         won, tried = expected[:-2].reshape(2, -1, len(_SHARPNESS))
         residual = won - tried * np.vstack([here.p, logistic(here.margin)])
         answers, battles = residual[: self.size], residual[self.size :]
@@ -191,7 +199,7 @@ class _Likelihood:
         Both come from a few draws of each item from its posterior.
         """
         here, rng = self.expect(point), np.random.default_rng(0)
-        cumulative = here.posterior.cumsum(axis=1)[:, :-1]
+        cumulative = here.posterior.cumsum(axis=1)[self.pattern, :-1]
         draws = ((cumulative < rng.random((len(cumulative), 1))).sum(axis=1) for _ in range(_DRAWS))
         pulls, informations = zip(*(self._given(node, here, np.exp(point[self.size])) for node in draws), strict=True)
         known, total = sum(informations) / _DRAWS, sum(pulls[1:], pulls[0])

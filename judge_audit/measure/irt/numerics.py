@@ -29,6 +29,12 @@ def softplus(x: Floats) -> Floats:
     return value
 
 
+def log_loss(target: Floats, p: Floats, weight: Floats | None = None) -> float:
+    """The mean cross-entropy, or NaN of no cells."""
+    p = np.clip(p, 1e-9, 1 - 1e-9)
+    return -float(np.average(target * np.log(p) + (1 - target) * np.log1p(-p), weights=weight)) if len(p) else np.nan
+
+
 def tally(rows: Ints, columns: Ints, values: ArrayLike, shape: tuple[int, int]) -> Matrix:
     """Sum values into a matrix, which is sparse where under a tenth of it is filled."""
     weights = np.broadcast_to(np.asarray(values, float), rows.shape)

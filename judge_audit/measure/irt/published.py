@@ -4,6 +4,7 @@ Each model has one ability, each source weighs the same whatever its size, and t
 """
 
 from dataclasses import replace
+from itertools import product
 from operator import matmul
 
 import numpy as np
@@ -27,19 +28,23 @@ _DAMPING = 0.2
 _MOST_STEPS = 2000
 _PRECISION = 4e-6
 """A fit ends when a step promises less than this per observation, or ten steps gain under 100 times as much."""
+_ROUGH_PRECISION = 4 * _PRECISION
+_MOST_GAPS = 10
 
 
 def fit_published(answers: Answers, battles: Battles, both_bad: Answers, shape: tuple[int, int]) -> JointFit:
     """Takes what `fit_joint` takes."""
     loss = _published_loss(answers, battles, both_bad, shape)
-    here, iterations = _solve(loss)
+    start = Point(loss.prior.mean, np.zeros(loss.items), np.zeros(loss.items))
+    rough, first = _solve(loss, start, _ROUGH_PRECISION)
+    here, last = _solve(loss, _reseated(loss, rough), _PRECISION)
     point, slopes = here.point, loss.derivatives(here)
     pulls = loss.table(*slopes.pulls)
     scatter = dense(pulls @ pulls.T) + loss.prior.precision
     se = ability_errors(point.shared[None, :-1], np.linalg.inv(_reduced(slopes)[0]), scatter)
     centre = point.shared[:-1].mean()
     ability, gamma = point.shared[:-1] - centre, float(np.exp(point.shared[-1]))
-    return JointFit(ability, ability, se, np.exp(point.log_sharpness), point.difficulty - centre, gamma, iterations)
+    return JointFit(ability, ability, se, np.exp(point.log_sharpness), point.difficulty - centre, gamma, first + last)
 
 
 def _published_loss(answers: Answers, battles: Battles, both_bad: Answers, shape: tuple[int, int]) -> JointLoss:
@@ -58,15 +63,25 @@ def _published_loss(answers: Answers, battles: Battles, both_bad: Answers, shape
     return JointLoss(answers + both_bad, replace(battles, weight=scaled(battles.weight)), prior, items)
 
 
-def _solve(loss: JointLoss) -> tuple[Evaluation, int]:
+def _reseated(loss: JointLoss, here: Evaluation) -> Point:
+    """A sharp item has a minimum in each gap between two models, and no step crosses over. So try the gaps."""
+    point, least = here.point, loss.item_losses(here)
+    items, ability = np.array([point.log_sharpness, point.difficulty]), np.sort(point.shared[:-1])
+    gaps = (np.append(ability[0] - 1, ability) + np.append(ability, ability[-1] + 1)) / 2
+    for seat in product((0.0, 2.0, 4.0), gaps[np.unique(np.linspace(0, len(ability), _MOST_GAPS).round().astype(int))]):
+        trial = np.outer(seat, np.ones(loss.items))
+        losses = loss.item_losses(loss.evaluate(Point(point.shared, *trial)))
+        items, least = np.where(losses < least, trial, items), np.minimum(losses, least)
+    return Point(point.shared, *items)
+
+
+def _solve(loss: JointLoss, start: Point, precision: float) -> tuple[Evaluation, int]:
     """Newton steps along curved paths, each halved until it helps."""
-    here = loss.evaluate(Point(loss.prior.mean, np.zeros(loss.items), np.zeros(loss.items)))
-    losses, enough = [here.loss], _PRECISION * loss.observations
+    here = loss.evaluate(start)
+    losses, enough = [here.loss], precision * loss.observations
     for iteration in range(1, _MOST_STEPS + 1):
         slopes = loss.derivatives(here)
-        slopes.items[::2] += _DAMPING * np.hypot(
-            *slopes.item_gradient
-        )  # bounds an item's step, and fades at the optimum
+        slopes.items[::2] += _DAMPING * np.hypot(*slopes.item_gradient)  # bounds steps, and fades at the optimum
         information, eliminated = _reduced(slopes)
         gradient = slopes.shared_gradient - sum(map(matmul, eliminated, slopes.item_gradient))
         shared = -linalg.solve(information, gradient, assume_a="pos")

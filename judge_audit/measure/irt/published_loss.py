@@ -99,6 +99,14 @@ class JointLoss:
         fought = battles.weight @ (softplus(margin) - battles.probability * margin)
         return Evaluation(point, float(graded + fought + penalty / 2), logit, p, margin)
 
+    def item_losses(self, here: Evaluation) -> Floats:
+        """The part of the loss that each item's own parameters move."""
+        battles, point, prior = self.battles, here.point, self.prior
+        graded = self.per_item(self.trials * softplus(here.logit) - self.successes * here.logit)
+        fought = battles.weight * (softplus(here.margin) - battles.probability * here.margin)
+        penalty = prior.log_sharpness * point.log_sharpness**2 + prior.difficulty * point.difficulty**2
+        return graded + sums_by(battles.item, fought, self.items) + penalty / 2
+
     def derivatives(self, here: Evaluation) -> Derivatives:
         """Gauss–Newton, plus the second-order terms wherever they add curvature."""
         point, prior, size, p = here.point, self.prior, len(self.prior.mean), here.p

@@ -17,6 +17,7 @@ def design_short_form(population: Population, size: int, seed: int = 0) -> tuple
     p = population.simulate(_SIMULATED_MODELS, np.random.default_rng(seed))
     mean, noise = p.mean(axis=0, dtype=float), (p * (1 - p)).mean(axis=0, dtype=float) + 1e-6
     centred = np.ascontiguousarray((p - mean).T / np.sqrt(len(p)))
+    quick = centred.astype(np.float32)  # each step reads all of it, so memory sets the pace
     with_total = centred @ centred.sum(axis=0) + noise
 
     covariance, variance = with_total.copy(), np.vecdot(centred, centred) + noise  # given the chosen items
@@ -25,7 +26,7 @@ def design_short_form(population: Population, size: int, seed: int = 0) -> tuple
         gain = covariance**2 / np.maximum(variance, 1e-12)
         gain[chosen[:step]] = -1
         item = chosen[step] = gain.argmax()
-        column = centred @ centred[item] - cholesky[:step, item] @ cholesky[:step]
+        column = quick @ quick[item] - cholesky[:step, item] @ cholesky[:step]
         column[item] += noise[item]
         cholesky[step] = column / np.sqrt(variance[item])
         covariance -= cholesky[step] * covariance[item] / np.sqrt(variance[item])

@@ -76,3 +76,13 @@ def test_sources_that_disagree_do_not_spoil_each_other():
     losses = Evidence.of(read_scores(truth.table), read_arena(arena).battles).held_out().set_index("fit")
     assert losses.loc["joint", "cells"] < losses.loc["static_only", "cells"] + 0.002
     assert losses.loc["joint", "battles"] < losses.loc["arena_only", "battles"] + 0.002
+
+
+def test_items_with_the_same_answers_each_count():
+    truth = world(5, 200)
+    arena = read_arena(battles(truth.ability)).battles
+    blur = 1e-7 * np.random.default_rng(0).random(len(truth.table))
+    all_different = truth.table.assign(score=(truth.table["score"] - blur).abs())
+    merged, apart = (Evidence.of(read_scores(table), arena).fit() for table in (truth.table, all_different))
+    for name in ("ability", "ability_se", "difficulty"):
+        assert getattr(merged, name) == pytest.approx(getattr(apart, name), abs=5e-3)
