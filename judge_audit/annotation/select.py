@@ -21,14 +21,13 @@ from judge_audit.errors import InputError, require_choice
 from judge_audit.measure.arrays import Ints
 from judge_audit.report import Finding, count
 from judge_audit.tables import Scale, Source, paths_of, write_files
-from judge_audit.tables.scales import declared_scales
+from judge_audit.tables.scales import USUAL_TOPS, declared_scales
 
 if TYPE_CHECKING:
     from judge_audit.judges.rubrics import Rubrics
 
 MOST_UNITS = 100_000
 """The largest batch."""
-_USUAL_TOPS = (1, 5, 7, 10, 100)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -207,7 +206,7 @@ def _require_sure_scales(campaign: Campaign, scale: Scale) -> None:
     rated_by_humans = pool.units["dimension"].iloc[campaign.table_votes["unit"]].unique()
     sure = {*declared_scales(scale, pool.scales), *campaign.manifest.scales, *rated_by_humans}
     for name, (low, high) in pool.scales.items():
-        if name not in sure and low >= 0 and high not in _USUAL_TOPS:
+        if name not in sure and low >= 0 and high not in USUAL_TOPS:
             raise InputError(
                 f"The judges' scores for {name} go up to {high:g}, which may not be the top of the scale that "
                 f"annotators should use. Give the scale, as in --scale {low:g}-{high:g}."

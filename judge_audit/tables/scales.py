@@ -19,7 +19,7 @@ Scale: TypeAlias = str | Ends | Sequence[str] | Mapping[str, str | Ends] | None
 
 _NUMBER = r"\s*(-?\d+(?:\.\d+)?)\s*"
 _FEW = 0.05
-_USUAL_TOPS = (1, 5, 7, 10, 100)
+USUAL_TOPS = (1, 5, 7, 10, 100)
 
 
 class Tally(NamedTuple):
@@ -131,7 +131,7 @@ def _shared(own: Ends, least: float, widest_first: Sequence[Ends]) -> Ends:
     """Another dimension's scale, where this one only lacks its ends. Pass/fail is never widened."""
     low, high = own
     slack = high + 1 if least > 1 else max(1, high // 4)  # no whole scale starts above 1
-    reach = high if high in _USUAL_TOPS else high + slack
+    reach = high if high in USUAL_TOPS else high + slack
     for other_low, other_high in widest_first:
         if own != (0, 1) and low - 1 <= other_low <= low and high <= other_high <= reach:
             return other_low, other_high
@@ -140,7 +140,7 @@ def _shared(own: Ends, least: float, widest_first: Sequence[Ends]) -> Ends:
 
 def _without_codes(tally: Tally, tops_with_zeros: Collection[float]) -> Tally:
     """Set aside values, such as 99, −1 or a few 0s among 1-5, that tools write for "no score"."""
-    for top in _USUAL_TOPS:
+    for top in USUAL_TOPS:
         if _codes_above(tally, top):
             tally = tally.without(tally.values > top)
             break

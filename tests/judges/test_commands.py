@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 import pytest
 
-from tests.judges.fixtures import says
+from tests.judges.fixtures import fails, says
 
 # One interpreter imports the library, then forks a run for each line that it reads. A run sends itself
 # SIGKILL a moment after its nth call begins, so that a busy machine cannot make the kill come late.
@@ -125,3 +125,12 @@ def test_options_reach_the_server(cli, mock_server, items, tmp_path):
     assert {(request["temperature"], request["top_p"]) for request in mock_server.requests} == {(0.5, 0.9)}
     assert len({(request["model"], request["seed"]) for request in mock_server.requests}) == 16
     assert pd.read_json(tmp_path / "r.jsonl", lines=True)["expected"].tolist() == pytest.approx([10 / 3] * 16)
+
+
+def test_a_run_in_which_every_row_fails_does_not_exit_as_done(cli, mock_server, tmp_path):
+    mock_server.answer = lambda prompt: fails(400)
+    (tmp_path / "pairs.csv").write_text("pair,prompt,response_a,response_b\n1,Why?,Yes,No\n")
+    result = cli(
+        "compare", tmp_path / "pairs.csv", "--model", "mock", "--base-url", mock_server.url, "--out", tmp_path / "v.csv"
+    )
+    assert (result.status, result.err) == (2, "Error: Every row has failed, for the reasons above.\n")
