@@ -14,6 +14,7 @@ LEAST_UNITS = 20
 LEAST_SOURCES = 5
 MOST_FAILED = 0.2
 _MOST_GROWTH = 50
+_CONSTANT_LABELS = "The humans gave every unit the same score."
 _MEASURE = (
     "Agreement is quadratic-weighted kappa between the judge and one human, after the judge's constant offset is "
     "removed: 0 is chance, and 1 is the same ordering and spread. It is not checked where the humans agree so little "
@@ -38,15 +39,14 @@ def rule_in_words(bar: float, measure: str = _MEASURE) -> str:
     )
 
 
-def apply_rule(table: pd.DataFrame, bar: float) -> pd.DataFrame:
+def apply_rule(table: pd.DataFrame, bar: float, constant_labels: str = _CONSTANT_LABELS) -> pd.DataFrame:
     """Add `status`, `reason` and `more_labels`, from the agreement, `failed` and the humans' own `ceiling`."""
-    verdicts = pd.DataFrame(
-        [_verdict(row, bar) for row in table.itertuples()], table.index, ["status", "reason", "more_labels"]
-    )
+    rows = [_verdict(row, bar, constant_labels) for row in table.itertuples()]
+    verdicts = pd.DataFrame(rows, table.index, ["status", "reason", "more_labels"])
     return pd.concat([table, verdicts.astype({"more_labels": "Int64"})], axis=1)
 
 
-def _verdict(row: Any, bar: float) -> tuple[str, str, int | None]:
+def _verdict(row: Any, bar: float, constant_labels: str) -> tuple[str, str, int | None]:
     if row.failed == 1:
         return "fail", "None of its calls gave a score.", None
     if not row.units > 0:
@@ -55,7 +55,7 @@ def _verdict(row: Any, bar: float) -> tuple[str, str, int | None]:
         have = f"{row.units:.0f} labelled units in {row.sources:.0f} sources"
         return "not checked", f"It has {have}, and needs {LEAST_UNITS} in {LEAST_SOURCES}.", None
     if row.human_sd == 0:
-        return "not checked", "The humans gave every unit the same score.", None
+        return "not checked", constant_labels, None
     if row.judge_sd == 0:
         return "fail", "It gave every labelled unit the same score.", None
     if row.agreement_low > bar:

@@ -7,13 +7,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from judge_audit.audit.rule import LEAST_SOURCES
 from judge_audit.errors import InputError, listing, require_choice
 from judge_audit.measure.arrays import Floats, Ints, codes_of, combine, means_by
 from judge_audit.tables import Scale, Source, read_items, read_ratings, scales_of
+from judge_audit.tables.source import as_list
 
 MOST_JUDGES = 200
 _MOST_SLICE_LEVELS = 30
-_NOT_SLICES = ["item", "source_id", "source", "output", "reference"]
+_NOT_SLICES = ["item", "dimension", "source_id", "source", "output", "reference"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +58,12 @@ class Study:
         _check_raters(rows, reference)
 
         described = None if items is None else read_items(items)
-        joined = pd.DataFrame({"item": rows["item"].cat.categories})
-        if described is not None:
-            unsourced = described["source_id"].equals(described["item"])
-            joined = joined.merge(described.drop(columns=["source_id"] * unsourced), how="left")
-        for name in rows.columns.intersection(["source_id", "system"]).difference(joined.columns):
-            joined[name] = _by_item(rows, name)
-        joined["source_id"] = joined.get("source_id", joined["item"]).fillna(joined["item"])
+        joined = _rated_items(rows, described)
         units = rows[["item", "dimension"]].iloc[example].reset_index(drop=True)
         units["item_row"] = _codes(units["item"])
         units["cluster"] = codes_of(joined["source_id"])[units["item_row"]]
         listed = None if described is None else pd.Index(described["item"])
-        return cls(rows, _average_runs(rows), units, joined, listed, dict(sorted(scales.items())), reference)
+        return cls(rows, _unit_ratings(rows), units, joined, listed, dict(sorted(scales.items())), reference)
 
     @cached_property
     def humans(self) -> pd.DataFrame:
@@ -117,7 +113,7 @@ class Study:
     def judges_named(self, names: Sequence[str]) -> list[str]:
         """The judges that these names mean. A rater's own name stands for all of its protocols."""
         found = []
-        for name in [names] if isinstance(names, str) else names:
+        for name in as_list(names):
             protocols = [judge for judge in self.judges if judge.startswith(f"{name} (")]
             if name in self.judges or not protocols:
                 require_choice("judge", name, self.judges)
@@ -151,6 +147,34 @@ def _codes(values: pd.Series) -> Ints:
     return values.cat.codes.to_numpy(int)
 
 
+def _rated_items(rows: pd.DataFrame, described: pd.DataFrame | None) -> pd.DataFrame:
+    """A row per rated item. Its source and system come from the items table, or else from the ratings."""
+    items = pd.DataFrame({"item": rows["item"].cat.categories})
+    if described is not None:
+        if described["source_id"].equals(described["item"]):  # the reader's stand-in for a missing column
+            described = described.drop(columns="source_id")
+        items = items.merge(described, how="left")
+    for name in rows.columns.intersection(["source_id", "system"]):
+        if name not in items:
+            items[name] = _by_item(rows, name)
+        elif items[name].hasnans:
+            items[name] = items[name].fillna(_by_item(rows, name))
+    if "source_id" not in items or items["source_id"].hasnans:
+        implied = _implied_sources(items)
+        items["source_id"] = items.get("source_id", implied).fillna(implied)
+    return items
+
+
+def _implied_sources(items: pd.DataFrame) -> pd.Series:
+    """Items with the same source text share a source, named after the first of them.
+
+    A handful of texts over the whole table is a common instruction or the name of a data set, so it groups nothing.
+    """
+    if "source" not in items or items["source"].nunique() < LEAST_SOURCES:
+        return items["item"]
+    return items.groupby("source")["item"].transform("first").fillna(items["item"])
+
+
 def _by_item(rows: pd.DataFrame, name: str) -> pd.Series:
     """A column of the ratings that describes items. It is blank where an item's rows differ."""
     values = rows[name].astype("str").groupby(rows["item"])
@@ -173,9 +197,14 @@ def _check_raters(rows: pd.DataFrame, reference: str | None) -> None:
         require_choice("human rater_group", reference, sorted(rows["rater_group"][human].unique()))
 
 
-def _average_runs(rows: pd.DataFrame) -> pd.DataFrame:
+def _unit_ratings(rows: pd.DataFrame) -> pd.DataFrame:
     columns = ["unit", "item", "dimension", "rater", "panel", "rater_group", "score", "weight"]
     scored = rows.loc[rows["score"].notna(), columns]
-    cell, example = combine(scored["unit"].to_numpy(), _codes(scored["rater"]))
+    return average_runs(scored, scored["unit"].to_numpy(), _codes(scored["rater"]))
+
+
+def average_runs(scored: pd.DataFrame, *codes: Ints) -> pd.DataFrame:
+    """One row for each combination of codes, with the mean score and weight of its runs."""
+    cell, example = combine(*codes)
     means = {name: means_by(cell, scored[name]) for name in ("score", "weight")}
     return scored.iloc[example].assign(**means).reset_index(drop=True)

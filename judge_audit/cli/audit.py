@@ -78,7 +78,12 @@ def audit(
 
 
 def own_systems(own: list[str] | None) -> dict[str, list[str]]:
-    return {judge: systems.split(",") for judge, systems in mapping(own).items()}
+    """A judge that is named twice has the systems of both."""
+    systems: dict[str, list[str]] = {}
+    for setting in own or ():
+        [(judge, named)] = mapping([setting]).items()
+        systems.setdefault(judge, []).extend(named.split(","))
+    return systems
 
 
 def enforce(faults: list[str]) -> None:

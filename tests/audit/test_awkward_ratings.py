@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import judge_audit as ja
+from judge_audit.audit.study import Study
 from judge_audit.demo.panel import simulate_panel
 
 
@@ -166,3 +167,38 @@ def test_any_small_panel_gets_a_report(panel):
 def test_labels_that_match_no_judged_unit_are_diagnosed(ratings, audit):
     dimension = ratings["dimension"].mask(ratings["panel"] == "human", ratings["dimension"].str.title())
     assert "A human rated item 's000-atlas' on 'Accuracy'" in audit(ratings.assign(dimension=dimension)).out
+
+
+def test_items_with_one_source_text_share_a_source(ratings):
+    items = simulate_panel(sources=20)[1]
+    named = ja.audit_panel(ratings, items, predictor=False)
+    implied = ja.audit_panel(ratings, items.drop(columns="source_id"), predictor=False)
+    pd.testing.assert_frame_equal(implied.statuses, named.statuses)
+    instruction = items.drop(columns="source_id").assign(source="Write a poem.")
+    assert Study.of(ratings, instruction).units["cluster"].nunique() == len(items)
+
+
+def test_items_that_the_items_table_lacks_keep_the_source_in_their_ratings(ratings):
+    items = simulate_panel(sources=20)[1]
+    study = Study.of(ratings.merge(items[["item", "source_id", "system"]]), items[:40])
+    assert study.items["source_id"].tolist() == items["source_id"].tolist()
+    assert study.items["system"].tolist() == items["system"].tolist()
+
+
+def test_a_dimension_column_of_the_items_is_not_taken_for_the_rated_dimensions(ratings):
+    items = simulate_panel(sources=20)[1].assign(dimension=["tall", "wide"] * 40)
+    result = ja.audit_panel(ratings, items, predictor=False)
+    assert set(result.gaps.query("slice == 'dimension'")["level"]) == set(ratings["dimension"])
+    assert result.gate_faults("steady", "clarity") == result.gate_faults(["steady"], ["clarity"])
+
+
+def test_a_judge_may_be_given_its_own_systems_one_option_at_a_time(ratings, audit):
+    frame = ratings.merge(simulate_panel(sources=20)[1][["item", "system"]])
+    result = audit(frame, "--own", "steady=atlas", "--own", "steady=birch")
+    assert {row["own_units"] for row in result.summary["self_preference"]} == {40}
+
+
+def test_repeating_a_run_does_not_shrink_the_errors_of_a_rasch_fit(ratings):
+    thrice = pd.concat([ratings.assign(run=run) for run in range(3)])
+    pd.testing.assert_frame_equal(ja.fit_rasch(thrice).raters, ja.fit_rasch(ratings).raters, atol=1e-6)
+    assert len(ja.fit_rasch(thrice, facets="run").residuals) == len(thrice)

@@ -107,3 +107,13 @@ def test_the_command_works_with_no_labels_and_gates_with_them(simulated, cli, tm
     assert list(pd.read_csv(tmp_path / "out/judges.csv"))[:4] == ["backbone", "protocol", "accuracy", "flip_rate"]
     ja.write_table(pairs.assign(pair="other " + pairs["pair"]), tmp_path / "pairs.csv")
     assert "is in the pairs table" in cli(*command).err
+
+
+def test_labels_that_all_name_one_side_give_accuracy_and_say_what_to_do(simulated):
+    pairs, verdicts = simulated
+    chosen = pairs[pairs["label"] == "a"]
+    audit = ja.audit_pairs(verdicts[verdicts["pair"].isin(chosen["pair"])], chosen)
+    assert (audit.judges["accuracy"] > 0.5).all()
+    assert audit.gate_faults("large") == ["large: not checked"]
+    assert audit.findings()[0].headline == "No judge can pass or fail yet."
+    assert "Swap the two responses" in audit.findings()[0].detail

@@ -130,3 +130,11 @@ def test_ratings_from_other_judges_are_refused(audit, panel):
 def test_too_few_of_the_judges_are_refused(audit, panel):
     with pytest.raises(ja.InputError, match="scores from 3 of the predictor's judges"):
         ja.predict_hard(audit.prediction.predictor, panel[1], panel[0].query("rater in ['steady', 'harsh']"))
+
+
+def test_predictions_never_replace_the_predictor_in_an_audits_folder(audit, panel, cli, tmp_path):
+    stored = tmp_path / "predictor.json"
+    stored.write_text(audit.prediction.predictor.model_dump_json())
+    ja.write_table(panel[1][:8], tmp_path / "items.csv")
+    assert cli("predict", tmp_path, tmp_path / "items.csv", "--out", stored).status == 2
+    assert json.loads(stored.read_text())["kind"] == "hard-case-predictor"

@@ -35,9 +35,11 @@ def system_ranks(ballots: Ballots, best: pd.DataFrame) -> pd.DataFrame:
     """The systems' Bradley–Terry ranks by each backbone's best protocol, beside the humans' on the same pairs."""
     models = ballots.pairs.reindex(columns=["model_a", "model_b"]).astype("str")
     codes, systems = pd.factorize(pd.concat([models["model_a"], models["model_b"]]), sort=True)
+    if not 1 < len(systems) <= MOST_SYSTEMS:
+        return pd.DataFrame()
     a, b = codes.reshape(2, -1)
     tables = [pd.DataFrame()]
-    for expert, backbone in zip(best.index, best["backbone"], strict=True) if 1 < len(systems) <= MOST_SYSTEMS else ():
+    for expert, backbone in zip(best.index, best["backbone"], strict=True):
         decision = ballots.decision[:, expert]
         rows = (a >= 0) & (b >= 0) & (a != b) & ~np.isnan(decision)
         labelled = rows & ~np.isnan(ballots.label)

@@ -48,7 +48,8 @@ def _trust(audit: PairsAudit) -> Iterator[Finding]:
     judges, names = audit.judges, audit.names
     checked = judges[(judges["status"] != "not checked") & judges["accuracy"].notna()]
     if checked.empty:
-        yield Finding("Accuracy is not checked.", judges["reason"].iloc[0], "warning")
+        what = "Accuracy is not checked." if "accuracy" in audit.not_checked else "No judge can pass or fail yet."
+        yield Finding(what, judges["reason"].iloc[0], "warning")
         return
     best = checked.iloc[0]
     accuracy = with_interval(best["accuracy"], best["accuracy_low"], best["accuracy_high"], ".1%")

@@ -13,6 +13,10 @@ from judge_audit.measure.arrays import Floats, ratio, sums_by
 from judge_audit.measure.orders import signs
 
 BINS = 5
+_ONE_SIDED = (
+    "Every label names the same side, so skill cannot be told from a liking for that side. "
+    "Swap the two responses, with their label and verdicts, in half of the pairs."
+)
 
 
 def judge_table(ballots: Ballots, own_systems: Mapping[str, Sequence[str]], bar: float) -> pd.DataFrame:
@@ -42,9 +46,8 @@ def judge_table(ballots: Ballots, own_systems: Mapping[str, Sequence[str]], bar:
         tied_for_best=tied_for_best(draws),
         best_protocol=np.concatenate([tied_for_best(draws[:, rows]) for rows in backbones]),
     )
-    table = (
-        apply_rule(table, bar).drop(columns=["judge_sd", "human_sd", "ceiling"]).rename(columns={"units": "labelled"})
-    )
+    table = apply_rule(table, bar, constant_labels=_ONE_SIDED)
+    table = table.drop(columns=["judge_sd", "human_sd", "ceiling"]).rename(columns={"units": "labelled"})
     first = ["backbone", "protocol", "accuracy", "flip_rate", "status", "reason"]
     return table[[*first, *table.columns.drop(first)]].sort_values("accuracy", ascending=False, kind="stable")
 

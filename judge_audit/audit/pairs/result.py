@@ -12,6 +12,7 @@ from judge_audit.audit.rule import rule_in_words
 from judge_audit.errors import require_choice
 from judge_audit.measure.subsets import effective_count
 from judge_audit.report import Analysis, Finding, Grid, Section, count, readable
+from judge_audit.tables.source import as_list
 
 MEASURE = (
     "Agreement is kappa between a judge's decisions and the humans' labels: 0 is chance, and where the labels are "
@@ -69,6 +70,7 @@ class PairsAudit(Analysis):
 
     def gate_faults(self, backbones: Sequence[str] = ()) -> list[str]:
         """Why these backbones do not pass under all of their protocols. By default it is every backbone."""
+        backbones = as_list(backbones)
         for backbone in backbones:
             require_choice("backbone", backbone, self.judges["backbone"].unique())
         gated = self.judges["backbone"].isin(backbones or self.judges["backbone"])

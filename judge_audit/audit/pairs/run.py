@@ -11,6 +11,7 @@ from judge_audit.audit.pairs.result import PairsAudit
 from judge_audit.audit.rule import BAR, check_bar
 from judge_audit.errors import require_choice
 from judge_audit.tables import Source, paths_of, read_pairs, read_verdicts
+from judge_audit.tables.source import as_list
 
 
 def audit_pairs(
@@ -35,7 +36,7 @@ def audit_pairs(
     """
     check_bar(bar)
     ballots = Ballots.of(read_verdicts(verdicts), read_pairs(pairs))
-    own = {name: [given] if isinstance(given, str) else list(given) for name, given in (own_systems or {}).items()}
+    own = {name: as_list(given) for name, given in (own_systems or {}).items()}
     models = ballots.pairs.filter(["model_a", "model_b"]).melt()["value"].dropna() if own else pd.Series()
     for backbone, systems in own.items():
         require_choice("backbone", backbone, ballots.experts["backbone"].unique())

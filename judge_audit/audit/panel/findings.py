@@ -27,7 +27,7 @@ def _data(audit: PanelAudit) -> Iterator[Finding]:
         detail = "Nothing tells the items or the raters apart, so nothing can be measured."
         yield Finding(f"Every score is the same: {scores.iloc[0]:g}.", detail, "bad")
     if unlisted:
-        detail = f"Such as {listing(unlisted, 3)}. Each counts as its own source, and has no text."
+        detail = f"Such as {listing(unlisted, 3)}. They have no text, and only the ratings can give their source."
         yield Finding(f"The items table lacks {count(len(unlisted), 'rated item')}.", detail, "warning")
 
 
@@ -126,7 +126,9 @@ def _best(audit: PanelAudit, table: pd.DataFrame, name_ties: bool = True) -> str
     ranked = ranked.sort_values("agreement", ascending=False)
     best = next(_rows(ranked))
     figure = with_interval(best.agreement, best.agreement_low, best.agreement_high)
-    words = f"The highest agreement is {figure}, by {best.judge}" + f" on {best.dimension}" * (not name_ties)
+    words = f"The highest agreement is {figure}, by {best.judge}"
+    if not name_ties:
+        words += f" on {best.dimension}"
     humans = audit.human_agreement.merge(ranked[["reference", "dimension"]].head(1))
     words += f"; two humans reach {humans['kappa'].iloc[0]:.2f}." if len(humans) else "."
     if len(humans) and humans["kappa"].iloc[0] < best.agreement and best.status != "pass":

@@ -14,6 +14,7 @@ from judge_audit.audit.rule import rule_in_words
 from judge_audit.audit.study import Study
 from judge_audit.errors import require_choice
 from judge_audit.report import Analysis, Finding, Grid, Section, count
+from judge_audit.tables.source import as_list
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -83,6 +84,7 @@ class PanelAudit(Analysis):
 
     def gate_faults(self, judges: Sequence[str] = (), dimensions: Sequence[str] = ()) -> list[str]:
         """Why these judges do not all pass on these dimensions. By default it is all of both."""
+        dimensions = as_list(dimensions)
         for dimension in dimensions:
             require_choice("dimension", dimension, self.study.scales)
         rows = self.statuses[
@@ -126,8 +128,8 @@ class PanelAudit(Analysis):
         table = table.assign(cell=table["status"] + figure.mask(table["agreement"].isna(), ""))
         index = ["reference", "judge"] if self.humans_are_split else ["judge"]
         order = table.groupby(index)[["agreement"]].mean()
-        order["group"] = order.groupby(index[0])["agreement"].transform("max")
-        order = order.sort_values([*["group"] * (len(index) - 1), "agreement"], ascending=False)
+        order["group"] = order.groupby("reference")["agreement"].transform("max") if self.humans_are_split else 0
+        order = order.sort_values(["group", "agreement"], ascending=False)
         cells = table.pivot(index=index, columns="dimension", values="cell").loc[order.index]
         caption = f"Each judge's agreement with one human, offset removed. A pass is surely above {self.bar:g}."
         return Grid(cells.reset_index(allow_duplicates=True), caption)

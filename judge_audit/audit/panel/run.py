@@ -23,6 +23,7 @@ from judge_audit.measure.arrays import Floats
 from judge_audit.measure.rasch import Method
 from judge_audit.progress import progress
 from judge_audit.tables import Scale, Source, paths_of
+from judge_audit.tables.source import as_list
 
 _FIGURES = [
     "units",
@@ -54,8 +55,8 @@ def audit_panel(
     """Find which judges to trust on which dimension, and where none can be trusted.
 
     Args:
-        items: Gives `source_id`, systems, texts and slices. Without `source_id`, items count as independent,
-            and intervals are too narrow if several share a prompt.
+        items: Gives `source_id`, systems, texts and slices. Without `source_id`, items that have the same
+            `source` text share a source, and the rest count as independent.
         reference: The human `rater_group` to trust. By default it is every human.
         bar: The agreement that a judge must surely exceed to pass.
         own_systems: The systems that are each judge's own model, to check self-preference.
@@ -171,7 +172,7 @@ def _own_systems(study: Study, given: Mapping[str, str | Sequence[str]]) -> dict
         raise InputError("Self-preference needs an items table with a `system` column.")
     own: dict[str, list[str]] = {}
     for name, named in given.items():
-        systems = [named] if isinstance(named, str) else list(named)
+        systems = as_list(named)
         for system in systems:
             require_choice("system", system, sorted(study.items["system"].dropna().unique()))
         own |= dict.fromkeys(study.judges_named([name]), systems)

@@ -9,10 +9,12 @@ import pandas as pd
 
 from judge_audit.audit.rasch.coding import Scales, Thresholds, code
 from judge_audit.audit.rasch.result import RaschFit, describe
+from judge_audit.audit.study import average_runs
 from judge_audit.errors import InputError, require_choice
-from judge_audit.measure.arrays import chunks
+from judge_audit.measure.arrays import chunks, codes_of
 from judge_audit.measure.rasch import Method, Ratings, choose_method, estimate
 from judge_audit.tables import Scale, Source, read_ratings, scales_of
+from judge_audit.tables.source import as_list
 
 if TYPE_CHECKING:
     from judge_audit.audit.rasch.anchor import Anchor
@@ -43,6 +45,7 @@ def fit_rasch(
         anchor: An earlier fit, or the file that it saved. Its measures are held, and so are its scales,
             thresholds and method, so that new raters land on its scale.
 
+    Repeated runs are averaged, unless `run` is among the facets.
     Raises `ConvergenceError` rather than return estimates that have not converged.
 
     >>> ratings = pd.DataFrame({"item": [*"aabbccdd"], "rater": ["kind", "harsh"] * 4,
@@ -66,12 +69,16 @@ def fit_rasch(
         frame = frame[frame["panel"] == panel]
     if (failed := frame["score"].isna()).any():
         frame = frame[~failed]
+    facets = as_list(facets)
+    if "run" in frame and frame["run"].nunique() > 1:
+        key = frame.columns.intersection(["item", "dimension", "rater", "protocol", *facets])
+        frame = average_runs(frame, *(codes_of(frame[name]) for name in key))
     return fit_scored(
         frame,
         scales,
         method=method,
         thresholds=thresholds,
-        facets=[facets] if isinstance(facets, str) else facets,
+        facets=facets,
         interactions=interactions,
         ordered=ordered,
         anchor=earlier,
