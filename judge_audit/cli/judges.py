@@ -116,5 +116,5 @@ def _finish(judged: Any, out: Path | None) -> None:
         terminal.say(f"Wrote {out}")
     if not judged.complete:
         raise IncompleteError("Some rows are missing. Run the same command again to fill them.")
-    if not judged.dry_run and len(judged.table) and judged.table["failure"].notna().all():
-        raise InputError("Every row has failed, for the reasons above.")
+    if not judged.dry_run and len(judged.table) and judged.table["failure"].str.startswith("rejected").all():
+        raise InputError("The server rejected every request, for the reasons above.")

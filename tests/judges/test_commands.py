@@ -127,10 +127,10 @@ def test_options_reach_the_server(cli, mock_server, items, tmp_path):
     assert pd.read_json(tmp_path / "r.jsonl", lines=True)["expected"].tolist() == pytest.approx([10 / 3] * 16)
 
 
-def test_a_run_in_which_every_row_fails_does_not_exit_as_done(cli, mock_server, tmp_path):
+def test_a_run_in_which_every_request_is_rejected_does_not_exit_as_done(cli, mock_server, tmp_path):
     mock_server.answer = lambda prompt: fails(400)
     (tmp_path / "pairs.csv").write_text("pair,prompt,response_a,response_b\n1,Why?,Yes,No\n")
     result = cli(
         "compare", tmp_path / "pairs.csv", "--model", "mock", "--base-url", mock_server.url, "--out", tmp_path / "v.csv"
     )
-    assert (result.status, result.err) == (2, "Error: Every row has failed, for the reasons above.\n")
+    assert (result.status, result.err) == (2, "Error: The server rejected every request, for the reasons above.\n")

@@ -214,7 +214,7 @@ def test_the_key_reaches_the_server_and_no_file_or_log(status, cli, mock_server,
     pairs.to_csv(tmp_path / "pairs.csv")
     options = ["--base-url", mock_server.url, "--store", tmp_path / "store", "--retries", 1]
     run = cli("compare", tmp_path / "pairs.csv", "--model", "mock", "--out", tmp_path / "out.csv", *options)
-    assert run.status == {200: 0, 400: 0, 401: 2, 500: 3}[status]
+    assert run.status == {200: 0, 400: 2, 401: 2, 500: 3}[status]
     assert mock_server.requests[0]["authorization"] == f"Bearer {KEY}"
     assert KEY not in run.out + run.err + caplog.text
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
