@@ -1,14 +1,20 @@
 """The errors that the library raises on purpose, each with the command's exit status."""
 
+import re
 from collections.abc import Iterable
 from importlib.util import find_spec
 from itertools import islice
+
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class JudgeAuditError(Exception):
     """Base of every error whose message is meant for the user."""
 
     exit_status = 2
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
 
 
 class InputError(JudgeAuditError, ValueError):
@@ -54,3 +60,12 @@ def listing(values: Iterable[object], most: int = 5) -> str:
     shown = ", ".join(str(value) for value in islice(rest, most))
     hidden = sum(1 for _ in rest)
     return f"{shown} and {hidden:,} more" if hidden else shown
+
+
+def printable(text: str) -> str:
+    r"""Text with its control codes spelt out, so that a name or a cell cannot command the terminal.
+
+    >>> print(printable("\x1b[2Jgpt"))
+    \x1b[2Jgpt
+    """
+    return _CONTROL_CODES.sub(lambda code: ascii(code[0])[1:-1], text)

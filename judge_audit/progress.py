@@ -1,9 +1,12 @@
-"""Progress bars on standard error. They show on a terminal only, and vanish when the work ends."""
+"""What a run says on standard error as it goes: notices, and bars that show on a terminal only."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+from judge_audit.errors import printable
 
 _showing: ContextVar[bool] = ContextVar("showing", default=False)
 
@@ -27,3 +30,8 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[[i
             yield lambda steps: bar.advance(task, steps)
     finally:
         _showing.reset(token)
+
+
+def notice(message: str, level: int = logging.WARNING) -> None:
+    """Say how an input was taken, through the logger `judge_audit`. The command shows every notice."""
+    logging.getLogger("judge_audit").log(level, "%s", printable(message))

@@ -1,6 +1,6 @@
 """A campaign's folder.
 
-campaign.json         the settings, and the list of batches; replacing it commits a batch
+campaign.json         the settings, and the list of batches
 batch-001.csv         what was picked, with what chance and why
 send/                 the blind task files: the only part that annotators may see
 private/labels.csv    the labels that came back
@@ -8,8 +8,7 @@ private/001/          the tables, the key and each unit's history, as of the lat
 """
 
 import os
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,11 +27,14 @@ from judge_audit.annotation.ratings import Ratings
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Floats
 from judge_audit.tables import (
+    Files,
     read_items,
     read_pairs,
     read_ratings,
     read_table,
     read_verdicts,
+    recover,
+    refuse_taken,
     scales_of,
     write_files,
 )
@@ -123,7 +125,7 @@ class Campaign:
         folder = Path(folder)
         cls.require(folder)
         manifest = read_stored(folder / MANIFEST, Manifest, "a campaign")
-        state = _state(folder, len(manifest.batches))
+        state = folder / _state(len(manifest.batches))
         material = _read_material(state, manifest)
         ledger, key = read_table(state / "units.parquet", _LEDGER), read_table(state / "key.parquet", _KEY)
         labels = read_table(folder / LABELS_FILE, LABELS) if (folder / LABELS_FILE).exists() else blank(LABELS)
@@ -201,8 +203,9 @@ class Campaign:
         patterns = MANIFEST, "batch-*", "send/*", "private/**/*"
         return tuple(path for pattern in patterns for path in self.folder.glob(pattern))
 
-    def save(self) -> None:
-        """Store a new batch. Until `campaign.json` is replaced, the earlier state is the one that counts."""
+    def save(self, batch_files: Files, inputs: Sequence[Path] = ()) -> None:
+        """Store a new batch with its files, all at once. Those files replace nothing."""
+        refuse_taken(self.folder, batch_files, inputs)
         number, history = len(self.manifest.batches), self.history
         ledger = self.pool.units.assign(
             joined=history.joined,
@@ -212,9 +215,10 @@ class Campaign:
         )
         key = self.key.astype({"swapped": np.int8})
         tables = {**self.material.tables(), "units.parquet": ledger, "key.parquet": key}
-        write_files(_state(self.folder, number), tables)
-        write_files(self.folder, {MANIFEST: self.manifest.model_dump_json(indent=2)})
-        shutil.rmtree(_state(self.folder, number - 1), ignore_errors=True)
+        state = {f"{_state(number)}/{name}": table for name, table in tables.items()}
+        outdated = [f"{_state(number - 1)}/{path.name}" for path in (self.folder / _state(number - 1)).glob("*")]
+        files = {**batch_files, **state, MANIFEST: self.manifest.model_dump_json(indent=2)}
+        write_files(self.folder, files, inputs, removed=outdated)
 
 
 def exists(folder: Folder) -> bool:
@@ -226,6 +230,7 @@ def exists(folder: Folder) -> bool:
 def changing(folder: Folder) -> Iterator[None]:
     """Hold the campaign's lock, so that two commands at once cannot lose each other's work."""
     with FileLock(Path(folder, "private", "lock")):
+        recover(Path(folder))
         yield
 
 
@@ -243,8 +248,8 @@ def begin(folder: Path, identifier: str, material: Material) -> Campaign:
     return Campaign(folder, manifest, material, History.empty(len(material.pool)), key, blank(LABELS))
 
 
-def _state(folder: Path, number: int) -> Path:
-    return folder / "private" / f"{number:03}"
+def _state(number: int) -> str:
+    return f"private/{number:03}"
 
 
 def _read_material(state: Path, manifest: Manifest) -> Material:

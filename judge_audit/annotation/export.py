@@ -1,7 +1,6 @@
 """A campaign's labels as a weighted ratings or pairs table."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,8 @@ from judge_audit.annotation.pairs import Pairs
 from judge_audit.annotation.ratings import Ratings
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Floats
-from judge_audit.tables import refuse_overwrite, write_table
+from judge_audit.tables import OutputTable
+from judge_audit.tables.digests import with_digests
 
 _SIDES = np.array(["b", "tie", "a"])
 
@@ -34,13 +34,27 @@ def export_labels(
     else:
         table = _ratings(state, state.material, weights, complete)
     if out is not None:
-        refuse_overwrite([Path(out)], state.paths())
-        write_table(table, out)
+        _earlier_export(table).save(table, out, state.paths())
     return table
+
+
+def _earlier_export(table: pd.DataFrame) -> OutputTable:
+    """Labels only grow, so an earlier export of a campaign has no row that the new one lacks."""
+    key = ["pair"] if "human_voters" in table else ["item", "dimension", "rater", "protocol", "run"]
+    exported = pd.MultiIndex.from_frame(table[key])
+    always = ["label", "human_voters", "draw"] if "human_voters" in table else ["score", "panel", "rater_group"]
+    return OutputTable(
+        "annotate labels",
+        columns=[*key, *always, "weight"],
+        optional=list(table.columns),
+        own_rows=lambda rows: pd.Series(pd.MultiIndex.from_frame(rows[key]).isin(exported), rows.index),
+    )
 
 
 def _ratings(campaign: Campaign, material: Ratings, weights: Floats, complete: bool) -> pd.DataFrame:
     own = material.rows(campaign.own_votes, weights)
+    if material.items is not None:
+        own = with_digests(own, material.items)
     if not complete:
         return own
     kept = campaign.table_votes

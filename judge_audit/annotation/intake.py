@@ -16,6 +16,7 @@ from judge_audit.errors import InputError, listing
 from judge_audit.measure.orders import signs
 from judge_audit.report import Finding, count
 from judge_audit.tables import Source, paths_of, read_checked, write_files
+from judge_audit.tables.cells import meaning
 from judge_audit.tables.schemas import SIDES, Column, Schema
 
 Complaint: TypeAlias = Callable[[pd.Series, str, str], InputError]
@@ -108,11 +109,15 @@ def _read_export(path: Path, answer: Column) -> tuple[pd.DataFrame, Complaint]:
         )
 
     typed = rows[answer.name]
-    rows[answer.name] = typed.str.lower() if answer.choices else pd.to_numeric(typed, errors="coerce")
+    rows[answer.name] = _sides(typed) if answer.choices else pd.to_numeric(typed, errors="coerce")
     usable = rows[answer.name].isin(answer.choices) if answer.choices else rows[answer.name].notna()
     if (bad := ~usable & rows["skip"].isna()).any():
         raise complain(bad, answer.name, "is no answer. Label with the config that came with the batch.")
     return rows, complain
+
+
+def _sides(typed: pd.Series) -> pd.Series:
+    return typed.map(lambda answer: meaning(answer, SIDES), na_action="ignore").astype("str")
 
 
 def _answers(campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annotator: str | None) -> pd.DataFrame:

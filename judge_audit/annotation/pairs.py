@@ -62,8 +62,10 @@ class Pairs:
             group_means(rows["value"].to_numpy(float), rows["unit"].to_numpy(int), len(self.pairs))
             for rows in (votes, self.votes)
         )
-        given = signs(self.pairs["label"]) if "label" in self.pairs else np.sign(now)
-        side: Floats = np.where((now == before) & ~np.isnan(given), given, np.sign(now))
+        mostly_ties = group_means(np.asarray(votes["value"] == 0, float), votes["unit"].to_numpy(int), len(now)) > 0.5
+        voted = np.where(mostly_ties, 0, np.sign(now))
+        given = signs(self.pairs["label"]) if "label" in self.pairs else voted
+        side: Floats = np.where((now == before) & ~np.isnan(given), given, voted)
         return (side + 1) / 2
 
     def texts(self, units: Ints, swapped: Bools) -> pd.DataFrame:

@@ -16,11 +16,11 @@ from judge_audit.annotation.history import Draw
 from judge_audit.annotation.material import read_material, renew, start
 from judge_audit.annotation.people import spellings
 from judge_audit.annotation.ratings import Ratings
-from judge_audit.annotation.tasks import check_annotators, make_key, write_tasks
+from judge_audit.annotation.tasks import check_annotators, make_key, task_files
 from judge_audit.errors import InputError, require_choice
 from judge_audit.measure.arrays import Ints
 from judge_audit.report import Finding, count
-from judge_audit.tables import Scale, Source, paths_of, write_files
+from judge_audit.tables import Scale, Source, paths_of
 from judge_audit.tables.scales import USUAL_TOPS, declared_scales
 
 if TYPE_CHECKING:
@@ -162,10 +162,9 @@ def send(
 
     number = len(campaign.manifest.batches)
     shown = key.drop(columns=["batch", "sheet"])
-    write_files(campaign.folder, {f"batch-{number:03}.csv": picks, f"batch-{number:03}.key.csv": shown}, inputs)
-    files = write_tasks(campaign, key)
-    campaign.save()
-    return Batch(number, goal, picks, shown, tuple(files))
+    tasks = task_files(campaign, key)
+    campaign.save({f"batch-{number:03}.csv": picks, f"batch-{number:03}.key.csv": shown, **tasks}, inputs)
+    return Batch(number, goal, picks, shown, tuple(campaign.folder / name for name in tasks))
 
 
 def _check(goal: str, budget: int, overlap: float | None, uniform_share: float | None, seed: int) -> None:

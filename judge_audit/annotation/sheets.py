@@ -1,28 +1,28 @@
 """The spreadsheet that an annotator fills in."""
 
+import io
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
-from openpyxl import load_workbook
+from openpyxl import Workbook, load_workbook
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from judge_audit.tables import replacing, write_table
+from judge_audit.tables.workbook import workbook_bytes
 
 _LONGEST_CELL = 16_000  # half of Excel's limit, which counts an emoji as two
 _WIDTHS = {"task": 16, "annotator": 12, "question": 30, "score": 9, "label": 9, "skip": 9, "note": 24}
 _LINE, _TALLEST_ROW = 15, 400
 
 
-def write(path: Path, tasks: pd.DataFrame, answer: str, choices: Sequence[tuple[str, ...]]) -> Path:
-    """Write tasks with empty columns for the answer, a skip and a note. `choices` are those of each row."""
+def workbook(tasks: pd.DataFrame, answer: str, choices: Sequence[tuple[str, ...]]) -> bytes:
+    """The tasks, with empty columns for the answer, a skip and a note. `choices` are those of each row."""
     table = _split_long_texts(tasks).assign(**{answer: None, "skip": None, "note": None})
-    with replacing(path) as draft:
-        write_table(table, draft)
-        _dress(draft, table, answer, choices)
-    return path
+    book = load_workbook(io.BytesIO(workbook_bytes(table, "The annotators' sheet")))
+    _dress(book, table, answer, choices)
+    book.save(sink := io.BytesIO())
+    return sink.getvalue()
 
 
 def _split_long_texts(tasks: pd.DataFrame) -> pd.DataFrame:
@@ -39,9 +39,8 @@ def _width(texts: pd.Series) -> int:
     return min(max(int(texts.str.len().max()) * _LINE // _TALLEST_ROW, 45), 130)
 
 
-def _dress(path: Path, table: pd.DataFrame, answer: str, choices: Sequence[tuple[str, ...]]) -> None:
+def _dress(book: Workbook, table: pd.DataFrame, answer: str, choices: Sequence[tuple[str, ...]]) -> None:
     """Wrap the texts, mark the cells to fill, and offer each row's choices in a list."""
-    book = load_workbook(path)
     sheet = book.worksheets[0]
     sheet.freeze_panes = "A2"
     widths = {name: _WIDTHS.get(name) or _width(table[name]) for name in table.columns}
@@ -68,4 +67,3 @@ def _dress(path: Path, table: pd.DataFrame, answer: str, choices: Sequence[tuple
     )
     for row, count in enumerate(lines.max(axis="columns"), start=2):
         sheet.row_dimensions[row].height = min(_LINE * (count + 2), _TALLEST_ROW)
-    book.save(path)

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from judge_audit.annotation.overlap import Assignment
 from judge_audit.annotation.pairs import UNNAMED
 from judge_audit.annotation.people import folded
 from judge_audit.errors import InputError
-from judge_audit.tables import write_files
+from judge_audit.tables import Files
 
 _LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
 _MOST_CHOICES = 11
@@ -46,9 +45,9 @@ def make_key(campaign: Campaign, plan: Assignment, annotators: Sequence[str], rn
     return key
 
 
-def write_tasks(campaign: Campaign, key: pd.DataFrame) -> list[Path]:
-    """Write a spreadsheet and Label Studio tasks for each sheet, and the labelling config."""
-    folder, stem = campaign.folder / "send", f"batch-{len(campaign.manifest.batches):03}"
+def task_files(campaign: Campaign, key: pd.DataFrame) -> Files:
+    """A spreadsheet and Label Studio tasks for each sheet, and the labelling config."""
+    stem = f"send/batch-{len(campaign.manifest.batches):03}"
     pool = campaign.pool
     texts = campaign.material.texts(pool.locate(key), key["swapped"].to_numpy())
     choices = {name: _choices(*ends, pool.pairwise) for name, ends in pool.scales.items()}
@@ -60,15 +59,14 @@ def write_tasks(campaign: Campaign, key: pd.DataFrame) -> list[Path]:
 
     config = label_studio.config(list(texts.columns), answer, listed, list(pool.scales.values()))
     files = {f"{stem}.label-studio.xml": config}
-    written = []
+    workbooks = {}
     for sheet, rows in key.groupby("sheet"):
         person = _slug(rows["annotator"].iloc[0]) or ("second" if sheet else "")
         name = f"{stem}-{person}" if person else stem
         own, allowed = tasks.loc[rows.index], [choices[dimension] for dimension in rows["dimension"]]
-        written.append(sheets.write(folder / f"{name}.xlsx", own, answer, allowed))
+        workbooks[f"{name}.xlsx"] = sheets.workbook(own, answer, allowed)
         files[f"{name}.label-studio.json"] = label_studio.tasks(own, allowed if listed else None)
-    write_files(folder, files)
-    return [*written, *(folder / name for name in files)]
+    return {**workbooks, **files}
 
 
 def _choices(low: float, high: float, pairwise: bool) -> tuple[str, ...]:

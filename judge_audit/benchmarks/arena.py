@@ -10,6 +10,8 @@ from judge_audit.errors import InputError, listing
 from judge_audit.measure.arrays import combine, means_by
 from judge_audit.measure.irt.numerics import logistic
 from judge_audit.tables import Source, read_battles, read_checked, read_pairs
+from judge_audit.tables.digests import DIGEST
+from judge_audit.tables.joins import locate
 from judge_audit.tables.schemas import SIDES, Column, Schema
 
 COLUMNS = ["item", "domain", "model_a", "model_b", "probability", "both_bad", "weight"]
@@ -23,6 +25,7 @@ _DECISIONS = Schema(
         Column("pair", required=True),
         Column("decision", required=True, choices=(*SIDES, "abstain", "error")),
         Column("p_a", "number", bounds=(0, 1)),
+        Column(DIGEST),
     ),
 )
 
@@ -112,7 +115,7 @@ def _from_decisions(decisions: Source, pairs: Source) -> pd.DataFrame:
     decided, known = read_checked(decisions, _DECISIONS), read_pairs(pairs)
     if "model_a" not in known or "model_b" not in known:
         raise InputError("The pairs need model_a and model_b columns, which say whose responses were compared.")
-    if (unknown := ~decided.frame["pair"].isin(known["pair"])).any():
+    if (unknown := locate(decided.frame, known, "decisions") < 0).any():
         raise decided.error(
             unknown, "pair", f"is not among the pairs, which have ids such as {listing(known['pair'], 3)}."
         )

@@ -18,8 +18,7 @@ from judge_audit.measure.irt.factors import FactorFit
 from judge_audit.measure.irt.marginal import MarginalFit
 from judge_audit.measure.irt.numerics import logistic
 from judge_audit.measure.irt.population import Population, one_dimensional_population, population_of
-from judge_audit.tables import replacing
-from judge_audit.tables.stored import read_stored
+from judge_audit.tables.stored import read_stored, save_stored
 
 _LARGEST = 1000
 _Numbers = Annotated[list[Annotated[float, pydantic.Field(ge=-_LARGEST, le=_LARGEST)]], pydantic.Field(min_length=1)]
@@ -123,8 +122,7 @@ class Bank:
         return self.content.model_dump_json() + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        with replacing(Path(path)) as draft:
-            draft.write_text(self.to_json(), encoding="utf-8")
+        save_stored(self.to_json(), path, "bank")
 
     @cached_property
     def fingerprint(self) -> str:

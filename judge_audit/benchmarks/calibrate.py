@@ -62,6 +62,8 @@ def calibrate_benchmark(
     every_row = None if responses is None else read_scores(responses)
     table = None if every_row is None else every_row.comparable(condition)
     outside = None if criterion is None else read_table(criterion, CRITERION)
+    if published and arena is None:
+        raise InputError("--published is a way to fit battles, and there are none. Leave it out.")
     if table is None and (condition, baseline, threshold) != (None, None, None):
         raise InputError("--condition, --baseline and --threshold need responses: a table of model, item and score.")
     if threshold is not None and not 0 < threshold < 1:

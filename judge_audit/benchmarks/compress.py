@@ -17,7 +17,7 @@ from judge_audit.measure.irt.short_form import design_short_form
 from judge_audit.measure.splits import grouped_folds
 from judge_audit.progress import progress
 from judge_audit.report import Finding, Grid, count, readable
-from judge_audit.tables import Source, limits, paths_of, read_checked, refuse_overwrite, write_table
+from judge_audit.tables import OutputTable, Source, limits, paths_of, read_checked
 from judge_audit.tables.schemas import Column, Schema
 
 FEWEST_MODELS = 5
@@ -37,6 +37,16 @@ _FORM = Schema(
         Column("intercept", "number", required=True),
         Column("condition"),
     ),
+)
+COMPRESSED = OutputTable(
+    "bench compress", ("item", "domain", "coefficient", "intercept"), ("condition", "unseen_*", "stronger_*")
+)
+SCORED = OutputTable(
+    "bench score",
+    ("model", "score", "missing_items"),
+    ("condition",),
+    key=("model",),
+    finished=lambda rows: rows["score"] != "",
 )
 
 
@@ -58,8 +68,7 @@ class ShortForm:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the items, in the format that the file's name gives."""
-        refuse_overwrite([Path(path)], self.inputs)
-        write_table(self.items, path)
+        COMPRESSED.save(self.items, path, self.inputs)
 
     def findings(self) -> list[Finding]:
         size = f"{len(self.items):,} of {count(self.full_size, 'item')}"

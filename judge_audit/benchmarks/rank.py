@@ -158,8 +158,8 @@ def tell_scores(folder: str | os.PathLike[str], scores: Source | None = None, *,
         changes = {"skipped": state.skipped + rest, "waiting": []} if skip_rest else {"waiting": rest}
         changes["unasked"] = [(model, item) for model, item, _ in active.history if not active.asked[model, item]]
         ranking = replace(active.result(), waiting=len(changes["waiting"]), inputs=paths_of(scores))
-        ranking.save(folder)
-        write_files(folder, {STATE: state.model_copy(update={"told": active.history, **changes}).model_dump_json()})
+        state = state.model_copy(update={"told": active.history, **changes})
+        ranking.save(folder, beside={STATE: state.model_dump_json()})
     return ranking
 
 

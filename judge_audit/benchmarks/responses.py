@@ -13,6 +13,8 @@ from judge_audit.errors import InputError, listing, require_choice
 from judge_audit.measure.arrays import Bools, Floats, Ints, combine, means_by, ratio
 from judge_audit.measure.irt.numerics import Matrix, dense, tally
 from judge_audit.tables import Checked, Source, limits, read_checked, schemas
+from judge_audit.tables.joins import match_ids
+from judge_audit.tables.numbers import without_overshoot
 
 SCHEMA = replace(schemas.RESPONSES, columns=(*schemas.RESPONSES.columns, schemas.Column("source_id")))
 NO_DOMAIN, NO_CONDITION = "all", "default"
@@ -140,6 +142,7 @@ def read_scores(source: Source, any_scale: bool = False) -> Responses:
     score = checked.frame["score"].to_numpy()
     if np.isnan(score).all():
         raise InputError(f"{checked.name} has no scores.")
+    score = score if any_scale else without_overshoot(score, 0, 1)
     if not any_scale and (outside := (score < 0) | (score > 1)).any():
         problem = (
             "is not between 0 (wrong) and 1 (right). Divide partial credit by its maximum. "
@@ -165,7 +168,10 @@ def places_in(known: pd.DataFrame, items: pd.DataFrame) -> Ints:
     sides = known, items
     by_id = all(side["item"].is_unique for side in sides) and any((side["domain"] == NO_DOMAIN).all() for side in sides)
     keys = ["item"] if by_id else ["item", "domain"]
-    return pd.MultiIndex.from_frame(known[keys]).get_indexer(pd.MultiIndex.from_frame(items[keys]))
+    places = pd.MultiIndex.from_frame(known[keys]).get_indexer(pd.MultiIndex.from_frame(items[keys]))
+    if (places < 0).any():
+        match_ids(items["item"], known["item"], ("the responses", "the calibrated items"))
+    return places
 
 
 def examples(items: pd.DataFrame) -> str:

@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
-from judge_audit.cli import annotate, audit, bench, imports, judges, pairs, predict, route, serve
-from judge_audit.errors import JudgeAuditError
+from judge_audit.cli import annotate, audit, bench, imports, judges, pairs, predict, route, serve, terminal
+from judge_audit.errors import JudgeAuditError, printable
 
 app = typer.Typer(
     help="Tell how far to trust LLM judges, and spend judge calls and human labels where they count.",
@@ -49,7 +49,8 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        app(arguments, prog_name="judge-audit")
+        with terminal.showing_notices():
+            app(arguments, prog_name="judge-audit")
     except (JudgeAuditError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, JudgeAuditError) else 2)

@@ -84,9 +84,9 @@ def compress(
     seed: Seed = 0,
 ) -> None:
     """Choose a short form, with weights that estimate the full score."""
-    from judge_audit.tables.files import format_of
+    from judge_audit.benchmarks.compress import COMPRESSED
 
-    format_of(out)
+    COMPRESSED.earlier(out)
     form = ja.compress_benchmark(responses, size, condition=condition, seed=seed)
     form.save(out)
     terminal.show_findings(form.findings())
@@ -103,10 +103,11 @@ def score(
     condition: LikeCalibration = None,
 ) -> None:
     """Estimate full scores from the answers to a short form."""
+    from judge_audit.benchmarks.compress import SCORED
     from judge_audit.report import Grid, readable
 
     scores = ja.score_short_form(form, responses, condition=condition)
-    ja.write_table(scores, out)
+    SCORED.save(scores, out)
     terminal.show_grid(Grid(readable(scores), f"Estimated full scores: {out}", {"score": ".1%"}))
 
 

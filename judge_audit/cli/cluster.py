@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from judge_audit.cli import terminal
-from judge_audit.errors import IncompleteError
+from judge_audit.errors import IncompleteError, InputError
 
 if TYPE_CHECKING:
     from judge_audit.cluster import ClusterRun
@@ -36,3 +36,8 @@ def show_run(run: ClusterRun) -> None:
         terminal.say(line)
     if not run.complete:
         raise IncompleteError("A judge was down, or a cap was reached. Run the same command again to go on.")
+
+
+def require_ray(ray: str | None, workers: int | None) -> None:
+    if workers is not None and not ray:
+        raise InputError("--workers counts Ray's workers. Add --ray, or use --concurrency for calls in flight.")

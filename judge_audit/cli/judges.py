@@ -1,16 +1,19 @@
 """`rate`, `compare` and `prompts`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import judge_audit as ja
 from judge_audit.cli import terminal
-from judge_audit.cli.cluster import Ray, Workers, show_run
+from judge_audit.cli.cluster import Ray, Workers, require_ray, show_run
 from judge_audit.cli.judge_options import Judging, calls_judges
-from judge_audit.cli.options import reads_tables
+from judge_audit.cli.options import keeping_fuller_table, reads_tables
 from judge_audit.errors import IncompleteError, InputError
+
+if TYPE_CHECKING:
+    from judge_audit.tables import OutputTable
 
 app = typer.Typer()
 
@@ -51,7 +54,10 @@ def rate(
     workers: Workers = None,
 ) -> None:
     """Have judges rate each item, and write a ratings table. A rerun calls only what is missing."""
-    shared = _shared(judging, items, out, protocols, repeats, dry_run)
+    from judge_audit.judges.result import RATED
+
+    require_ray(ray, workers)
+    shared = _shared(judging, RATED, out, protocols, repeats, dry_run)
     if ray and out and not dry_run:
         return show_run(ja.rate_on_ray(items, model, _split(rubric), out=out, address=ray, workers=workers, **shared))
     _finish(ja.rate(items, model, _split(rubric), dry_run=dry_run, **shared), out)
@@ -72,7 +78,10 @@ def compare(
     workers: Workers = None,
 ) -> None:
     """Have judges compare each pair in both orders, and write a verdicts table."""
-    shared = _shared(judging, pairs, out, protocols, repeats, dry_run)
+    from judge_audit.judges.result import COMPARED
+
+    require_ray(ray, workers)
+    shared = _shared(judging, COMPARED, out, protocols, repeats, dry_run)
     if ray and out and not dry_run:
         return show_run(ja.compare_on_ray(pairs, model, out=out, address=ray, workers=workers, **shared))
     _finish(ja.compare(pairs, model, dry_run=dry_run, **shared), out)
@@ -90,14 +99,10 @@ def prompts(
 
 
 def _shared(
-    judging: Judging, source: Path, out: Path | None, protocols: list[str] | None, repeats: int, dry_run: bool
+    judging: Judging, output: "OutputTable", out: Path | None, protocols: list[str] | None, repeats: int, dry_run: bool
 ) -> dict[str, Any]:
-    from judge_audit.tables import paths_of, refuse_overwrite
-    from judge_audit.tables.files import format_of
-
     if out:  # a file that cannot be written is refused before any call is paid for
-        format_of(out)
-        refuse_overwrite([out], paths_of(source))
+        output.earlier(out)
     elif not dry_run:
         raise InputError("Give --out FILE, or --dry-run.")
     run = {"protocols": _split(protocols or ["direct"]), "repeats": repeats}
@@ -112,7 +117,8 @@ def _finish(judged: Any, out: Path | None) -> None:
     for line in judged.summary():
         terminal.say(line)
     if not judged.dry_run:
-        judged.save(out)
+        with keeping_fuller_table(judged.complete):
+            judged.save(out)
         terminal.say(f"Wrote {out}")
     if not judged.complete:
         raise IncompleteError("Some rows are missing. Run the same command again to fill them.")

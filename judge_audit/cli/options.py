@@ -2,14 +2,15 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 import judge_audit as ja
-from judge_audit.errors import InputError
+from judge_audit.errors import IncompleteError, InputError
 
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the report and its tables.")]
 OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="File to write. Its name gives the format.")]
@@ -35,6 +36,7 @@ _SHAPE = {
     "fill": _shape(list[str], "OURS=VALUE", "A column that a file lacks, as in rater=ana or 'rater={file}'."),
     "sheet": _shape(str, "TITLE", "The sheet to read from a workbook."),
     "encoding": _shape(str, "NAME", "The encoding of files that are not Unicode. Default: detected."),
+    "quotes": _shape(str, "keep|strip", "Whether quotes in CSV or TSV are text, or wrap cells. Default: detected."),
 }
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -50,6 +52,7 @@ def reads_tables(*names: str) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def run(**given: Any) -> None:
             from judge_audit.tables import refuse_overwrite
+            from judge_audit.tables.settings import require_used
 
             shape = _table_settings(**{name: given.pop(name) for name in _SHAPE})
             if out := given.get("out"):
@@ -59,6 +62,7 @@ def reads_tables(*names: str) -> Callable[[Command], Command]:
             for name in names:
                 if given[name]:
                     given[name] = ja.Table(given[name], **shape)
+            require_used({name: given[name] for name in names if given[name]}, ja.Table((), **shape))
             command(**given)
 
         signature = inspect.signature(command)
@@ -101,3 +105,16 @@ def numbers(settings: list[str] | None) -> dict[str, float]:
         return {name: float(text) for name, text in texts.items()}
     except ValueError as error:
         raise InputError(f"Expected NAME=NUMBER: {error}.") from error
+
+
+@contextmanager
+def keeping_fuller_table(complete: bool) -> Iterator[None]:
+    """A run that an outage cut short exits as incomplete, also where its table was too poor to be written."""
+    from judge_audit.tables.outputs import LessCompleteError
+
+    try:
+        yield
+    except LessCompleteError as error:
+        if complete:
+            raise
+        raise IncompleteError(f"{error} Run the same command again to fill the rest.") from None

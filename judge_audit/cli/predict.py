@@ -26,12 +26,9 @@ def predict(
     ] = None,
 ) -> None:
     """Predict which new items humans will find easy and judges hard."""
-    from judge_audit.tables import refuse_overwrite
-
-    refuse_overwrite([out], [predictor / "predictor.json"])
     cases = ja.predict_hard(predictor, items, ratings)
     table = cases.units if top is None else cases.top(top)
-    ja.write_table(table, out)
+    cases.save(table, out)
     units = len(cases.units)
     terminal.say(f"Predicted {units:,} units: {cases.judged:,} with the judges' scores, and the rest from text.")
     terminal.say(f"The predictor knows these dimensions: {listing(cases.units['dimension'].unique(), 20)}.")

@@ -8,9 +8,9 @@ import typer
 import judge_audit as ja
 from judge_audit.cli import terminal
 from judge_audit.cli.audit import enforce
-from judge_audit.cli.cluster import Ray, Workers, show_run
+from judge_audit.cli.cluster import Ray, Workers, require_ray, show_run
 from judge_audit.cli.judge_options import Judging, calls_judges
-from judge_audit.cli.options import OutFile, OutFolder, Seed, numbers, reads_tables
+from judge_audit.cli.options import OutFile, OutFolder, Seed, keeping_fuller_table, numbers, reads_tables
 from judge_audit.errors import IncompleteError, InputError
 
 app = typer.Typer(help="Fit, apply, evaluate and serve a router of pairwise comparisons.", no_args_is_help=True)
@@ -59,9 +59,11 @@ def fit(
     seed: Seed = 0,
 ) -> None:
     """Fit a router on labelled pairs, and freeze it."""
-    from judge_audit.tables import paths_of, refuse_overwrite
+    from judge_audit.tables import paths_of
+    from judge_audit.tables.stored import require_replaceable
 
-    refuse_overwrite([out], paths_of(recipe))
+    require_replaceable(out, "router", paths_of(recipe))
+    refuse_idle(judging, verdicts)
     if gate and max_error is None and not recipe:
         raise InputError("--gate checks an error bound. Give --max-error too.")
     targets: dict[str, Any] = {
@@ -97,16 +99,18 @@ def apply(
 ) -> None:
     """Decide each pair, asking only the judges that it needs."""
     from judge_audit.report import count
-    from judge_audit.tables import paths_of, refuse_overwrite
-    from judge_audit.tables.files import format_of
+    from judge_audit.routing.apply import DECIDED
+    from judge_audit.tables import paths_of
 
-    format_of(out)  # a name that cannot be written is refused before any call is paid for
-    refuse_overwrite([out], paths_of(recipe))
+    DECIDED.earlier(out, paths_of(recipe))  # a file that cannot be written is refused before any call is paid for
+    require_ray(ray, workers)
+    refuse_idle(judging, verdicts)
     if ray:
         cluster: dict[str, Any] = {"out": out, "address": ray, "workers": workers}
         return show_run(ja.apply_on_ray(router, pairs, verdicts, **cluster, **live(judging, recipe)))
     decisions = ja.apply_router(router, pairs, verdicts, **live(judging, recipe))
-    decisions.save(out)
+    with keeping_fuller_table(decisions.complete):
+        decisions.save(out)
     for line in [*decisions.summary(), f"Wrote {count(len(decisions.table), 'row')} to {out}"]:
         terminal.say(line)
     if not decisions.complete:
@@ -126,7 +130,15 @@ def evaluate(
     seed: Seed = 0,
 ) -> None:
     """Put a router beside its baselines: accuracy, cost, and error against coverage."""
+    refuse_idle(judging, verdicts)
     terminal.save_and_show(ja.evaluate_router(router, pairs, verdicts, seed=seed, **live(judging, recipe)), out)
+
+
+def refuse_idle(judging: Judging, verdicts: Path | None) -> None:
+    """Recorded verdicts call no judge, so options about calls would do nothing."""
+    idle = [*judging.limits.model_fields_set, *["store"] * bool(judging.store)]
+    if verdicts is not None and idle:
+        raise InputError(f"Recorded verdicts call no judge, so --{min(idle).replace('_', '-')} does nothing here.")
 
 
 def live(judging: Judging, recipe: str | None) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-import re
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,8 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
+
+from judge_audit.errors import printable
 
 if TYPE_CHECKING:
     from judge_audit.report import Analysis, Finding, Grid
@@ -67,4 +70,19 @@ def show(analysis: Analysis) -> None:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), style)
+    return Text(printable(text).replace("\t", " "), style)
+
+
+@contextmanager
+def showing_notices() -> Iterator[None]:
+    """Print the library's notices to standard error. The service's own log is left to its own handler."""
+    logger, handler = logging.getLogger("judge_audit"), logging.StreamHandler()
+    handler.addFilter(lambda record: record.name == logger.name)
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -15,10 +15,12 @@ from judge_audit.cluster.worker import Done, Stage, Work
 from judge_audit.errors import InputError
 from judge_audit.judges import Judge, Judged, Limits, Runner, compare, rate
 from judge_audit.judges.conversation import with_usable_history
+from judge_audit.judges.result import COMPARED, RATED
 from judge_audit.judges.rubrics import Rubrics, load_rubrics
 from judge_audit.judges.runner import ITEM_PREFIX, ProtocolLike
 from judge_audit.judges.runs import JudgeLike, load_protocols, panel
 from judge_audit.routing import Router
+from judge_audit.routing.apply import DECIDED
 from judge_audit.routing.binding import seats_for
 from judge_audit.tables import Source, paths_of, read_items, read_table, read_verdicts, refuse_overwrite, schemas
 
@@ -48,7 +50,7 @@ def rate_on_ray(
     task: dict[str, Any] = {"rubric": load_rubrics(rubric), "protocols": load_protocols(protocols), "repeats": repeats}
     table = Input(items, partial(_checked, read_items, partial(rate, **task)), ("item", *ITEM_PREFIX))
     stages = [_judging(rate, judge, task) for judge in panel(model, **settings)]
-    return Cluster(address, workers, store, limits or Limits()).run(table, stages, Path(out))
+    return Cluster(address, workers, store, limits or Limits()).run(table, stages, Path(out), RATED)
 
 
 def compare_on_ray(
@@ -68,7 +70,7 @@ def compare_on_ray(
     task: dict[str, Any] = {"protocols": load_protocols(protocols), "repeats": repeats}
     table = Input(pairs, partial(_checked, _read_pairs, partial(compare, **task)), _PAIR_COLUMNS)
     stages = [_judging(compare, judge, task) for judge in panel(model, **settings)]
-    return Cluster(address, workers, store, limits or Limits()).run(table, stages, Path(out))
+    return Cluster(address, workers, store, limits or Limits()).run(table, stages, Path(out), COMPARED)
 
 
 def apply_on_ray(
@@ -100,7 +102,7 @@ def apply_on_ray(
     start = partial(_start_router, given.to_json(), source)
     stage = Stage("the router", [given.fingerprint, identity], start, max(map(_gpus, judges), default=0))
     cluster = Cluster(address, workers, store, limits or Limits())
-    return cluster.run(Input(pairs, _read_pairs, _PAIR_COLUMNS), [stage], Path(out))
+    return cluster.run(Input(pairs, _read_pairs, _PAIR_COLUMNS), [stage], Path(out), DECIDED)
 
 
 def _judging(job: Callable[..., Judged], judge: Judge, task: dict[str, Any]) -> Stage:

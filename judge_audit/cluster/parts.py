@@ -126,6 +126,11 @@ def read_part(path: Path) -> pd.DataFrame:
     return frame
 
 
+def read_columns(results: Sequence[Path], names: Sequence[str]) -> pd.DataFrame:
+    """Some columns of all the parts' results."""
+    return pd.concat([read_part(path).filter(list(names)) for path in results], ignore_index=True)
+
+
 def write_part(rows: pd.DataFrame, path: Path) -> None:
     """`rows` are in input order. Small row groups let `join` skip to those that it wants."""
     with replacing(path) as draft:

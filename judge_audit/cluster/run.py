@@ -16,7 +16,7 @@ from typing import Any
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from judge_audit.cluster.parts import Input, assign, join, split, survey
+from judge_audit.cluster.parts import Input, assign, join, read_columns, split, survey
 from judge_audit.cluster.session import ray_session
 from judge_audit.cluster.worker import Orders, Stage, Worker, caps, result_of
 from judge_audit.errors import IncompleteError, InputError, require_extra
@@ -26,8 +26,8 @@ from judge_audit.judges.settings import digest
 from judge_audit.progress import progress
 from judge_audit.report import count
 from judge_audit.store import Database
-from judge_audit.tables import paths_of, refuse_overwrite
-from judge_audit.tables.files import format_of
+from judge_audit.tables import OutputTable, paths_of, refuse_overwrite
+from judge_audit.tables.digests import DIGEST
 
 _DEFAULT_WORKERS = 2
 
@@ -68,10 +68,11 @@ class Cluster:
     store: str | os.PathLike[str] | None
     limits: Limits
 
-    def run(self, table: Input, stages: Sequence[Stage], out: Path) -> ClusterRun:
+    def run(self, table: Input, stages: Sequence[Stage], out: Path, output: OutputTable) -> ClusterRun:
         """The work so far is kept beside `out` until the table is complete."""
         require_extra("ray", "ray")
         _check_output(out, paths_of(table.source))
+        earlier = output.earlier(out)
         if self.workers is not None and self.workers < 1:
             raise InputError("There must be at least one worker.")
         found, work = survey(table), out.resolve().with_name(f".{out.name}.parts")
@@ -89,6 +90,8 @@ class Cluster:
                     self._judge(stage, inputs, folder, todo, spent)
             done = [(folder, part, result_of(folder, part).exists()) for folder in folders for part in parts]
             results = [result_of(*each) for each in done]
+            if earlier is not None:
+                output.require_no_loss(earlier, read_columns(results, [*output.columns, DIGEST]), out)
             join(results, len(found.prefixes), out)
             rows, missing = _tally(results)
         if complete := all(whole for *_, whole in done):
@@ -119,7 +122,6 @@ class Cluster:
 
 
 def _check_output(out: Path, inputs: Sequence[Path]) -> None:
-    format_of(out)
     refuse_overwrite([out], inputs)
     if out.is_dir() or any(path in out.resolve().parents for path in inputs):
         raise InputError(f"{out} is a folder, or lies in the input's folder. Choose another output.")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-import shutil
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from judge_audit.errors import InputError
 from judge_audit.progress import progress
 from judge_audit.report import Finding
 from judge_audit.routing import evaluate_router, fit_router
-from judge_audit.tables import write_files
+from judge_audit.tables import recover, write_files
 
 _MARKER = "SIMULATED.txt"
 _CAMPAIGNS = ("campaign-ratings", "campaign-pairs")
@@ -36,11 +36,23 @@ def run_demo(out: str | os.PathLike[str] = "judge-audit-demo", *, seed: int = 0)
     `out` must be new, empty, or the folder of an earlier demo, whose files are replaced.
     """
     folder = Path(out)
-    if folder.is_dir() and any(folder.iterdir()) and not (folder / _MARKER).exists():
+    recover(folder)
+    if any(path.is_file() for path in folder.rglob("*")) and not (folder / _MARKER).exists():
         raise InputError(f"{folder} holds files that the demo could replace. Choose a new folder.")
-    for campaign in _CAMPAIGNS:
-        shutil.rmtree(folder / campaign, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        demo = _run(Path(scratch), folder, seed)
+        files = {name: Path(scratch, name).read_bytes() for name in _files_under(Path(scratch))}
+    earlier = [f"{campaign}/{name}" for campaign in _CAMPAIGNS for name in _files_under(folder / campaign)]
+    write_files(folder, files, removed=[name for name in earlier if name not in files])
+    return demo
 
+
+def _files_under(folder: Path) -> list[str]:
+    return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+
+
+def _run(folder: Path, out: Path, seed: int) -> Demo:
+    """Run the loop in `folder`, and speak of its files as they will be in `out`."""
     with progress("Running the demo", 3) as advance:
         ratings, items = simulate_panel(seed=seed)
         pairs, verdicts = simulate_pairs(seed=seed)
@@ -57,26 +69,28 @@ def run_demo(out: str | os.PathLike[str] = "judge-audit-demo", *, seed: int = 0)
         audit = dataclasses.replace(audit_panel(ratings, items, own_systems=OWN_SYSTEMS, seed=seed), simulated=True)
         audit.save(folder)
         advance(1)
-        steps = list(_estimate(folder, ratings, items, seed))
+        steps = list(_estimate(folder, out, ratings, items, seed))
         advance(1)
-        return Demo(audit, [*steps, *_route(folder, pairs, verdicts, seed)])
+        return Demo(audit, [*steps, *_route(folder, out, pairs, verdicts, seed)])
 
 
-def _estimate(folder: Path, ratings: pd.DataFrame, items: pd.DataFrame, seed: int) -> Iterator[Finding]:
+def _estimate(folder: Path, out: Path, ratings: pd.DataFrame, items: pd.DataFrame, seed: int) -> Iterator[Finding]:
     campaign = folder / _CAMPAIGNS[0]
     batch = select_items(ratings, items=items, goal="estimate", budget=200, campaign=campaign, seed=seed)
     answers = batch.key.merge(
         simulate_panel(labelled=1, seed=seed)[0].query("rater == 'ben'"), on=["item", "dimension"]
     )
     import_labels(campaign, answers[["task", "score"]].assign(annotator="simulated"))
-    yield Finding(f"Selected {len(batch.picks)} units, and imported simulated labels for them.", f"See {campaign}")
+    yield Finding(
+        f"Selected {len(batch.picks)} units, and imported simulated labels for them.", f"See {out / campaign.name}"
+    )
 
     estimates = dataclasses.replace(estimate_scores(campaign), simulated=True)
     estimates.save(folder / "estimate")
-    yield Finding(estimates.findings()[0].headline, f"See {folder / 'estimate' / 'report.html'}")
+    yield Finding(estimates.findings()[0].headline, f"See {out / 'estimate' / 'report.html'}")
 
 
-def _route(folder: Path, pairs: pd.DataFrame, verdicts: pd.DataFrame, seed: int) -> Iterator[Finding]:
+def _route(folder: Path, out: Path, pairs: pd.DataFrame, verdicts: pd.DataFrame, seed: int) -> Iterator[Finding]:
     campaign, (pool, test) = folder / _CAMPAIGNS[1], (pairs[:700], pairs[700:])
     unlabelled, judged = pool.drop(columns="label"), verdicts[verdicts["pair"].isin(pool["pair"])]
     batch = select_items(pairs=unlabelled, verdicts=judged, goal="calibrate", budget=500, campaign=campaign, seed=seed)
@@ -86,7 +100,7 @@ def _route(folder: Path, pairs: pd.DataFrame, verdicts: pd.DataFrame, seed: int)
 
     router = fit_router(verdicts, pairs=export_labels(campaign), max_error=0.1)
     router.save(folder / "router.json")
-    yield Finding(f"Fitted and froze a router on {len(batch.picks)} selected pairs.", f"See {folder / 'router.json'}")
+    yield Finding(f"Fitted and froze a router on {len(batch.picks)} selected pairs.", f"See {out / 'router.json'}")
     evaluation = dataclasses.replace(evaluate_router(router, test, verdicts), simulated=True)
     evaluation.save(folder / "router")
-    yield Finding(evaluation.findings()[0].headline, f"See {folder / 'router' / 'report.html'}")
+    yield Finding(evaluation.findings()[0].headline, f"See {out / 'router' / 'report.html'}")

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import special
 
 from judge_audit.demo.panel import simulate_items
+from judge_audit.tables.digests import with_digests
 
 JUDGES = {"small": (1.5, 0.9, 1.0), "medium": (1.0, 0.3, 3.0), "large": (0.6, 0.1, 20.0)}
 """Each backbone's noise, its pull toward the first position, and the price of a call."""
@@ -37,7 +38,7 @@ def simulate_pairs(prompts: int = 1200, seed: int = 0) -> tuple[pd.DataFrame, pd
             verdict = np.where(p_a > 0.5, "a", "b")
             columns = {"backbone": backbone, "protocol": "direct", "order": order}
             tables.append(pairs[["pair"]].assign(**columns, verdict=verdict, p_a=p_a, cost=price))
-    return pairs, pd.concat(tables, ignore_index=True)
+    return pairs, with_digests(pd.concat(tables, ignore_index=True), pairs)
 
 
 def simulate_responses(models: int = 60, items: int = 200, seed: int = 0) -> pd.DataFrame:

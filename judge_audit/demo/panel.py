@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.measure.arrays import Floats
+from judge_audit.tables.digests import with_digests
 
 DIMENSIONS = ("accuracy", "clarity", "completeness")
 SYSTEMS = {"atlas": 0.55, "birch": 0.15, "cedar": -0.15, "dune": -0.55}
@@ -59,7 +60,7 @@ def simulate_panel(sources: int = 250, labelled: float = 0.3, seed: int = 0) -> 
     chosen = np.arange(len(items)) < max(round(labelled * sources), 20) * len(SYSTEMS)
     for name, severity in {"ana": 0.15, "ben": 0.0, "chi": -0.15}.items():
         tables.append(rated(items[chosen], name, "human", human_scores(truth, rng)[chosen] - severity))
-    return pd.concat(tables, ignore_index=True), items
+    return with_digests(pd.concat(tables, ignore_index=True), items), items
 
 
 def simulate_items(sources: int, rng: np.random.Generator) -> tuple[pd.DataFrame, Floats]:

@@ -106,6 +106,8 @@ class Judge(Settings):
             return self
         if self.base_url:
             raise InputError(f"A base URL needs the openai engine, but the engine is {engine}.")
+        if self.api_key_env or self.logprobs != "auto":
+            raise InputError(f"--api-key-env and --logprobs are for servers, but the engine is {engine}.")
         require_extra(engine, "torch", engine)
         return self.replace(engine=engine, revision=_local_revision(self.model, self.revision))
 

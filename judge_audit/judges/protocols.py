@@ -15,7 +15,7 @@ from judge_audit.errors import InputError, listing, require_choice
 from judge_audit.judges.calls import Call
 from judge_audit.judges.rubrics import PROMPTS, Rubric, scale_labels
 from judge_audit.judges.settings import Settings, digest, read_toml
-from judge_audit.tables import write_files
+from judge_audit.tables import refuse_taken, write_files
 
 # Servers turn these into control tokens wherever they stand. Local engines add their tokenizer's own.
 _CONTROL = (
@@ -111,13 +111,16 @@ class Protocol(Settings):
 
 
 def copy_prompts(folder: str | os.PathLike[str]) -> list[Path]:
-    """Copy the shipped protocols and rubrics into a folder, to edit. No file there is replaced."""
+    """Copy the shipped protocols and rubrics into a folder, to edit. No file there that differs is replaced."""
     texts = {str(path.relative_to(PROMPTS)): path.read_text("utf-8") for path in sorted(PROMPTS.rglob("*.toml"))}
-    copies = [Path(folder, name) for name in texts]
-    if present := [path for path in copies if path.exists()]:
-        raise InputError(f"{listing(present, 3)} would be replaced. Choose another folder.")
+    edited = [name for name, text in texts.items() if not _holds(Path(folder, name), text)]
+    refuse_taken(folder, edited)
     write_files(folder, texts)
-    return copies
+    return [Path(folder, name) for name in texts]
+
+
+def _holds(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_bytes() == text.encode()
 
 
 @functools.cache

@@ -9,9 +9,29 @@ import pandas as pd
 from judge_audit.judges.budget import Spent
 from judge_audit.judges.calls import CAPPED, UNAVAILABLE
 from judge_audit.judges.judge import Judge
-from judge_audit.tables import refuse_overwrite, write_table
+from judge_audit.tables import OutputTable
+from judge_audit.tables.digests import DIGEST
 
 _BANDS = ("shortest quarter", "second quarter", "third quarter", "longest quarter")
+_ACCOUNT = ("protocol", "run", "failure", "model", "template", "decoding", "calls")
+_DETAILS = ("label_mass", "note", "revision", "in_tokens", "out_tokens", "cost", "characters", DIGEST)
+
+RATED = OutputTable(
+    "rate",
+    columns=("item", "dimension", "rater", "panel", "score", *_ACCOUNT),
+    optional=("expected", "p_[0-9]*", *_DETAILS),
+    key=("item", "dimension", "rater", "protocol", "run"),
+    finished=lambda rows: rows["score"] != "",
+    own_rows=lambda rows: (rows["template"] != "") & (rows["panel"] == "llm"),
+)
+COMPARED = OutputTable(
+    "compare",
+    columns=("pair", "backbone", "order", "verdict", *_ACCOUNT),
+    optional=("p_a", "score_a", "score_b", *_DETAILS),
+    key=("pair", "backbone", "protocol", "order", "run"),
+    finished=lambda rows: rows["verdict"] != "",
+    own_rows=lambda rows: rows["template"] != "",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +88,8 @@ class Judged:
         return lines + [f'{rows:,} rows have the note "{note}".' for note, rows in notes.items()]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the table, in the format that the file's name gives."""
-        refuse_overwrite([Path(path)], self.inputs)
-        write_table(self.table, path)
+        """Write the table. It replaces only an earlier one from judges, and none that has more of these rows."""
+        (RATED if "rater" in self.table else COMPARED).save(self.table, path, self.inputs)
 
     def _kinds(self) -> pd.Series:
         return kinds_of(self.table["failure"])

@@ -11,6 +11,7 @@ from judge_audit.judges.conversation import text_of, turns
 from judge_audit.judges.protocols import Protocol, Template
 from judge_audit.judges.replies import NoVerdict, answer_start
 from judge_audit.judges.rubrics import Rubric, scale_labels
+from judge_audit.tables.digests import DIGEST, digest_of
 
 Row = dict[str, Any]
 _REMINDER = Template(
@@ -49,12 +50,12 @@ class Judgment:
             values = {"source": source, "output": cells["output"], "reference": reference, "item": cells}
             reply = await self._verdict(template.call(labels, self._run, rubric=rubric, **values))
         except _Failed as failure:
-            return row | self._account(failure)
+            return row | self._account(failure) | _digest(row, item, template)
         row["score"] = float(reply.label or "nan")
         if shares := _shares(reply):
             row |= {f"p_{label}": shares.get(label, 0.0) for label in labels}
             row |= {"expected": _score(reply), "label_mass": _mass(reply)}
-        return row | self._account()
+        return row | self._account() | _digest(row, item, template)
 
     async def compare(self, pair: Mapping[str, Any], order: str) -> Row:
         row: Row = {"pair": pair["pair"], "backbone": self._caller.judge.label, "order": order}
@@ -69,8 +70,8 @@ class Judgment:
             else:
                 row |= await self._side_by_side(template, order, pair, prompt=prompt, reference=reference)
         except _Failed as failure:
-            return row | self._account(failure)
-        return row | self._account()
+            return row | self._account(failure) | _digest(row, pair, template)
+        return row | self._account() | _digest(row, pair, template)
 
     async def _side_by_side(self, template: Template, order: str, pair: Mapping[str, Any], **values: str) -> Row:
         first, second = order[0], order[1]
@@ -160,6 +161,12 @@ class Judgment:
             "out_tokens": sum(reply.out_tokens for reply in replies),
             "cost": sum(sorted(judge.cost(reply.in_tokens, reply.out_tokens) for reply in replies), 0.0),
         }
+
+
+def _digest(row: Row, texts: Mapping[str, Any], template: Template) -> Row:
+    """A reference that the template never shows is no part of what was judged."""
+    shown = texts if "reference" in template.variables else {**texts, "reference": None}
+    return {DIGEST: digest_of(row, shown)}
 
 
 def _answer(reply: Reply) -> str:

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 import pydantic_core
 
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import printable
 from judge_audit.report.page import Finding, Grid, Page, Section
-from judge_audit.tables import refuse_overwrite, write_files
+from judge_audit.tables import Files, refuse_taken, write_files
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -65,16 +65,14 @@ class Analysis(ABC):
         """The report."""
         return Page(self.title(), self.subtitle(), self.findings(), self.headline(), self.sections()).html()
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write `report.html`, `summary.json` and the tables into a folder.
+    def save(self, folder: str | os.PathLike[str], beside: Files | None = None) -> None:
+        """Write `report.html`, `summary.json` and the tables into a folder, with any files `beside` them.
 
         An earlier report of the same kind there is replaced whole. Any other file in the way is an error.
         """
-        files = {**self.files(), "report.html": self.html()}
-        earlier = _earlier_files(Path(folder), self.KIND)
-        if taken := [name for name in [*files, "summary.json"] if Path(folder, name).exists() and name not in earlier]:
-            refuse_overwrite([Path(folder, name) for name in taken], self.inputs)
-            raise InputError(f"{folder} already has {listing(taken)}, from something else. Choose another folder.")
+        files, earlier = dict(self.files()), _earlier_files(Path(folder), self.KIND)
+        refuse_taken(folder, sorted({*files, "report.html", "summary.json"} - earlier), self.inputs)
+        files["report.html"] = self.html()
         summary = {
             "kind": self.KIND,
             "version": self.VERSION,
@@ -84,13 +82,16 @@ class Analysis(ABC):
             **self.figures(),
         }
         text = pydantic_core.to_json(summary, indent=2, inf_nan_mode="null", fallback=_plain).decode()
-        write_files(folder, {**files, "summary.json": text}, self.inputs)
-        for path in Path(folder).resolve().iterdir():
-            if path.name in earlier - {*files, "summary.json"} and path not in self.inputs:
-                path.unlink()
+        outdated = [
+            path.name
+            for path in Path(folder).resolve().glob("*")
+            if path.name in earlier - {*files, "summary.json"} and path.resolve() not in self.inputs
+        ]
+        write_files(folder, {**files, "summary.json": text, **(beside or {})}, self.inputs, removed=outdated)
 
     def __repr__(self) -> str:
-        return "\n".join([f"{self.title()}: {self.subtitle()}", *(f"- {f.headline}" for f in self.findings())])
+        lines = [f"{self.title()}: {self.subtitle()}", *(f"- {finding.headline}" for finding in self.findings())]
+        return printable("\n".join(lines))
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:720px;border:0"

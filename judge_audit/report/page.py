@@ -41,7 +41,7 @@ class Grid:
     @property
     def rows(self) -> list[list[str]]:
         specs = [self.formats.get(name) for name in self.frame.columns]
-        shown = self.frame.head(self.most_rows).itertuples(index=False)
+        shown = self.frame.head(self.most_rows).itertuples(index=False, name=None)
         return [[_cell(value, spec) for value, spec in zip(row, specs, strict=True)] for row in shown]
 
     @property

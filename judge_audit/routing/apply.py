@@ -9,9 +9,18 @@ import pandas as pd
 
 from judge_audit.errors import InputError, listing
 from judge_audit.report import count
-from judge_audit.routing.cascade import DECISIONS
+from judge_audit.routing.cascade import DECISIONS, WITHOUT_FULL_EVIDENCE
 from judge_audit.routing.router import Router
-from judge_audit.tables import Source, paths_of, read_table, refuse_overwrite, schemas, write_table
+from judge_audit.tables import OutputTable, Source, paths_of, read_table, schemas
+from judge_audit.tables.digests import DIGEST
+
+DECIDED = OutputTable(
+    "route apply",
+    columns=("pair", "decision", "p_a", "calls", "cost", "reason"),
+    optional=(DIGEST,),
+    key=("pair",),
+    finished=lambda rows: ~rows["reason"].str.startswith(WITHOUT_FULL_EVIDENCE),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +48,8 @@ class Decisions:
         return lines + [f"{rows:,} undecided: {reason}." for reason, rows in undecided.head(8).items()]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the table, in the format that the file's name gives."""
-        refuse_overwrite([Path(path)], self.inputs)
-        write_table(self.table, path)
+        """Write the table. It replaces only earlier decisions, and none that had more evidence on these pairs."""
+        DECIDED.save(self.table, path, self.inputs)
 
 
 def apply_router(

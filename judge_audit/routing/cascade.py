@@ -46,6 +46,8 @@ _REASONS = {
     Why.PARTIAL: "decided with evidence missing from {}",
     Why.NO_EVIDENCE: "no expert answered, starting with {}",
 }
+WITHOUT_FULL_EVIDENCE = tuple(_REASONS[why].partition("{")[0] for why in (Why.FAILED, Why.PARTIAL, Why.NO_EVIDENCE))
+"""How those reasons start, for a table that is read back from a file."""
 
 
 class Outcome(NamedTuple):

@@ -77,7 +77,7 @@ def fit_router(
         target = Target(targets["max_error"], targets.get("confidence", Target.confidence))
         trained = train_certified(dev, head, goal, target, seed)
     else:
-        trained = train(dev, head, goal)
+        trained = train(dev, head, goal, seed)
     frozen = Frozen(
         findings=tuple(describe_fit(trained, dev, goal, unjudged=len(labelled) - len(frame))),
         certificate=trained.certificate,
@@ -121,6 +121,10 @@ def _checked(asked: dict[str, float], of_recipe: dict[str, float], head: Head | 
             hint = " It is a share: 0.1 is 10%." if high < 1 else ""
             typed = f"--{name.replace('_', '-')}" if name in asked else f"The recipe's {name}"
             raise InputError(f"{typed} must be from {low:g} to {high:g}, but is {value:g}.{hint}")
+    if {"tolerance", "budget"} <= asked.keys():
+        raise InputError("--tolerance and --budget each set when to stop. Give one of them.")
+    if "tolerance" in asked:
+        targets.pop("budget", None)  # the recipe's
     if "confidence" in targets and "max_error" not in targets:
         raise InputError("A confidence is that of an error bound. Give --max-error too.")
     return targets

@@ -104,13 +104,13 @@ class Choice:
     """Each head's scores on pairs that it was not fitted to."""
 
 
-def choose(design: Design, head: Head | None = None) -> Choice:
+def choose(design: Design, head: Head | None = None, seed: int = 0) -> Choice:
     """Fit the head asked for, or else stacking unless another is clearly better on held-out sources."""
     if head == "vote" or (head is None and not beats_chance(design)):
         return Choice(vote(design), {"vote": design.score(vote(design))})
     heads = [name for name in _HEADS if name != "reference" or design.blind.any()] if head is None else [head]
     held_out: dict[Head, Floats] = {name: np.zeros(len(design.label)) for name in heads}
-    for train, test in grouped_folds(design.source):
+    for train, test in grouped_folds(design.source, seed=seed):
         seen, unseen = design[train], design[test]
         for name in heads if train.any() else ():
             held_out[name][test] = unseen.score(_HEADS[name](seen))

@@ -15,7 +15,9 @@ from judge_audit.routing.cascade import DECISIONS, Outcome, Walk, reasons
 from judge_audit.routing.frozen import Cascade, Certificate, Expert, Frozen, parse_frozen, read_frozen
 from judge_audit.routing.pairs import Row, shapes
 from judge_audit.routing.recorded import Recorded
-from judge_audit.tables import Source, refuse_overwrite, replacing
+from judge_audit.tables import Source
+from judge_audit.tables.digests import with_digests
+from judge_audit.tables.stored import save_stored
 
 if TYPE_CHECKING:
     from judge_audit.routing.live import Live
@@ -70,9 +72,7 @@ class Router:
         return self.frozen.model_dump_json(indent=2) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        refuse_overwrite([Path(path)], self.inputs)
-        with replacing(Path(path)) as draft:
-            draft.write_text(self.to_json(), encoding="utf-8")
+        save_stored(self.to_json(), path, "router", self.inputs)
 
     @property
     def fingerprint(self) -> str:
@@ -217,7 +217,7 @@ def decision_table(pairs: pd.DataFrame, outcome: Outcome, cascade: Cascade) -> p
         "cost": outcome.cost,
         "reason": pd.Index(reasons(cascade)).take(outcome.reason),
     }
-    return pd.DataFrame(table)
+    return with_digests(pd.DataFrame(table, index=pairs.index), pairs).reset_index(drop=True)
 
 
 def _row(prompt: str, response_a: str, response_b: str, columns: Row) -> Row:

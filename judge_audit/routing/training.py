@@ -38,11 +38,11 @@ class Trained:
     """Where there were too few to try weights: about how many uniform labels that takes."""
 
 
-def train(dev: Labelled, head: Head | None, goal: Goal) -> Trained:
+def train(dev: Labelled, head: Head | None, goal: Goal, seed: int = 0) -> Trained:
     """Fit a cascade that decides every pair."""
     dev = dev[~dev.identical]
     design = Design.of(dev)
-    choice = heads.choose(design, head)
+    choice = heads.choose(design, head, seed)
     fit = choice.fit
     slope = _slope(design.score(fit), design)
     optimism = min(1.0, _slope(choice.held_out[fit.head], design) / slope) if fit.head != "single" else 1.0

@@ -6,6 +6,8 @@ from pydantic import BaseModel, BeforeValidator, Field, JsonValue, field_validat
 
 from judge_audit.judges.conversation import turns
 from judge_audit.service.monitor import Monitor
+from judge_audit.tables.cells import meaning
+from judge_audit.tables.schemas import SIDES
 
 Name = Annotated[
     str,
@@ -15,7 +17,7 @@ Name = Annotated[
 Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="The id that came with the decision.")]
 Side = Annotated[
     Literal["a", "b", "tie"],
-    BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value),
+    BeforeValidator(lambda value: meaning(value, SIDES) if isinstance(value, str) else value),
 ]
 
 

@@ -1,6 +1,7 @@
 """The six tables: their schemas, the one reader, and writing."""
 
 from judge_audit.tables.checked import Checked, read_checked
+from judge_audit.tables.outputs import OutputTable
 from judge_audit.tables.read import (
     read_battles,
     read_items,
@@ -12,10 +13,13 @@ from judge_audit.tables.read import (
 )
 from judge_audit.tables.scales import Scale, scales_of
 from judge_audit.tables.source import Source, Table, paths_of
-from judge_audit.tables.write import refuse_overwrite, replacing, write_files, write_table
+from judge_audit.tables.staging import recover, replacing
+from judge_audit.tables.write import Files, refuse_overwrite, refuse_taken, write_files, write_table
 
 __all__ = [
     "Checked",
+    "Files",
+    "OutputTable",
     "Scale",
     "Source",
     "Table",
@@ -28,7 +32,9 @@ __all__ = [
     "read_responses",
     "read_table",
     "read_verdicts",
+    "recover",
     "refuse_overwrite",
+    "refuse_taken",
     "replacing",
     "scales_of",
     "write_files",

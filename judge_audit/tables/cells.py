@@ -15,15 +15,17 @@ from pydantic_core import from_json
 from judge_audit.errors import listing
 from judge_audit.tables import limits
 from judge_audit.tables.coded import Coded, code
-from judge_audit.tables.numbers import MISSING, parse_numbers
+from judge_audit.tables.numbers import MISSING, parse_numbers, without_overshoot
 from judge_audit.tables.schemas import SIDES, Column
 from judge_audit.tables.sheet import Sheet, simplified
+from judge_audit.tables.spelling import in_one_unicode_form
 from judge_audit.tables.text import NO_TEXT, SPACES, TEXT, as_series, as_text, encode, flags, json_of, text_of
 
+_BOTH = ("both", "bothbad", "bothgood", "botharebad", "botharegood", "equallybad", "equallygood", "neither")
 _SYNONYMS = {
     "a": ("modela", "responsea", "a>b"),
     "b": ("modelb", "responseb", "b>a"),
-    "tie": ("draw", "equal", "a=b", "tie(bothbad)"),
+    "tie": ("draw", "equal", "a=b", "tie(bothbad)", "tie(bothgood)", *_BOTH),
     "human": ("humans",),
     "llm": ("llms", "model", "ai"),
 }
@@ -66,7 +68,12 @@ def clean_text(sheet: Sheet, column: Column) -> pd.Series:
 def clean_numbers(sheet: Sheet, column: Column) -> pd.Series:
     values, unreadable, ambiguous, worded = parse_numbers(sheet.frame[column.name], sheet.decimal_comma)
     low, high = column.bounds
+    if column.bounds == (0, 1):
+        values = without_overshoot(values, low, high)
     span = "a finite number" if low == -np.inf else f"between {low:g} and {high:g}"
+    remedy = "Correct or blank it." + " If these are a rubric's points, pass --ignore weight." * (
+        column.name == "weight"
+    )
     for bad, problem in (
         (unreadable, "is not a number. Write one such as 4 or 3.5, pass or fail, or N/A if there is none."),
         (ambiguous, "could be a fraction or thousands. Use a decimal point, and no thousands separator."),
@@ -74,7 +81,7 @@ def clean_numbers(sheet: Sheet, column: Column) -> pd.Series:
             _among_grades(sheet, worded, values),
             "stands among scores other than 0 and 1. Write a number, or N/A.",
         ),
-        (np.isinf(values) | (values < low) | (values > high), f"is not {span}. Correct or blank it."),
+        (np.isinf(values) | (values < low) | (values > high), f"is not {span}. {remedy}"),
     ):
         if bad.any():
             raise sheet.error(np.asarray(bad), column.name, problem)
@@ -108,7 +115,9 @@ def clean_other(sheet: Sheet, name: str) -> pd.Series:
         return _whole(cells.astype(float))
     texts = clean_text(sheet, Column(name, "text"))
     if (pc.max(pc.binary_length(as_text(texts))).as_py() or 0) <= _SLICE_BYTES:
-        texts = clean_ids(replace(sheet, frame=texts.to_frame(name)), Column(name))[0]
+        texts, groups = clean_ids(replace(sheet, frame=texts.to_frame(name)), Column(name))
+        if (joined := in_one_unicode_form(groups)) is not groups:
+            texts = as_series(joined.decode(), texts.index)
     if _typed(texts.iloc[:100], sheet.decimal_comma) is None:  # most text shows itself at once
         return texts
     values = _typed(texts, sheet.decimal_comma)

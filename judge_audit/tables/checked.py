@@ -18,6 +18,7 @@ from judge_audit.tables.load import load
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted
 from judge_audit.tables.source import Source, Table, parts_of
+from judge_audit.tables.spelling import case_twins, in_one_unicode_form
 from judge_audit.tables.text import as_series, encode, repeated, text_of
 
 _CLEANERS = {"text": cells.clean_text, "number": cells.clean_numbers, "nested": cells.clean_nested}
@@ -49,8 +50,11 @@ class Checked:
         return InputError(f"{self.place(bad, column)}: {quoted(first)} {problem}")
 
 
-def read_checked(source: Source, schema: Schema, slices: bool = False) -> Checked:
-    """Read a table. The user's own columns of a DataFrame are left alone, unless they serve as `slices`."""
+def read_checked(source: Source, schema: Schema, slices: bool = False, as_stored: bool = False) -> Checked:
+    """Read a table. The user's own columns of a DataFrame are left alone, unless they serve as `slices`.
+
+    A table that the project itself keeps is read `as_stored`: its ids stand as they are, however alike they look.
+    """
     parts = list(parts_of(source))
     if not parts:
         raise InputError(f"No {schema.name} were given. Give at least one file or DataFrame.")
@@ -63,6 +67,8 @@ def read_checked(source: Source, schema: Schema, slices: bool = False) -> Checke
         whole = pd.concat([frame for frame, _ in cleaned], ignore_index=True)
         frame, coded = _clean(Sheet(schema.name, whole), schema, others=slices)
     checked = Checked(frame, coded, sheets)
+    if not as_stored:
+        _settle_spellings(checked, schema)
     if not len(frame) and any(isinstance(part, Path) for part, _ in parts):
         raise InputError(f"{checked.name} has a header, but no rows.")
     _refuse_repeats(checked, schema)
@@ -105,6 +111,20 @@ def _clean(sheet: Sheet, schema: Schema, others: bool) -> tuple[pd.DataFrame, di
     frame = pd.DataFrame(clean, index=index, copy=False)
     frame.index = pd.RangeIndex(len(index))
     return frame, coded
+
+
+def _settle_spellings(checked: Checked, schema: Schema) -> None:
+    """Join the ids that differ only in Unicode form, and refuse names that differ only in letter case."""
+    for name, ids in checked.coded.items():
+        if (joined := in_one_unicode_form(ids)) is not ids:
+            checked.coded[name], checked.frame[name] = joined, as_series(joined.decode(), checked.frame.index)
+    names = [column.name for column in schema.columns if column.is_name and column.name in checked.coded]
+    for name in names:
+        alike = [other for other in names if other == name or {name, other} == {"model_a", "model_b"}]
+        spellings = (label for other in alike for label in checked.coded[other].labels.to_pylist())
+        if (twins := case_twins(spellings)) and (rows := checked.frame[name] == twins[1]).any():
+            problem = f"is also written {quoted(twins[0])}. Spell one name one way, or give the two different names."
+            raise checked.error(rows, name, problem)
 
 
 def _refuse_repeats(checked: Checked, schema: Schema) -> None:

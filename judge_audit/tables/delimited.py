@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, require_choice
 from judge_audit.tables import limits
-from judge_audit.tables.files import Bytes, read_utf8
+from judge_audit.tables.files import read_utf8
+from judge_audit.tables.quoting import quotes_wrap_cells, require_closed_quotes
 from judge_audit.tables.sheet import HEADER_ROWS, Sheet, find_header, quoted
 from judge_audit.tables.text import TEXT, as_text
 
@@ -25,8 +26,16 @@ _HEAD_BYTES = 4_000_000
 _THREADED_BYTES = 32_000_000
 
 
-def read_delimited(path: Path, wanted: Collection[str], encoding: str | None) -> Sheet:
+class _Dialect(NamedTuple):
+    separator: str
+    width: int
+    wrapped: bool
+    """Whether quotes wrap cells."""
+
+
+def read_delimited(path: Path, wanted: Collection[str], encoding: str | None, quotes: str | None) -> Sheet:
     """Read the cells under the header. The separator is the one under which the header makes most sense."""
+    require_choice("setting of quotes", quotes or "keep", ("keep", "strip"))
     data = read_utf8(path, encoding)
     lines = data[:_HEAD_BYTES].splitlines(keepends=True)
     heads = {separator: head for separator in ",;\t|" if (head := _head(lines, separator))}
@@ -40,9 +49,13 @@ def read_delimited(path: Path, wanted: Collection[str], encoding: str | None) ->
     limits.check_count(path, len(header), limits.MOST_COLUMNS, "columns", "Save it in long form.")
 
     start = sum(map(len, lines[:header_lines]))
-    table, rows = _parse(path, data, start, separator, len(header), first_row=position + 2)
-    if len(table) and _ends_inside_quotes(data, table.column(len(header) - 1)[-1].as_py()):
-        raise InputError(f"{path}, row {rows[-1]}: a quote opens here and never closes. Close or remove it.")
+    body, first_row = memoryview(data)[start:], position + 2
+    wrapped = quotes != "keep" and data.find(b'"', start) >= 0
+    if wrapped and quotes is None and not lines[header_lines - 1].startswith(b'"'):
+        wrapped = quotes_wrap_cells(path, body, separator, len(header), first_row)
+    if wrapped:
+        require_closed_quotes(path, body, separator, first_row)
+    table, rows = _parse(path, body, _Dialect(separator, len(header), wrapped), first_row)
     if data.find(b"'") >= 0:
         table = pa.table([_unguard(column) for column in table.columns], table.column_names)
         header = _unguard(pa.array(header, TEXT)).to_pylist()
@@ -85,14 +98,12 @@ def _fit_to_rows(header: list[str], rows: list[list[str]]) -> list[str]:
     return (header + [""] * len(first))[: len(first)]
 
 
-def _parse(
-    path: Path, data: Bytes, start: int, separator: str, width: int, first_row: int
-) -> tuple[pa.Table, pd.Index]:
+def _parse(path: Path, body: memoryview, dialect: _Dialect, first_row: int) -> tuple[pa.Table, pd.Index]:
     """The cells, and the number of each row."""
-    body = memoryview(data)[start:]
-    if len(body) > _THREADED_BYTES and data.find(b'"', start) < 0:  # every line is a row
+    separator, width, wrapped = dialect
+    if len(body) > _THREADED_BYTES and not wrapped:  # every line is a row
         with suppress(pa.ArrowInvalid):  # threads cannot tell which row is ragged
-            table = _cells(body, separator, width, None)
+            table = _cells(body, dialect, None)
             return table, pd.RangeIndex(first_row, first_row + len(table))
     empty: list[int] = []
     ragged: list[Any] = []
@@ -105,12 +116,11 @@ def _parse(
         return "skip"
 
     try:
-        table = _cells(body, separator, width, on_ragged)
+        table = _cells(body, dialect, on_ragged)
     except pa.ArrowInvalid as error:
         if not ragged:
             raise InputError(
-                f"{path} has a row longer than the limit of {limits.MOST_FIELD_BYTES:,} bytes, "
-                "or a quote that never closes. Shorten or close it."
+                f"{path} has a row longer than the limit of {limits.MOST_FIELD_BYTES:,} bytes. Shorten it."
             ) from error
         row = ragged[0]
         raise InputError(
@@ -122,25 +132,21 @@ def _parse(
     return table, pd.Index(np.delete(rows.to_numpy(), empty)) if empty else rows
 
 
-def _cells(body: memoryview, separator: str, width: int, on_ragged: Callable[[Any], str] | None) -> pa.Table:
+def _cells(body: memoryview, dialect: _Dialect, on_ragged: Callable[[Any], str] | None) -> pa.Table:
     """Without `on_ragged`, threads share the lines."""
-    names = [str(position) for position in range(width)]
+    names = [str(position) for position in range(dialect.width)]
     return pyarrow.csv.read_csv(
         pa.BufferReader(pa.py_buffer(body if len(body) else b"\n")),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=not on_ragged, block_size=limits.MOST_FIELD_BYTES),
         pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=bool(on_ragged),
+            delimiter=dialect.separator,
+            quote_char='"' if dialect.wrapped else False,
+            newlines_in_values=dialect.wrapped,
             ignore_empty_lines=False,
             invalid_row_handler=on_ragged,
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
     )
-
-
-def _ends_inside_quotes(data: Bytes, last_cell: str) -> bool:
-    """Arrow would take the rest of the file for one cell."""
-    return ("\n" in last_cell or "\r" in last_cell) and not data[-64:].rstrip().endswith(b'"')
 
 
 def _guard(texts: pa.ChunkedArray) -> pa.ChunkedArray:

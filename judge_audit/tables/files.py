@@ -2,22 +2,24 @@
 
 import gzip
 import io
+import json
+import logging
 import mmap
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import chardetng_py
 import pyarrow as pa
 
 from judge_audit.errors import InputError
+from judge_audit.progress import notice
 from judge_audit.tables import limits
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx")
 _OTHER_NAMES = {"txt": "tsv", "tab": "tsv", "ndjson": "jsonl", "xlsm": "xlsx"}
-_CODE_PAGES = [*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)), "gb18030", "big5hkscs"]
 _KEPT_BYTES = 256_000_000
 _MAPPED_BYTES = 8_000_000
 
@@ -71,12 +73,20 @@ def read_utf8(path: Path, encoding: str | None = None) -> Bytes:
     data = read_bytes(path)
     if data[:4] in (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is a workbook, archive or Parquet file, not text. Correct its name's ending.")
-    if b"\0" in data[:4] or not _is_utf8(data):
-        try:
-            data = str(data, _encoding_of(path, data[:_KEPT_BYTES], encoding)).encode()
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"{path} cannot be decoded: {error}. Save it as UTF-8, or pass --encoding.") from error
-    return data[3:] if data[:3] == b"\xef\xbb\xbf" else data
+    unicode = json.detect_encoding(data[:4])  # by its byte-order mark, or by where its zero bytes are
+    if unicode.startswith("utf-8") and _is_utf8(data):
+        return data[3:] if unicode == "utf-8-sig" else data
+    if unicode != "utf-8":
+        encoding = unicode
+    elif encoding is None:
+        encoding = chardetng_py.detect(bytes(data))
+        notice(f"{path} is not Unicode, and was read as {encoding}. If its accents come out wrong, pass --encoding.")
+    else:
+        notice(f"{path} was read as {encoding}.", logging.INFO)
+    try:
+        return str(data, encoding).encode()
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{path} cannot be decoded: {error}. Save it as UTF-8, or pass --encoding.") from error
 
 
 def _gunzip(path: Path, data: bytes) -> bytes:
@@ -99,20 +109,3 @@ def _is_utf8(data: Bytes) -> bool:
     except pa.ArrowInvalid:
         return False
     return True
-
-
-def _encoding_of(path: Path, data: bytes, given: str | None) -> str:
-    import chardet
-
-    if b"\0" in data[:4] or data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return chardet.detect(data[:4096])["encoding"] or "utf-16"
-    if given:
-        return given
-    text = data.decode(errors="replace")
-    if (broken := text.count("\ufffd")) <= len(text) - len(text.encode("ascii", "ignore")) - broken:
-        line = text.count("\n", 0, max(text.find("\ufffd"), 0)) + 1
-        raise InputError(f"{path}, line {line}: only part of the file is UTF-8. Save it again, or pass --encoding.")
-    # Ids and numbers say nothing of the language, and would drown the few words that do.
-    start = max(len(text[: text.find("\ufffd")].encode()) - 100, 0)
-    words = [word for word in re.split(rb'[\s,;"]', data[start : start + 4_000_000]) if not word.isascii()]
-    return chardet.detect(b" ".join(dict.fromkeys(words)), include_encodings=_CODE_PAGES)["encoding"] or "cp1252"

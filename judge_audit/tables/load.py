@@ -24,7 +24,7 @@ def load(part: pd.DataFrame | Path, table: Table, name: str, wanted: Collection[
     if isinstance(part, pd.DataFrame):
         sheet = Sheet(name, _flat(part), "position")
     elif (kind := format_of(part)) in ("csv", "tsv"):
-        sheet = read_delimited(part, wanted, table.encoding)
+        sheet = read_delimited(part, wanted, table.encoding, table.quotes)
     elif kind in ("json", "jsonl"):
         sheet = read_json_sheet(part, table.encoding)
     elif kind == "parquet":

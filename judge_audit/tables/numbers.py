@@ -15,6 +15,8 @@ MISSING = pa.array(["", "n/a", "n.a.", "na", "#n/a", "<na>", "nan", "null", "non
 _ONE = ["true", "pass", "passed", "yes", "correct"]
 _ZERO = ["false", "fail", "failed", "no", "incorrect"]
 WORDS = dict.fromkeys(_ONE, 1.0) | dict.fromkeys(_ZERO, 0.0)
+OVERSHOOT = 1e-6
+"""As a share of a range: several roundings in single precision."""
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -64,3 +66,15 @@ def _parse_distinct(labels: pa.Array, decimal_comma: bool) -> Numbers:
 
 def _floats(texts: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:
     return np.asarray(texts.cast(pa.float64()), dtype=np.float64)
+
+
+def without_overshoot(values: NDArray[np.float64], low: float, high: float) -> NDArray[np.float64]:
+    """Put values that arithmetic has left a hair outside a range on its ends.
+
+    >>> without_overshoot(np.array([1.0000000000000002, 1.01, 0.9999999]), 0, 1).tolist()
+    [1.0, 1.01, 0.9999999]
+    """
+    if not ((values < low) | (values > high)).any():
+        return values
+    inside = values.clip(low, high)
+    return np.where(np.abs(values - inside) <= OVERSHOOT * max(high - low, 1), inside, values)

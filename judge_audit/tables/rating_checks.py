@@ -1,5 +1,7 @@
 """What a ratings table must satisfy beyond its schema: raters on one panel, and scores on their scale."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -7,6 +9,7 @@ from numpy.typing import NDArray
 from judge_audit.tables import limits
 from judge_audit.tables.checked import Checked
 from judge_audit.tables.coded import Coded, code, combine, tally
+from judge_audit.tables.numbers import without_overshoot
 from judge_audit.tables.scales import Scale, Tally, declared_scales, misfits
 from judge_audit.tables.text import as_text
 
@@ -39,11 +42,48 @@ def check_scores(checked: Checked, scale: Scale) -> None:
     names = dimensions.labels.to_pylist()
     groups = np.split(order, owners[order].searchsorted(np.arange(1, len(names))))
     tallies = {name: Tally(values[rows], counts[rows]) for name, rows in zip(names, groups, strict=False)}
+    if _mend_overshoots(checked, dimensions, tallies, scale):
+        return check_scores(checked, scale)
     for name, stray, problem in misfits(tallies, scale):
         raise checked.error((dimensions.codes == names.index(name)) & np.isin(scores, stray), "score", problem)
     inferred = list(tallies.keys() - declared_scales(scale, names).keys())
     if any(len(t := tallies[name].values) and (t[-1] > 5 or t[0] < 1 < t[-1]) for name in inferred):
         _check_one_scale(checked, dimensions, np.isin(names, inferred))
+
+
+def settle_weights(checked: Checked) -> None:
+    """Put a declared `sampling_weight` in `weight`, and refuse a `weight` that may be a rubric's points.
+
+    Only human labels are sampled, so uneven weights on the judges' rows beside them may mean something else.
+    """
+    frame = checked.frame
+    undeclared = np.ones(len(frame), bool)
+    if "sampling_weight" in frame:
+        undeclared = frame["sampling_weight"].isna().to_numpy()
+        frame["weight"] = frame["sampling_weight"].fillna(frame["weight"])
+    if not any("weight" in sheet.frame for sheet in checked.sheets) or frame["weight"].nunique() < 2:
+        return
+    judged = (frame["panel"] == "llm").to_numpy()
+    if not judged.all() and (doubtful := judged & undeclared & (frame["weight"].to_numpy() != 1)).any():
+        problem = (
+            "is a weight on a judge's row. If it is a rubric's points, pass --ignore weight. If it is a sampling "
+            "weight (one over the chance of being picked), pass --column sampling_weight=weight."
+        )
+        raise checked.error(doubtful, "weight", problem)
+
+
+def _mend_overshoots(checked: Checked, dimensions: Coded, tallies: Mapping[str, Tally], scale: Scale) -> bool:
+    """Put scores that are a hair past the end of their scale on that end. Returns whether there were any."""
+    declared, mended = declared_scales(scale, tallies), False
+    for place, (name, (values, _)) in enumerate(tallies.items()):
+        if not len(values):
+            continue
+        low, high = declared.get(name) or (round(values[0]), round(values[-1]))
+        if (without_overshoot(values, low, high) != values).any():
+            rows, scores = dimensions.codes == place, checked.frame["score"].to_numpy()
+            checked.frame["score"] = np.where(rows, without_overshoot(scores, low, high), scores)
+            mended = True
+    return mended
 
 
 def _check_one_scale(checked: Checked, dimensions: Coded, inferred: NDArray[np.bool_]) -> None:

@@ -7,16 +7,19 @@ columns, and the user's own, are there where the source has them.
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from judge_audit.tables import schemas
 from judge_audit.tables.checked import read_checked
-from judge_audit.tables.rating_checks import check_raters, check_scores
+from judge_audit.tables.rating_checks import check_raters, check_scores, settle_weights
 from judge_audit.tables.scales import Scale
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.source import Source
 from judge_audit.tables.text import TEXT, as_series, as_text, text_of
+
+_LONGEST_INSTRUCTION = 200
 
 
 def read_ratings(source: Source, scale: Scale = None) -> pd.DataFrame:
@@ -27,13 +30,33 @@ def read_ratings(source: Source, scale: Scale = None) -> pd.DataFrame:
     checked = read_checked(source, schemas.RATINGS)
     check_raters(checked)
     check_scores(checked, scale)
+    settle_weights(checked)
     return _fill(checked.frame, "rater_group", checked.frame["panel"])
 
 
 def read_items(source: Source) -> pd.DataFrame:
-    """Read an items table. `source_id` defaults to the item, and the user's own columns are slices."""
+    """Read an items table. The user's own columns are slices. `source_id` defaults to `implied_sources`."""
     items = read_checked(source, schemas.ITEMS, slices=True).frame
-    return _fill(items, "source_id", items["item"])
+    if "source_id" in items and not items["source_id"].hasnans:
+        return items
+    return _fill(items, "source_id", implied_sources(items))
+
+
+def implied_sources(items: pd.DataFrame) -> pd.Series:
+    """Items with the same `source` text share a source, named after the first of them. Any other is its own.
+
+    One short text on every item is an instruction or the name of a data set, which groups nothing.
+    """
+    if "source" not in items:
+        return items["item"]
+    text = items["source"].str.replace("\r", "").str.strip()
+    group = pd.factorize(text.mask(text == ""))[0]
+    if not group.any() and text.str.len().max() <= _LONGEST_INSTRUCTION:
+        return items["item"]
+    alone = group < 0
+    first = np.unique(group, return_index=True)[1][int(alone.any()) :]
+    leader = np.where(alone, np.arange(len(items)), np.append(first, 0)[group])
+    return items["item"].take(leader).set_axis(items.index)
 
 
 def read_pairs(source: Source) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
@@ -81,17 +82,18 @@ def misfits(tallies: Mapping[str, Tally], scale: Scale) -> Iterator[tuple[str, N
     """Yield each dimension that has scores off its scale, with those scores and what to tell the user."""
     declared = declared_scales(scale, tallies)
     tops_with_zeros = {t.values[-1] for t in tallies.values() if len(t.values) and not _few(t, t.values == 0)}
+    highest = Counter(math.ceil(t.values[-1]) for t in tallies.values() if len(t.values))
     for name, tally in tallies.items():
         if name in declared:
             low, high = declared[name]
             stray = tally.values[(tally.values < low) | (tally.values > high)]
             advice = f"is outside the scale {low:g}-{high:g}. Correct or blank it, or change --scale."
         elif len(tally.values):
-            rest = _without_codes(tally, tops_with_zeros).values
+            rest = _without_outliers(_without_codes(tally, tops_with_zeros), highest).values
             stray = tally.values[(tally.values < rest[0]) | (tally.values > rest[-1])]
             low, high = _own_scale(tally.values[0], tally.values[-1])
             advice = (
-                f"looks like a code for a missing score: the others run from {rest[0]:g} to {rest[-1]:g}. "
+                f"looks like a slip, or a code for a missing score: the others run from {rest[0]:g} to {rest[-1]:g}. "
                 f"Blank it or, if it is a real score, pass the scale, as in --scale={low:g}-{high:g}."
             )
         else:
@@ -150,6 +152,34 @@ def _without_codes(tally: Tally, tops_with_zeros: Collection[float]) -> Tally:
     if zeros[0] and top in (5, 7) and tally.values[1] >= 1 and top not in tops_with_zeros:
         return tally.without(zeros) if _few(tally, zeros) else tally
     return tally
+
+
+def _without_outliers(tally: Tally, highest: Counter[int]) -> Tally:
+    """Set aside the odd score that would stretch a usual scale, such as −1.5 or 1.3 among 0-1, or 6 among 1-5.
+
+    `highest` counts the dimensions that reach each top, since a top that several reach is no slip.
+    """
+    if _are_odd_ones(tally, below := tally.values < 0):
+        tally = tally.without(below)
+    most = math.ceil(tally.values[-1])
+    for top in USUAL_TOPS:
+        above = tally.values > top
+        if highest[most] <= 1 and _are_odd_ones(tally, above) and _ends_at(tally.without(above), top, most):
+            tally = tally.without(above)
+            break
+    if tally.values[-1] in (5, 7) and tally.values[0] > 0 and _are_odd_ones(tally, below := tally.values < 1):
+        return tally if (tally.values[~below] % 1).any() else tally.without(below)
+    return tally
+
+
+def _are_odd_ones(tally: Tally, chosen: NDArray[np.bool_]) -> bool:
+    return 0 < tally.share(chosen) < _FEW and (tally.counts[chosen].sum() <= 2 or tally.share(chosen) < 0.01)
+
+
+def _ends_at(rest: Tally, top: int, most: int) -> bool:
+    """Whether scores pile up to `top` as they do at a scale's end, where the thin tail of a longer one would not."""
+    near_top = rest.share(rest.values > 0.85 * top)
+    return near_top >= (0.15 if most in USUAL_TOPS else 0.05)
 
 
 def _codes_above(tally: Tally, top: int) -> bool:

@@ -14,6 +14,8 @@ class Column:
     default: str | float | None = None
     choices: tuple[str, ...] = ()
     bounds: tuple[float, float] = (float("-inf"), float("inf"))
+    is_name: bool = False
+    """Whether it names a rater, a system or a group, so that two spellings of one name are a mistake."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,11 @@ class Schema:
 
 
 SIDES = ("a", "b", "tie")
-_DIMENSION = Column("dimension", default="overall")
-_PROTOCOL = Column("protocol", default="default")
-_DOMAIN = Column("domain", default="all")
+ITEM_FACTS = ("source_id", "system", "source")
+"""Columns of the items that a table of scores may hold in their place."""
+_DIMENSION = Column("dimension", default="overall", is_name=True)
+_PROTOCOL = Column("protocol", default="default", is_name=True)
+_DOMAIN = Column("domain", default="all", is_name=True)
 _RUN = Column("run", default="0")
 _WEIGHT = Column("weight", "number", default=1.0, bounds=(1e-12, 1e12))
 _CALL = (
@@ -48,6 +52,7 @@ _CALL = (
     Column("in_tokens", "number"),
     Column("out_tokens", "number"),
     Column("cost", "number"),
+    Column("text_digest"),
 )
 
 RATINGS = Schema(
@@ -56,13 +61,14 @@ RATINGS = Schema(
     (
         Column("item", required=True),
         _DIMENSION,
-        Column("rater", required=True),
+        Column("rater", required=True, is_name=True),
         Column("score", "number", required=True),
         Column("panel", default="llm", choices=("human", "llm")),
-        Column("rater_group"),
+        Column("rater_group", is_name=True),
         _PROTOCOL,
         _RUN,
         _WEIGHT,
+        Column("sampling_weight", "number", bounds=_WEIGHT.bounds),
         *_CALL,
     ),
 )
@@ -72,7 +78,7 @@ ITEMS = Schema(
     (
         Column("item", required=True),
         Column("source_id"),
-        Column("system"),
+        Column("system", is_name=True),
         Column("source", "text"),
         Column("output", "text"),
         Column("reference", "text"),
@@ -91,9 +97,9 @@ PAIRS = Schema(
         Column("source_id"),
         Column("reference", "text"),
         Column("history", "nested"),
-        Column("model_a"),
-        Column("model_b"),
-        Column("subset"),
+        Column("model_a", is_name=True),
+        Column("model_b", is_name=True),
+        Column("subset", is_name=True),
         _WEIGHT,
     ),
 )
@@ -102,7 +108,7 @@ VERDICTS = Schema(
     ("pair", "backbone", "protocol", "order", "run"),
     (
         Column("pair", required=True),
-        Column("backbone", required=True),
+        Column("backbone", required=True, is_name=True),
         _PROTOCOL,
         Column("order", default="ab", choices=("ab", "ba", "both")),
         _RUN,
@@ -117,11 +123,11 @@ RESPONSES = Schema(
     "responses",
     ("model", "item", "domain", "condition", "run"),
     (
-        Column("model", required=True),
+        Column("model", required=True, is_name=True),
         Column("item", required=True),
         Column("score", "number", required=True),
         _DOMAIN,
-        Column("condition", default="default"),
+        Column("condition", default="default", is_name=True),
         _RUN,
     ),
 )
@@ -130,8 +136,8 @@ BATTLES = Schema(
     (),
     (
         Column("item", required=True),
-        Column("model_a", required=True),
-        Column("model_b", required=True),
+        Column("model_a", required=True, is_name=True),
+        Column("model_b", required=True, is_name=True),
         Column("probability", "number", required=True, bounds=(0, 1)),
         Column("both_bad", "number", default=0.0, bounds=(0, 1)),
         _DOMAIN,

@@ -16,9 +16,9 @@ from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted, simplified
 from judge_audit.tables.source import Table, as_list
 from judge_audit.tables.text import SPACES, as_series, as_text, encode, repeated
-from judge_audit.tables.wide import lengthen
+from judge_audit.tables.wide import lengthen, without_blank_labels
 
-_OURS = {name for schema in schemas.TABLES.values() for name in schema.names}
+OURS = {name for schema in schemas.TABLES.values() for name in schema.names}
 _SHARED = ("item", "pair", "domain")
 """A command's tables all get its options. These columns are in several, and only some may need renaming."""
 _UNNAMED = re.compile(r"|Unnamed: \d+")
@@ -32,10 +32,10 @@ def wanted_headers(table: Table, schema: Schema) -> set[str]:
 
 def shape(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
     """Give a sheet our column names, in long form, with every required column."""
-    found = [name for name in map(_header, sheet.frame.columns) if name]
+    found = [name for name in map(header_text, sheet.frame.columns) if name]
     sheet = _rename(sheet, table, schema)
     if table.wide and schema.value and schema.value not in sheet.frame:
-        sheet = lengthen(sheet, table.wide, schema, schema.value)
+        sheet = lengthen(sheet, table.wide, schema, schema.value, lambda name: _is_named_human(name, table))
     frame = sheet.frame.drop(columns="") if "" in sheet.frame else sheet.frame
     for name, value in table.fill.items():
         if name in schema.names and name not in frame:
@@ -48,22 +48,28 @@ def shape(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
 
 def check_settings(parts: Sequence[tuple[Sheet, Table]], schema: Schema) -> None:
     """Refuse a setting that nothing answers to, since a slip of the keyboard would pass for success."""
-    headers = list(dict.fromkeys(_header(name) for sheet, _ in parts for name in sheet.frame.columns))
+    headers = list(dict.fromkeys(header_text(name) for sheet, _ in parts for name in sheet.frame.columns))
     found = listing((quoted(name) for name in headers if name), 30)
     present = {simplified(name) for name in headers}
     for sheet, table in parts:
-        if unknown := [name for name in (*table.columns, *table.fill) if name not in {*_OURS, *schema.names}]:
+        if unknown := [name for name in (*table.columns, *table.fill) if name not in {*OURS, *schema.names}]:
             raise InputError(
                 f"{unknown[0]!r} is not one of our columns. Ours comes first, as in item=id. "
                 f"Those of {schema.name} are: {listing(schema.names, 30)}."
             )
-        for pattern in as_list(table.ignore) if table.wide and schema.value else ():
-            if not any(_matches(name, pattern) for name in headers):
-                raise InputError(f"--ignore {pattern!r} names no column. Found: {found}.")
+        if table.wide and schema.value:
+            require_columns_to_ignore(as_list(table.ignore), headers)
         for ours, theirs in table.columns.items():
             names = [*as_list(theirs), *([ours] if ours in _SHARED else [])]
             if ours in schema.names and not present.intersection(map(simplified, names)):
                 raise InputError(f"{sheet.name} has no column {names[0]!r} to read as {ours}. Found: {found}.")
+
+
+def require_columns_to_ignore(patterns: Sequence[str], headers: Sequence[str]) -> None:
+    for pattern in patterns:
+        if not any(_matches(name, pattern) for name in headers):
+            found = listing((quoted(name) for name in dict.fromkeys(headers) if name), 30)
+            raise InputError(f"--ignore {pattern!r} names no column. Found: {found}.")
 
 
 def mark_humans(parts: Sequence[tuple[Sheet, Table]]) -> list[Sheet]:
@@ -84,7 +90,7 @@ def mark_humans(parts: Sequence[tuple[Sheet, Table]]) -> list[Sheet]:
             given = as_text(sheet.frame["panel"]) if "panel" in sheet.frame else repeated("llm", len(codes))
             panel = as_series(given, sheet.frame.index).mask(human[codes], "human")
             sheet = replace(sheet, frame=sheet.frame.assign(panel=panel))
-        sheets.append(sheet)
+        sheets.append(without_blank_labels(sheet))
     if lost := [pattern for pattern in unmatched if unmatched[pattern]]:
         raise InputError(
             f"--human {lost[0]!r} names no rater or file. Give the option once for each. "
@@ -93,9 +99,13 @@ def mark_humans(parts: Sequence[tuple[Sheet, Table]]) -> list[Sheet]:
     return sheets
 
 
-def _header(name: object) -> str:
+def header_text(name: object) -> str:
     text = ("_".join(map(str, name)) if isinstance(name, tuple) else str(name)).strip(SPACES)
     return "" if _UNNAMED.fullmatch(text) else text
+
+
+def _is_named_human(header: str, table: Table) -> bool:
+    return header.casefold() in (name.strip().casefold() for name in as_list(table.humans))
 
 
 def _names_file(name: str, path: Path | None) -> bool:
@@ -108,7 +118,7 @@ def _matches(name: str, pattern: str) -> bool:
 
 
 def _rename(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
-    headers = [_header(name) for name in sheet.frame.columns]
+    headers = [header_text(name) for name in sheet.frame.columns]
     ignored = as_list(table.ignore)
     kept = [i for i, name in enumerate(headers) if not any(_matches(name, pattern) for pattern in ignored)]
     positions: dict[str, list[int]] = {}

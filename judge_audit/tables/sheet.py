@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -30,6 +30,12 @@ class Sheet:
     """The user's name for each renamed column. That of a wide table's scores differs from row to row."""
 
     path: Path | None = None
+    was_wide: bool = False
+
+    def where(self, kept: NDArray[np.bool_]) -> "Sheet":
+        """The sheet with only the marked rows."""
+        headers = {name: header if isinstance(header, str) else header[kept] for name, header in self.headers.items()}
+        return replace(self, frame=self.frame[kept], headers=headers)
 
     def place(self, rows: NDArray[np.intp], column: str | None = None) -> str:
         """Describe the rows at these positions."""
@@ -51,7 +57,7 @@ class Sheet:
 def quoted(cell: object) -> str:
     """A cell as a message shows it: short, and free of control codes."""
     if isinstance(cell, float | np.floating):
-        return "a blank" if np.isnan(cell) else f"{cell:.15g}"
+        return "a blank" if np.isnan(cell) else repr(float(cell)).removesuffix(".0")
     if isinstance(cell, int | np.integer):
         return str(cell)
     if cell is None or cell is pd.NA or not (text := str(cell)):

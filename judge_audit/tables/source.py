@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import pandas as pd
 
@@ -39,6 +39,8 @@ class Table:
     """The sheet to read from a workbook that has several."""
     encoding: str | None = None
     """The encoding of text files that are not Unicode, such as `cp1250`. By default it is detected."""
+    quotes: Literal["keep", "strip"] | None = None
+    """Whether a CSV or TSV file's quotes are part of its texts, or wrap its cells. By default the file shows which."""
 
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Table | Sequence["Source"]

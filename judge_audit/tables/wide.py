@@ -1,6 +1,8 @@
 """Wide tables, which have a column for each rater, or item, or rater and dimension."""
 
+import logging
 import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from judge_audit.errors import InputError, listing
+from judge_audit.progress import notice
 from judge_audit.tables import schemas
 from judge_audit.tables.cells import meaning
 from judge_audit.tables.load import blanks
@@ -17,16 +20,21 @@ from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted, simplified
 from judge_audit.tables.text import TEXT, as_series, as_text, encode
 from judge_audit.tables.wide_checks import refuse_other_numbers, refuse_summaries
+from judge_audit.tables.wide_computed import computed_columns
 
 
-def lengthen(sheet: Sheet, wide: str, schema: Schema, value: str) -> Sheet:
-    """Give each filled cell of a wide table a row. Columns of words, such as notes, are left out."""
+def lengthen(sheet: Sheet, wide: str, schema: Schema, value: str, is_human: Callable[[str], bool]) -> Sheet:
+    """Give each cell of a wide table a row. Columns of words, and those computed from the others, are left out.
+
+    A judge's blank cell is a failed judgment, as its blank row is in long form. Other blank cells are no row.
+    """
     frame, pattern = sheet.frame, _header_pattern(wide, schema)
     if clash := [name for name in pattern.groupindex if name in frame]:
         raise InputError(f"{sheet.name} has a column for {clash[0]}, so its headers cannot name that too (--wide).")
     given = {*frame, *pattern.groupindex, value}
     if "" in frame and (lacking := [c.name for c in schema.columns if c.required and c.name not in given]):
         frame = frame.rename(columns={"": lacking[0]})  # a matrix whose corner is blank
+    frame = frame.rename(columns={n: f for n in frame for f in schemas.ITEM_FACTS if simplified(n) == simplified(f)})
     facts = {simplified(name) for name in (*schema.names, *schemas.ITEMS.names, *schemas.PAIRS.names)}
     matches = {n: m for n in frame.columns if n and simplified(n) not in facts and (m := pattern.fullmatch(n))}
     texts = [chunk for name in matches for chunk in as_text(frame[name]).chunks]
@@ -46,17 +54,68 @@ def lengthen(sheet: Sheet, wide: str, schema: Schema, value: str) -> Sheet:
             f"{sheet.name}: no column that fits --wide {wide!r} holds {value}s. "
             f"Found: {listing((quoted(name) for name in frame.columns if name), 30)}."
         )
-    ids, headers = frame[[name for name in frame.columns if name in schema.names]], np.array(list(matches), object)
+    own = [name for name in frame.columns if name in (*schema.names, *schemas.ITEM_FACTS)]
+    ids, headers = frame[own], np.array(list(matches), object)
     refuse_summaries(replace(sheet, frame=ids), {name: matches[name] for name in headers[filled.any(axis=1)]}, schema)
-    rows, across = np.nonzero(filled.T)
+    if pattern.groupindex.keys() - {"dimension"}:  # one dimension may well be the mean of the others
+        numbers = _as_numbers(cells, schema, value).reshape(filled.shape)
+        for place in _computed(numbers, matches, np.asarray(filled.any(axis=1)), is_human):
+            notice(f"{sheet.name}: the column {quoted(headers[place])} is computed from the others, so it is left out.")
+            filled[place] = False
+    taken = np.asarray(filled.any(axis=1))
+    _name_columns(sheet, headers, taken, list(pattern.groupindex))
+
+    # An id with several rows has its scores spread over them, so a blank in one says nothing.
+    alone = ~ids.filter(schema.key).astype("str").duplicated(keep=False).reindex(ids.index, fill_value=False).to_numpy()
+    has_row = filled | np.outer(taken, alone) if "failure" in schema.names else filled
+    rows, across = np.nonzero(has_row.T)
     long = ids.take(rows)
     for name in pattern.groupindex:
         long[name] = as_series(pa.array([m[name] for m in matches.values()], TEXT).take(across), long.index)
     long[value] = cells.array.take(across * len(frame) + rows)
-    sheet = replace(sheet, frame=long, headers={**sheet.headers, value: headers[across]})
+    sheet = replace(sheet, frame=long, headers={**sheet.headers, value: headers[across]}, was_wide=True)
     if "rater" in pattern.groupindex and value == "score":
         refuse_other_numbers(sheet, rows, across, list(matches))
     return sheet
+
+
+def without_blank_labels(ratings: Sheet) -> Sheet:
+    """A person's blank cell in a wide table is an item that they were not given, and no failure."""
+    if not ratings.was_wide or "panel" not in ratings.frame:
+        return ratings
+    codes, panels = encode(ratings.frame["panel"])
+    human = np.array([meaning(panel, ("human", "llm")) == "human" for panel in panels.to_pylist()], bool)[codes]
+    return ratings.where(~(human & blanks(ratings.frame["score"])))
+
+
+def _computed(
+    numbers: NDArray[np.float64],
+    matches: Mapping[str, re.Match[str]],
+    scored: NDArray[np.bool_],
+    is_human: Callable[[str], bool],
+) -> Iterator[int]:
+    """The places of the columns that sum up others of their dimension. One that was named as human stays."""
+    headers = pd.Series(list(matches))
+    dimension = pd.Series([match.groupdict().get("dimension", "") for match in matches.values()])
+    for _, names in headers[scored].groupby(dimension):
+        candidates = np.array([not is_human(name) for name in names])
+        yield from names.index[computed_columns(numbers[names.index].T, names.tolist(), candidates)]
+
+
+def _name_columns(sheet: Sheet, headers: NDArray[np.object_], taken: NDArray[np.bool_], roles: list[str]) -> None:
+    message = f"{sheet.name}: took as {' and '.join(f'{role}s' for role in roles)} "
+    message += f"{listing(map(quoted, headers[taken]), 30)}."
+    if not taken.all():
+        message += f" Left out: {listing(map(quoted, headers[~taken]), 30)}."
+    notice(message, logging.INFO)
+
+
+def _as_numbers(cells: pd.Series, schema: Schema, value: str) -> NDArray[np.float64]:
+    codes, labels = encode(cells)
+    if choices := schema.columns[schema.names.index(value)].choices:
+        sides = {"a": 1.0, "tie": 0.0, "b": -1.0}
+        return np.array([sides.get(meaning(label, choices) or "", np.nan) for label in labels.to_pylist()]).take(codes)
+    return parse_numbers(as_series(labels, pd.RangeIndex(len(labels))), True).values.take(codes)
 
 
 def _words_and_scores(cells: pd.Series, schema: Schema, value: str) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -2,19 +2,21 @@
 
 import gzip
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, listing
 from judge_audit.tables.delimited import delimited_bytes
 from judge_audit.tables.files import format_of
 from judge_audit.tables.records import json_bytes
+from judge_audit.tables.staging import replace_together, replacing
 from judge_audit.tables.text import as_series, as_text
+
+Files: TypeAlias = Mapping[str, pd.DataFrame | str | bytes]
+"""Contents by name, relative to a folder."""
 
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -25,33 +27,21 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
 
 def write_files(
-    folder: str | os.PathLike[str], files: Mapping[str, pd.DataFrame | str], inputs: Iterable[Path] = ()
+    folder: str | os.PathLike[str], files: Files, inputs: Iterable[Path] = (), removed: Collection[str] = ()
 ) -> None:
-    """Write tables and texts into a folder. None is put in place until all are written."""
+    """Write tables, texts and bytes into a folder, and delete the files `removed`, all at the same instant."""
     refuse_overwrite([Path(folder, name) for name in files], inputs)
-    with ExitStack() as stack:
-        for name, content in files.items():
-            draft = stack.enter_context(replacing(Path(folder, name)))
-            if isinstance(content, str):
-                draft.write_text(content, encoding="utf-8")
-            else:
-                draft.write_bytes(table_bytes(content, draft))
+    replace_together(Path(folder), {name: _bytes_of(content, Path(name)) for name, content in files.items()}, removed)
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch file of the same name, which takes the place of `path` if all goes well."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, and a file was to be written there. Choose another output.")
-    if blocked := [parent for parent in path.parents if parent.is_file()]:
-        raise InputError(f"{blocked[0]} is a file, and a folder is needed there. Choose another output.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:
-        draft = Path(scratch, path.name)
-        yield draft
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, draft)  # a private file stays private
-        draft.replace(path)
+def refuse_taken(folder: str | os.PathLike[str], names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
+    """Raise if the folder already has a file under any of these names."""
+    if taken := [name for name in names if Path(folder, name).exists()]:
+        refuse_overwrite([Path(folder, name) for name in taken], inputs)
+        raise InputError(
+            f"{folder} already has {listing(taken)}, from something else, which would be replaced. "
+            "Choose another folder."
+        )
 
 
 def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -83,3 +73,9 @@ def _storable(cells: pd.Series) -> pd.Series:
     if cells.dtype == object and pd.api.types.infer_dtype(cells) not in ("boolean", "integer", "floating"):
         return as_series(as_text(cells), cells.index)
     return cells
+
+
+def _bytes_of(content: pd.DataFrame | str | bytes, path: Path) -> bytes:
+    if isinstance(content, pd.DataFrame):
+        return table_bytes(content, path)
+    return content.encode() if isinstance(content, str) else content

@@ -148,7 +148,7 @@ def small_panels(draw):
     frame["score"] = (top * (signal + noise).clip(0, 1)).round(draw(st.integers(0, 1)))
     frame["panel"] = np.where(frame["rater"] < draw(st.integers(0, 4)), "human", "llm")
     frame["rater_group"] = frame["rater"] % draw(st.integers(1, 2))
-    frame["weight"] = rng.choice([1, draw(st.sampled_from([1, 9]))], len(frame))
+    frame["sampling_weight"] = rng.choice([1, draw(st.sampled_from([1, 9]))], len(frame))
     frame.loc[1:, "score"] = frame["score"].mask(rng.random(len(frame)) < draw(st.sampled_from([0, 0.3])))
     kept = (frame.index == 0) | (rng.random(len(frame)) < draw(st.sampled_from([0.3, 1])))
     return frame[kept], (0, top), draw(st.sampled_from(["auto", "joint"]))
@@ -165,8 +165,8 @@ def test_any_small_panel_gets_a_report(panel):
 
 
 def test_labels_that_match_no_judged_unit_are_diagnosed(ratings, audit):
-    dimension = ratings["dimension"].mask(ratings["panel"] == "human", ratings["dimension"].str.title())
-    assert "A human rated item 's000-atlas' on 'Accuracy'" in audit(ratings.assign(dimension=dimension)).out
+    dimension = ratings["dimension"].mask(ratings["panel"] == "human", ratings["dimension"] + " score")
+    assert "A human rated item 's000-atlas' on 'accuracy score'" in audit(ratings.assign(dimension=dimension)).out
 
 
 def test_items_with_one_source_text_share_a_source(ratings):

@@ -107,7 +107,7 @@ def test_the_commands_fit_apply_and_evaluate(dev, unseen, cli, tmp_path, monkeyp
 
     test = ("r.json", "test.jsonl", "--verdicts", "verdicts.csv")
     assert cli("route", "apply", *test, "--out", "decisions.csv").status == 0
-    assert list(pd.read_csv("decisions.csv")) == ["pair", "decision", "p_a", "calls", "cost", "reason"]
+    assert list(pd.read_csv("decisions.csv")) == ["pair", "decision", "p_a", "calls", "cost", "reason", "text_digest"]
     assert "also an input" in cli("route", "apply", *test, "--out", "r.json").err
 
     assert cli("route", "evaluate", *test, "--out", "report").status == 0

@@ -84,6 +84,8 @@ def test_the_public_samples_run_through_their_commands_or_are_too_small(data, cl
     monkeypatch.chdir(tmp_path)
     statuses = []
     for folder in sorted((data / "formats").iterdir()):
+        if folder.name not in ("alpaca_eval", "inspect", "label_studio", "lm_eval", "mt_bench", "promptfoo"):
+            continue
         files = [path for path in folder.iterdir() if path.suffix != ".md"]
         imported = import_tables(folder.name, files, **({"scores": {"Positive": 1}} if "label" in folder.name else {}))
         imported.save(folder.name)

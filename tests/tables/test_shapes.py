@@ -9,7 +9,7 @@ from judge_audit.tables import Table, read_items, read_ratings, read_responses, 
 from tests.tables.saving import SCRIPTS, simulate, workbook
 
 TABLES = simulate(SCRIPTS, items=8)
-RATINGS = TABLES["ratings"].dropna()
+RATINGS = TABLES["ratings"]
 HUMANS = ["ana", "bo", SCRIPTS[0]]
 WIDE = RATINGS.pivot(index=["item", "dimension"], columns="rater", values="score")
 
@@ -45,7 +45,7 @@ def test_a_column_for_each_item_under_a_blank_corner(tmp_path):
 
 
 def test_a_column_for_each_pairwise_judge():
-    verdicts = TABLES["verdicts"].dropna().drop(columns="p_a")
+    verdicts = TABLES["verdicts"].drop(columns="p_a")
     wide = verdicts.pivot(index=["pair", "order"], columns="backbone", values="verdict").assign(note="hm")
     assert_same(read_verdicts(Table(wide, wide="backbone")), read_verdicts(verdicts))
 

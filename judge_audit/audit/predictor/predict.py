@@ -11,7 +11,7 @@ from judge_audit.audit.predictor import features
 from judge_audit.audit.predictor.stored import Predictor
 from judge_audit.audit.study import Study
 from judge_audit.errors import InputError, listing
-from judge_audit.tables import Source, read_items
+from judge_audit.tables import OutputTable, Source, read_items
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,11 @@ class HardCases:
         best = self.units.sort_values("p_hard", ascending=False, kind="stable").drop_duplicates("item")
         best = best.head(math.ceil(round(share * len(best), 9))).rename(columns={"dimension": "hard_dimension"})
         return best.merge(self.items.drop(columns=best.columns[1:], errors="ignore"), on="item")
+
+    def save(self, table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+        """Write `units` or a `top` share. It replaces only an earlier prediction to which nothing was added."""
+        optional = ["dimension", "hard_dimension", *self.items.columns]
+        OutputTable("predict", ("item", "p_hard", "reasons"), optional).save(table, path)
 
     def _repr_html_(self) -> str:
         return self.units.to_html(max_rows=20, index=False)
@@ -54,7 +59,7 @@ def predict_hard(
     )
     known, judged = features.from_text(table, row), 0
     if ratings is not None:
-        study = Study.of(ratings, scale=predictor.panel.scales)
+        study = Study.of(ratings, table, scale=predictor.panel.scales)
         scored = study.units[["item", "dimension"]].astype("str").join(predictor.judged(study))
         known = known.join(units.merge(scored, how="left").drop(columns=units.columns))
         if not (judged := int(known[features.HARDNESS].count())):

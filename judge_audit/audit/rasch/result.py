@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +16,6 @@ from judge_audit.measure.newton import TOLERANCE
 from judge_audit.measure.rasch import Estimates, Method
 from judge_audit.measure.rasch.likelihood import categories
 from judge_audit.measure.rasch.misfit import mean_squares, separation_reliability
-from judge_audit.tables import replacing
 
 if TYPE_CHECKING:
     from judge_audit.audit.rasch.anchor import Anchor
@@ -152,8 +150,9 @@ class RaschFit:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the measures as JSON, for a later `fit_rasch(..., anchor=path)`."""
-        with replacing(Path(path)) as draft:
-            draft.write_text(self.as_anchor().model_dump_json(indent=1), encoding="utf-8")
+        from judge_audit.tables.stored import save_stored
+
+        save_stored(self.as_anchor().model_dump_json(indent=1), path, "rasch-fit")
 
     def __repr__(self) -> str:
         return "\n".join([self._title(), self.raters.round(3).to_string(index=False, max_rows=30), *self.notes])

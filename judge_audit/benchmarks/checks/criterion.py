@@ -10,6 +10,7 @@ from judge_audit.benchmarks.checks import Check, not_checked
 from judge_audit.errors import listing
 from judge_audit.measure.irt.diagnostics import correlations
 from judge_audit.report import Block, Finding, Grid, count, readable, with_interval
+from judge_audit.tables.joins import match_ids
 from judge_audit.tables.schemas import Column, Schema
 
 QUESTION = "Does ability track the outside criterion?"
@@ -25,6 +26,7 @@ def check_criterion(models: pd.DataFrame, fits: pd.DataFrame | None, criterion: 
     measures = models.filter(["model", "ability", "score"])
     if fits is not None:
         measures = measures.merge(fits.filter(["model", "static_only", "arena_only", "bradley_terry"]))
+    match_ids(criterion["model"], measures["model"], ("the criterion", "the responses"))
     joined = measures.merge(criterion[["model", "value"]].dropna(), on="model")
     if len(joined) < _FEWEST_MODELS or joined["value"].nunique() < 2:
         reason = (

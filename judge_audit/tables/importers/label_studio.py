@@ -157,10 +157,11 @@ def _score(answer: str | float, harvest: Harvest) -> float | None:
 
 
 def _add_pair(name: str, fields: dict[str, Any], answers: list[tuple[str, str, str | float]], harvest: Harvest) -> None:
-    votes = []
+    votes, unread = [], 0
     for _, question, answer in answers:
         if not (vote := meaning(str(answer).lower().removesuffix(" is better"), SIDES)):
             harvest.skipped[f"answers of {quoted(answer)}, which is not A, B or Tie"] += 1
+            unread += harvest.chosen.get(("question", ""), question) == question
         elif (first := harvest.chosen.setdefault(("question", ""), question)) != question:
             harvest.skipped[f"answers to {quoted(question)}, as a pair's one label comes from {quoted(first)}"] += 1
         else:
@@ -171,6 +172,6 @@ def _add_pair(name: str, fields: dict[str, Any], answers: list[tuple[str, str, s
         harvest.name("task", name, harvest.read["tasks"]),
         prompt=fields["source"] or fields["output"],
         **{column: fields[column] for column in columns},
-        label=ranked[0][0] if ranked[0][1] > ranked[1][1] else None,
+        label=ranked[0][0] if ranked[0][1] > max(ranked[1][1], unread) else None,
         human_votes=votes or None,
     )

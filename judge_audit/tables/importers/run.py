@@ -12,6 +12,7 @@ import pandas as pd
 
 from judge_audit.errors import InputError, listing, require_choice
 from judge_audit.tables.checked import read_checked
+from judge_audit.tables.digests import with_digests
 from judge_audit.tables.files import reading
 from judge_audit.tables.importers.harvest import Harvest
 from judge_audit.tables.schemas import TABLES
@@ -122,6 +123,9 @@ def import_tables(
     if not tables:
         reasons = "".join(f" Skipped {count:,}: {why}." for why, count in harvest.skipped.items())
         raise InputError(f"{listing(files)} holds nothing to import as {format}.{reasons}")
+    for judgments, texts in (("ratings", "items"), ("verdicts", "pairs")):
+        if judgments in tables and texts in tables:
+            tables[judgments] = with_digests(tables[judgments], tables[texts])
     inputs = tuple(file.resolve() for file in files)
     return Imported(tables, dict(harvest.read), dict(harvest.skipped), tuple(harvest.notes), harvest.scale, inputs)
 

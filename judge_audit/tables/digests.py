@@ -1,0 +1,163 @@
+"""Digests of the texts that were judged, so that a judgment is never joined to other texts under the same id.
+
+A digest is a letter, which keeps spreadsheets from taking it for a number, and eight hex digits for each text.
+Zeros stand for a text that the judge did not have. Line endings and the white space around a text play no part.
+A pair's responses stand in the order shown, so verdicts that are swapped along with their pairs stay valid.
+"""
+
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from judge_audit.errors import InputError, listing
+from judge_audit.tables.sheet import quoted
+from judge_audit.tables.text import TEXT, as_series, as_text, encode, flags, text_of
+
+DIGEST = "text_digest"
+ITEM_TEXTS = ("source", "output", "reference")
+PAIR_TEXTS = ("prompt", "response_a", "response_b", "reference", "history")
+
+Records: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
+Hashes: TypeAlias = NDArray[np.uint32]
+"""Rows × texts."""
+_ALWAYS_SHOWN = ("prompt", "response_a", "response_b")
+_SWAPPED = [0, 2, 1, 3, 4]
+_ESCAPE = f"If the judgments still hold, remove their {DIGEST} column, or pass --ignore {DIGEST}."
+
+
+def with_digests(rows: pd.DataFrame, texts: pd.DataFrame) -> pd.DataFrame:
+    """Ratings of these items, or verdicts or decisions on these pairs, with the digest of each one's texts."""
+    key, names = _kind(rows)
+    hashes = _hashes(texts, names)
+    if not rows[key].equals(texts[key]):
+        place = pd.Index(texts[key]).get_indexer(pd.Index(rows[key]))
+        hashes = np.where(place[:, None] >= 0, hashes[place], 0).astype(np.uint32)
+    if not hashes.any():
+        return rows
+    hashes = _in_order_shown(hashes, rows)
+    digits = pa.py_buffer(hashes.astype(">u4").tobytes().hex().encode())
+    digests = pa.Array.from_buffers(pa.binary(8 * len(names)), len(hashes), [None, digits]).cast(TEXT)
+    return rows.assign(**{DIGEST: as_series(pc.binary_replace_slice(digests, 0, 0, "t"), rows.index)})
+
+
+def digest_of(row: Mapping[str, Any], texts: Mapping[str, Any]) -> str:
+    """The same for one row."""
+    hashes = _hashes([texts], _kind(row)[1])[0]
+    swapped = "order" in row and _b_stands_first(row["order"], row["verdict"])
+    digits: str = (hashes[_SWAPPED] if swapped else hashes).astype(">u4").tobytes().hex()
+    return f"t{digits}"
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedTexts:
+    """What some rows say that each item's or pair's texts were."""
+
+    key: str
+    names: Sequence[str]
+    hashes: Hashes
+    """One row for each item or pair, and a last row of zeros for any that has no judgment."""
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, place: NDArray[np.integer], size: int) -> Self | None:
+        """`place` numbers each row's item or pair, and −1 skips a row. None where the rows have no digests."""
+        if DIGEST not in rows:
+            return None
+        key, names = _kind(rows)
+        recorded = _in_order_shown(_parsed(rows[DIGEST], len(names)), rows)
+        if key == "pair" and "order" in rows:  # a tie from both orders holds whichever way round the responses are
+            recorded[((rows["order"] == "both") & ~rows["verdict"].isin(["a", "b"])).to_numpy(), 1:3] = 0
+        hashes = np.zeros((size + 1, len(names)), np.uint32)
+        for column, name in enumerate(names):
+            seen = np.flatnonzero((recorded[:, column] != 0) & (place >= 0))
+            hashes[place[seen], column] = recorded[seen, column]
+            if (torn := hashes[place[seen], column] != recorded[seen, column]).any():
+                ids = listing(map(quoted, rows[key].iloc[seen[torn]].unique()), 3)
+                raise InputError(
+                    f"The judgments of the {key} {ids} are of different texts: their {name} differs. Give each "
+                    f"version its own id, or judge them again. {_ESCAPE}"
+                )
+        return cls(key, names, hashes)
+
+    def require_same(self, texts: Records, place: NDArray[np.integer] | None = None) -> None:
+        """Raise unless these are the texts that were judged. `place` numbers them, if they are not in order."""
+        judged, now = self.hashes[:-1] if place is None else self.hashes[place], _hashes(texts, self.names)
+        differs = (judged != now) & (judged != 0) & (now != 0)
+        if not differs.any():
+            return
+        rows = np.flatnonzero(differs.any(axis=1))
+        ids = _column(texts, self.key)
+        first = rows[0]
+        if self.key == "pair" and (judged[first, 1:3] == now[first, 2:0:-1]).all() and differs[first, 1]:
+            how = "its two responses have changed places"
+        else:
+            how = f"its {self.names[differs[first].argmax()]} has changed"
+        others = f" In all, {len(rows):,} differ: {listing((quoted(ids[row]) for row in rows), 3)}." * (len(rows) > 1)
+        raise InputError(
+            f"The {self.key} {quoted(ids[first])} is not the one that was judged under that id: {how}.{others} "
+            f"Use the texts as they were, or judge them again. {_ESCAPE}"
+        )
+
+
+def _kind(rows: pd.DataFrame | Mapping[str, Any]) -> tuple[str, Sequence[str]]:
+    return ("item", ITEM_TEXTS) if "rater" in rows else ("pair", PAIR_TEXTS)
+
+
+def _column(texts: Records, name: str) -> list[Any]:
+    if not isinstance(texts, pd.DataFrame):
+        return [row.get(name) for row in texts]
+    cells: list[Any] = texts[name].tolist() if name == "history" else as_text(texts[name]).to_numpy().tolist()
+    return cells
+
+
+def _hashes(texts: Records, names: Sequence[str]) -> Hashes:
+    hashes = np.zeros((len(texts), len(names)), np.uint32)
+    for column, name in enumerate(names):
+        if not isinstance(texts, pd.DataFrame) or name in texts:
+            cells = _column(texts, name)
+            if name == "history":
+                cells = ["\n".join(sorted(_texts_in(history))) for history in cells]
+            hashes[:, column] = _checksums(cells, blank=int(name in _ALWAYS_SHOWN))
+    return hashes
+
+
+def _checksums(cells: Iterable[Any], blank: int) -> list[int]:
+    """A checksum is odd, so that it is never taken for a text that is absent."""
+    texts = ((cell if type(cell) is str else text_of(cell) or "").strip() for cell in cells)
+    return [zlib.crc32(text.replace("\r", "").encode(errors="replace")) | 1 if text else blank for text in texts]
+
+
+def _texts_in(history: object) -> Iterator[str]:
+    if isinstance(history, str):
+        yield history
+    elif isinstance(history, Iterable):
+        for part in history.values() if isinstance(history, Mapping) else history:
+            yield from _texts_in(part)
+
+
+def _parsed(digests: pd.Series, texts: int) -> Hashes:
+    codes, labels = encode(digests)
+    labels = labels.fill_null("t" + "0" * 8 * texts)
+    if (bad := ~flags(pc.match_substring_regex(labels, f"^t[0-9a-f]{{{8 * texts}}}$"))).any():
+        raise InputError(f"{quoted(labels[int(bad.argmax())].as_py())} is not one of our digests. {_ESCAPE}")
+    digits = "".join(pc.binary_replace_slice(labels, 0, 1, "").to_numpy(zero_copy_only=False))
+    return np.frombuffer(bytes.fromhex(digits), ">u4").astype(np.uint32).reshape(-1, texts).take(codes, axis=0)
+
+
+def _in_order_shown(hashes: Hashes, rows: pd.DataFrame) -> Hashes:
+    """Exchange the responses of the rows that showed `response_b` first. Doing it twice changes nothing."""
+    if "order" not in rows or "pair" not in rows:
+        return hashes
+    swapped = _b_stands_first(rows["order"], rows["verdict"]).to_numpy(bool)
+    return np.where(swapped[:, None], hashes[:, _SWAPPED], hashes)
+
+
+def _b_stands_first(order: Any, verdict: Any) -> Any:
+    """For cells or whole columns. A verdict from both orders has no first response, so its winner stands first."""
+    return (order == "ba") | ((order == "both") & (verdict == "b"))

@@ -1,0 +1,36 @@
+"""Joining judgments to the items or pairs that they are about."""
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from judge_audit.tables.digests import JudgedTexts
+from judge_audit.tables.spelling import refuse_reformatted
+from judge_audit.tables.text import as_text
+
+
+def positions(ids: pd.Series, among: pd.Series) -> NDArray[np.intp]:
+    """Where each id stands among the others, or −1."""
+    return np.asarray(pc.index_in(as_text(ids), value_set=as_text(among).combine_chunks()).fill_null(-1), np.intp)
+
+
+def match_ids(ids: pd.Series, among: pd.Series, whose: tuple[str, str]) -> NDArray[np.intp]:
+    """`positions`, but an id that misses only because it was saved in another way is an error."""
+    place = positions(ids, among)
+    if (missing := place < 0).any():
+        spare = np.bincount(place[~missing], minlength=len(among)) == 0
+        refuse_reformatted(ids[missing].unique(), among[spare], whose)
+    return place
+
+
+def locate(rows: pd.DataFrame, texts: pd.DataFrame, name: str) -> NDArray[np.intp]:
+    """Each rating's row in an items table, or each verdict's or decision's in a pairs table, or −1.
+
+    It is an error if the texts there are not those that were judged. `name` is what messages call the rows.
+    """
+    key = "item" if "rater" in rows else "pair"
+    place = match_ids(rows[key], texts[key], (f"the {name}", f"the {key}s"))
+    if judged := JudgedTexts.of(rows, place, len(texts)):
+        judged.require_same(texts)
+    return place
