@@ -13,11 +13,11 @@ import pandas as pd
 from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 
 import judge_audit as ja
-from experiments import DATA
-from judge_audit.annotation.material import read_material
+from judge_audit.annotation.loading import read_material
 from judge_audit.annotation.pool import ALL_SYSTEMS, MEAN
 from judge_audit.annotation.scores import human_means
 from judge_audit.annotation.simulation import Simulation
+from testbed.machine import DATA
 
 FOLDER = DATA / "ratings" / "summeval"
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 import judge_audit as ja
-from experiments import DATA
 from judge_audit.annotation.goals import Situation, far_off
-from judge_audit.annotation.material import read_material
+from judge_audit.annotation.loading import read_material
 from judge_audit.annotation.simulation import Simulation
+from testbed.machine import DATA
 
 
 def rated(name, **options):

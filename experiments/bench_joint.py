@@ -6,17 +6,17 @@ python -m experiments.bench_joint
 import numpy as np
 import pandas as pd
 
-from experiments.bench_data import PAIRINGS, human_ratings, log_loss, shared, show
 from judge_audit import fit_irt
 from judge_audit.benchmarks.arena import read_arena
-from judge_audit.benchmarks.evidence import Evidence
+from judge_audit.benchmarks.evidence import BenchmarkData
 from judge_audit.benchmarks.responses import read_scores
+from testbed.benchmark_data import PAIRINGS, human_ratings, log_loss, shared, show
 
 SPLITS = 5
 
 
 def marginal_loss(scores, seed):
-    """`fit_irt` on the cells that `Evidence.held_out` keeps. It lets sharpness be negative."""
+    """`fit_irt` on the cells that `BenchmarkData.held_out` keeps. It lets sharpness be negative."""
     test = np.random.default_rng(seed).random(len(scores)) < 0.2
     p = fit_irt(scores[~test]).predict(scores[test])
     return log_loss(scores["score"][test].to_numpy()[~np.isnan(p)], p[~np.isnan(p)])
@@ -26,7 +26,7 @@ if __name__ == "__main__":
     humans = human_ratings()
     for static, arena in PAIRINGS:
         scores, battles = shared(static, arena)
-        evidence = Evidence.of(read_scores(scores), read_arena(battles).battles)
+        evidence = BenchmarkData.of(read_scores(scores), read_arena(battles).battles)
         print(f"\n== {static} and {arena}: {scores['model'].nunique()} models ==")
         for published, splits in ((False, SPLITS), (True, 1)):
             losses = pd.concat([evidence.held_out(seed, published).assign(split=seed) for seed in range(splits)])

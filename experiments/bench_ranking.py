@@ -12,41 +12,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from experiments.bench_data import SETS, responses, show
-from judge_audit.benchmarks import ActiveRanking, Bank
 from judge_audit.benchmarks.active import STRATEGIES
 from judge_audit.benchmarks.responses import read_scores
-from judge_audit.measure.irt.diagnostics import misordered_share
-from judge_audit.measure.irt.marginal import fit_marginal
-from judge_audit.measure.irt.population import fit_profiles
 from judge_audit.measure.irt.short_form import design_short_form
 from judge_audit.report import Page, Section, plots
+from testbed.benchmark_data import SETS, responses, show
+from testbed.ranking_trials import misordered, play, split
 
 BUDGETS = (5, 10, 20, 50, 100, 200, 400)
-UNSEEN, DRAWS = 20, 30
-
-
-def split(table, seed, stronger):
-    """A bank, and the unseen models' scores."""
-    order = np.random.default_rng([seed, 6]).permutation(len(table.models))
-    if stronger:
-        order = order[: round(0.9 * len(order))]
-        order = order[np.argsort(-table.matrices[0][order].mean(axis=1))]
-    known = table.where(np.isin(table.model, order[UNSEEN:]))
-    one = fit_marginal(*known.matrices)
-    return Bank.from_scores(known, one, fit_profiles(*known.matrices, one)), table.matrices[0][order[:UNSEEN]]
-
-
-def play(bank, scores, budget, batch=1, **settings):
-    """Yield the ranking after each batch."""
-    active = ActiveRanking(bank, [f"{row:02}" for row in range(len(scores))], budget, **settings)
-    while len((cells := active.next_cells(batch))[0]):
-        active.record(*cells, scores[cells])
-        yield active
-
-
-def misordered(estimate, truth):
-    return 100 * misordered_share(estimate, truth)
+DRAWS = 30
 
 
 def trial(bank, scores, seed):

@@ -2,22 +2,22 @@
 
 import pandas as pd
 
-from experiments import DATA
 from judge_audit.audit.hardness import residual_hardness
 from judge_audit.audit.predictor.evaluation import cross_validate
-from judge_audit.audit.predictor.recipe import Recipe
+from judge_audit.audit.predictor.recipe import PublishedRecipe
 from judge_audit.audit.predictor.training import Examples
-from judge_audit.audit.study import Study
+from judge_audit.judgments import RatingJudgments
 from judge_audit.measure.splits import grouped_folds
+from testbed.machine import DATA
 
 REPEATS = 10
 
 
 def run(title, name, *, reference=None, group="source_id"):
     folder = DATA / "ratings" / name
-    study = Study.of(folder / "ratings.csv.gz", folder / "items.jsonl.gz", reference=reference)
-    examples = Examples.of(residual_hardness(study))
-    groups, recipe = study.items[group].iloc[study.units["item_row"][examples.unit]], Recipe(examples)
+    judgments = RatingJudgments.read(folder / "ratings.csv.gz", folder / "items.jsonl.gz", reference=reference)
+    examples = Examples.of(residual_hardness(judgments))
+    groups, recipe = judgments.items[group].iloc[judgments.item_row[examples.unit]], PublishedRecipe(examples)
     runs = [cross_validate(examples, recipe, list(grouped_folds(groups, seed=seed)), seed) for seed in range(REPEATS)]
     pooled = pd.concat(runs).query("dimension == '(all)'").groupby("method", sort=False).mean(numeric_only=True)
     print(

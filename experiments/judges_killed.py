@@ -10,9 +10,9 @@ from contextlib import chdir, closing
 import pandas as pd
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaForCausalLM  # noqa: F401  (imported once for all runs)
 
-import judge_audit.judges.runs  # noqa: F401
-from experiments import DATA
+import judge_audit.judges.jobs  # noqa: F401
 from judge_audit import cli
+from testbed.machine import DATA
 
 KILLS = 20
 

@@ -5,7 +5,7 @@ import argparse
 import pandas as pd
 
 import judge_audit as ja
-from experiments import DATA
+from testbed.machine import DATA
 
 PROTOCOLS = ["direct", "stepwise", "reference"]
 

@@ -1,6 +1,6 @@
 """Simulated: how often the default Rasch fit's 95% intervals hold the truth, over 500 panels of 500 items."""
 
-from tests.audit.simulate import coverage
+from testbed.rasch import coverage
 
 DESIGNS = {
     "3 ratings per item: 3 of 8 raters": {"raters": 8, "per_item": 3},

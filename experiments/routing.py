@@ -10,16 +10,12 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import judge_audit as ja
-from experiments import DATA
-from experiments.routing_simulation import SCENARIOS, violations
-from judge_audit.measure.splits import grouped_split
-from judge_audit.routing.cascade import ABSTAIN
-from judge_audit.routing.experts import describe_experts
-from judge_audit.routing.labelled import Labelled
+from testbed.machine import DATA
+from testbed.public_pairs import PRICES, Condition
+from testbed.simulated_pairs import SCENARIOS, violations
 
 CONDITIONS = {
     "LLMBar, GPT-4": ("llmbar", "backbone == 'gpt-4'"),
@@ -31,48 +27,6 @@ CONDITIONS = {
     "JudgeBench, all": ("judgebench", "not backbone.str.startswith('claude')"),
     "Trust or Escalate, all": ("trust_or_escalate", None),
 }
-PRICES = {"mistral-7b-instruct": 1, "gpt-3.5-turbo": 2, "gpt-4-turbo": 20}
-
-
-class Condition:
-    """Some experts of a data set, on the pairs that all of them were asked about."""
-
-    def __init__(self, name, query=None):
-        verdicts = ja.read_verdicts(DATA / "pairs" / name / "verdicts.csv.gz")
-        verdicts = verdicts.query(query) if query else verdicts
-        rows = verdicts.groupby("pair")["pair"].transform("size")
-        self.verdicts = verdicts[rows == rows.max()]
-        pairs = ja.read_pairs(DATA / "pairs" / name / "pairs.jsonl.gz")
-        self.pairs = pairs[pairs["pair"].isin(self.verdicts["pair"])].reset_index(drop=True)
-        self.all = Labelled.of(self.pairs, self.verdicts, describe_experts(self.verdicts, {}))
-
-    def trial(self, dev, **options):
-        """Fit on the pairs in `dev`, and score on the rest."""
-        pairs = self.pairs[dev]
-        router = ja.fit_router(self.verdicts[self.verdicts["pair"].isin(pairs["pair"])], pairs=pairs, **options)
-        seen, test = self.all[dev], self.all[~dev]
-        if "prices" in options:
-            test = Labelled.of(self.pairs[~dev], self.verdicts, router.frozen.experts)
-        outcome, preference = test.replay(router.frozen.cascade), test.evidence.preference
-        decided, named = outcome.decision < ABSTAIN, outcome.side != 0
-        return {
-            "head": router.head,
-            "router": 100 * test.accuracy(outcome.side),
-            "best on dev": 100 * test.accuracy(preference[seen.accuracy(seen.evidence.preference).argmax()]),
-            "vote": 100 * test.accuracy(np.sign(preference).sum(axis=0)),
-            "dearest": 100 * test.accuracy(preference[test.evidence.cost.sum(axis=1).argmax()]),
-            "calls": outcome.calls.mean(),
-            "cost": outcome.cost.mean(),
-            "overconfidence": 100
-            * np.sum((np.abs(outcome.p_a - 0.5) - outcome.side * test.label / 2)[named])
-            / max(named.sum(), 1),
-            "decided": 100 * decided.mean(),
-            "error": 100 * np.sum(outcome.side * test.label < 0) / decided.sum() if decided.any() else np.nan,
-        }
-
-    def trials(self, splits, **options):
-        halves = (grouped_split(self.pairs["source_id"], 0.5, seed) for seed in range(splits))
-        return pd.DataFrame([self.trial(dev, **options) for dev in halves])
 
 
 def summary(trials, *columns):

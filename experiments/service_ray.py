@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 import judge_audit as ja
 from experiments.speed import peak_gb
 from judge_audit.cluster import parts
-from tests.cluster.isolated import require_isolation, run_isolated
-from tests.judges.fixtures import SMALL_MODEL
-from tests.service.running import made_up_pair
+from testbed.isolation import require_isolation, run_isolated
+from testbed.judges import SMALL_MODEL
+from testbed.service import made_up_pair
 
 
 def driver(folder, rows=1_000_000):

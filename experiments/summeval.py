@@ -6,7 +6,7 @@ Their 17 judges are not these 13, so only the human figures should match closely
 import pandas as pd
 
 import judge_audit as ja
-from experiments import DATA
+from testbed.machine import DATA
 
 PAPER = {
     "human-hard, coherence (%)": 57.3,

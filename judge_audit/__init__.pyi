@@ -1,6 +1,6 @@
 from .annotation import Batch as Batch
 from .annotation import Estimates as Estimates
-from .annotation import Imported as Imported
+from .annotation import ImportedLabels as ImportedLabels
 from .annotation import Replay as Replay
 from .annotation import estimate_scores as estimate_scores
 from .annotation import export_labels as export_labels
@@ -40,6 +40,8 @@ from .errors import IncompleteError as IncompleteError
 from .errors import InputError as InputError
 from .errors import JudgeAuditError as JudgeAuditError
 from .errors import MissingExtraError as MissingExtraError
+from .judges import BaseJudge as BaseJudge
+from .judges import Identity as Identity
 from .judges import Judge as Judge
 from .judges import Judged as Judged
 from .judges import Limits as Limits
@@ -69,4 +71,5 @@ from .tables import read_ratings as read_ratings
 from .tables import read_responses as read_responses
 from .tables import read_verdicts as read_verdicts
 from .tables import write_table as write_table
+from .tables.importers import Imported as Imported
 from .tables.importers import import_tables as import_tables

@@ -1,10 +1,14 @@
 """The errors that the library raises on purpose, each with the command's exit status."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 from itertools import islice
 
+_on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -69,3 +73,31 @@ def printable(text: str) -> str:
     \x1b[2Jgpt
     """
     return _CONTROL_CODES.sub(lambda code: ascii(code[0])[1:-1], text)
+
+
+@contextmanager
+def on_command_line() -> Iterator[None]:
+    """Within this, messages name options by their flags. Elsewhere they name Python's keywords."""
+    token = _on_command_line.set(True)
+    try:
+        yield
+    finally:
+        _on_command_line.reset(token)
+
+
+def option(keyword: str, value: object = None, flag: str | None = None) -> str:
+    """An option as the caller would write it, for a message. `flag` is for one that is not named after its keyword.
+
+    >>> option("max_error"), option("ignore", "Avg score"), option("columns", {"item": "id"}, "column")
+    ('`max_error`', "`ignore='Avg score'`", "`columns={'item': 'id'}`")
+    >>> with on_command_line():
+    ...     option("max_error"), option("ignore", "Avg score"), option("columns", {"item": "id"}, "column")
+    ('--max-error', "--ignore 'Avg score'", '--column item=id')
+    """
+    if not _on_command_line.get():
+        return f"`{keyword}`" if value is None else f"`{keyword}={value!r}`"
+    name = f"--{flag or keyword.replace('_', '-')}"
+    if value is None or value is True:
+        return name
+    words = [f"{key}={part}" for key, part in value.items()] if isinstance(value, Mapping) else [str(value)]
+    return " ".join(f"{name}{'=' if word.startswith('-') else ' '}{shlex.quote(word)}" for word in words)

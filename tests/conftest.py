@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from judge_audit.cli import main
-from tests.support import DATA, need
+from testbed.machine import DATA, need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

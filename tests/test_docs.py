@@ -1,5 +1,6 @@
 """Each page's examples run, in order, beside the demo's output. `<!-- not run: why -->` exempts the next block."""
 
+import json
 import re
 import shlex
 import shutil
@@ -8,7 +9,9 @@ import subprocess
 import pytest
 
 import judge_audit as ja
-from tests.support import ROOT
+from testbed.machine import ROOT
+
+pytestmark = pytest.mark.slow
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(<!-- not run: .+ -->\n+)?```(python|sh|bash|console)\n((?s:.*?))^```", re.MULTILINE)
@@ -46,6 +49,8 @@ def test_the_examples_run(page, demo, cli, tmp_path, monkeypatch):
             elif words:
                 assert words[0] in ("cp", "printf", "echo", "mkdir"), f"mark this block as not run: {line}"
                 subprocess.run(line, shell=True, check=True)
+    summaries = (json.loads(path.read_text()) for path in tmp_path.rglob("summary.json"))
+    assert [each for summary in summaries for each in summary["findings"] if not each["check"]] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

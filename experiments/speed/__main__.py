@@ -19,8 +19,8 @@ import psutil
 
 from experiments.speed import command_cost
 from experiments.speed.features import FEATURES, SIZES
-from tests.judges.fixtures import MockServer
-from tests.service.running import Service
+from testbed.judges import MockServer
+from testbed.service import Service
 
 ROOT = Path(__file__).parents[2]
 TIMER = """

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from experiments.bench_data import FOLDER, PAIRINGS, SETS, log_loss, responses, shared, show
 from experiments.speed import command_cost, cpu_seconds
 from judge_audit import fit_irt
 from judge_audit.benchmarks.arena import read_arena
-from judge_audit.benchmarks.evidence import Evidence
+from judge_audit.benchmarks.evidence import BenchmarkData
 from judge_audit.benchmarks.responses import read_scores
 from judge_audit.measure.irt.acquisition import OneAbility, rankbald
 from judge_audit.measure.irt.marginal import fit_marginal
+from testbed.benchmark_data import FOLDER, PAIRINGS, SETS, log_loss, responses, shared, show
 
 
 def two_parameter(table):
@@ -140,7 +140,7 @@ if __name__ == "__main__":
     show("2PL", pd.DataFrame({name: two_parameter(responses(*source)) for name, source in SETS.items()}), 4)
     pairs = {" + ".join(names): shared(*names) for names in PAIRINGS}
     fits = {
-        name: joint(Evidence.of(read_scores(scores), read_arena(battles).battles))
+        name: joint(BenchmarkData.of(read_scores(scores), read_arena(battles).battles))
         for name, (scores, battles) in pairs.items()
     }
     show("Joint fit", pd.DataFrame(fits).T, 4)

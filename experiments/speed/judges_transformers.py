@@ -14,8 +14,8 @@ import pandas as pd
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from experiments import DATA
 from judge_audit.judges import Judge, Runner
+from testbed.machine import DATA
 
 
 def tree_size(prompts):

@@ -17,9 +17,9 @@ import pandas as pd
 import psutil
 
 import judge_audit as ja
-from experiments import DATA
 from judge_audit.judges.rubrics import load_rubrics
-from tests.judges.fixtures import serving
+from testbed.judges import serving
+from testbed.machine import DATA
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

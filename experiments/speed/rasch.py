@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 
 import judge_audit as ja
-from experiments import DATA
 from experiments.speed import command_cost, cpu_seconds, peak_gb
-from tests.audit.simulate import rasch_panel
+from testbed.machine import DATA
+from testbed.rasch import rasch_panel
 
 SUMMEVAL = DATA / "ratings/summeval"
 PATIENCE = 60

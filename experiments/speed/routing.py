@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 import judge_audit as ja
-from experiments.routing_simulation import PRICES, panel
 from experiments.speed import command_cost, cpu_seconds
+from testbed.simulated_pairs import PRICES, panel
 
 READ = "import sys, pandas; [pandas.read_csv(path) for path in sys.argv[1:]]"
 

@@ -19,8 +19,8 @@ from pydantic import BaseModel
 
 import judge_audit as ja
 from judge_audit.demo.pairs import simulate_pairs
-from tests.service.running import Service, ask, free_port, new_database, stored, wait_until
-from tests.store.fixtures import running_postgres
+from testbed.postgres import running_postgres
+from testbed.service import Service, ask, free_port, new_database, stored, wait_until
 
 _SCRIPT = """
 local bodies, sent = {}, 0

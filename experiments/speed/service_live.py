@@ -18,8 +18,8 @@ import pandas as pd
 import psutil
 
 import judge_audit as ja
-from tests.judges.fixtures import SMALL_MODEL, MockServer, prefers_longer
-from tests.service.running import Service, fit_on_length, made_up_pair, post
+from testbed.judges import SMALL_MODEL, MockServer, prefers_longer
+from testbed.service import Service, fit_on_length, made_up_pair, post
 
 
 async def clients(port, rows):

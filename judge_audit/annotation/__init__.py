@@ -2,7 +2,7 @@
 
 from judge_audit.annotation.estimate import Estimates, estimate_scores
 from judge_audit.annotation.export import export_labels
-from judge_audit.annotation.intake import Imported, import_labels
+from judge_audit.annotation.intake import ImportedLabels, import_labels
 from judge_audit.annotation.queue import send_pairs
 from judge_audit.annotation.replay import Replay, replay_selection
 from judge_audit.annotation.select import Batch, select_items
@@ -10,7 +10,7 @@ from judge_audit.annotation.select import Batch, select_items
 __all__ = [
     "Batch",
     "Estimates",
-    "Imported",
+    "ImportedLabels",
     "Replay",
     "estimate_scores",
     "export_labels",

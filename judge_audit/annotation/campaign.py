@@ -20,29 +20,18 @@ import pandas as pd
 from filelock import FileLock
 from pydantic import BaseModel, Field, FiniteFloat
 
+from judge_audit.annotation.compared_pairs import ComparedPairs
 from judge_audit.annotation.history import OPEN, History
-from judge_audit.annotation.pairs import Pairs
+from judge_audit.annotation.material import Material
 from judge_audit.annotation.pool import Pool
-from judge_audit.annotation.ratings import Ratings
+from judge_audit.annotation.rated_items import RatedItems
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Floats
-from judge_audit.tables import (
-    Files,
-    read_items,
-    read_pairs,
-    read_ratings,
-    read_table,
-    read_verdicts,
-    recover,
-    refuse_taken,
-    scales_of,
-    write_files,
-)
+from judge_audit.tables import Files, read_checked, recover, refuse_taken, scales_of, schemas, write_files
 from judge_audit.tables.schemas import Column, Schema
-from judge_audit.tables.stored import read_stored
+from judge_audit.tables.stored import StoredFile, read_stored
 
 Folder: TypeAlias = str | os.PathLike[str]
-Material: TypeAlias = Ratings | Pairs
 
 MANIFEST = "campaign.json"
 LABELS_FILE = "private/labels.csv"
@@ -91,15 +80,14 @@ class BatchRecord(BaseModel, frozen=True):
     worth: Annotated[float, Field(ge=0, le=1)]
 
 
-class Manifest(BaseModel, frozen=True):
-    format: Literal["judge-audit campaign"] = "judge-audit campaign"
-    version: Literal[1] = 1
+class Manifest(StoredFile):
+    kind: Literal["campaign"] = "campaign"
     id: str
-    kind: Literal["ratings", "pairs"]
+    material: Literal["ratings", "pairs"]
     tables: list[Literal["ratings.parquet", "items.parquet", "pairs.jsonl", "verdicts.parquet"]]
     reference: str | None = None
     scales: dict[str, tuple[FiniteFloat, FiniteFloat]]
-    questions: dict[str, str] = {}
+    questions: dict[str, str] = Field(default_factory=dict)
     batches: list[BatchRecord]
 
 
@@ -127,8 +115,8 @@ class Campaign:
         manifest = read_stored(folder / MANIFEST, Manifest, "a campaign")
         state = folder / _state(len(manifest.batches))
         material = _read_material(state, manifest)
-        ledger, key = read_table(state / "units.parquet", _LEDGER), read_table(state / "key.parquet", _KEY)
-        labels = read_table(folder / LABELS_FILE, LABELS) if (folder / LABELS_FILE).exists() else blank(LABELS)
+        ledger, key = _kept(state / "units.parquet", _LEDGER), _kept(state / "key.parquet", _KEY)
+        labels = _kept(folder / LABELS_FILE, LABELS) if (folder / LABELS_FILE).exists() else blank(LABELS)
         left, drawn = ledger["left"].to_numpy(int), ledger["probability"].notna().to_numpy()
         if (
             not ledger[["item", "dimension"]].astype("str").equals(material.pool.units.astype("str"))
@@ -160,8 +148,7 @@ class Campaign:
     def own_votes(self) -> pd.DataFrame:
         """The campaign's labels: unit, annotator and value."""
         votes = self.answers.loc[self.answers["value"].notna(), ["unit", "annotator", "value"]]
-        position = (votes["value"] - self.pool.low[votes["unit"]]) / self.pool.span[votes["unit"]]
-        fits = votes["value"].isin([-1, 0, 1]) if self.pool.pairwise else position.between(0, 1)
+        fits = self.pool.allows(votes["value"].to_numpy(), votes["unit"].to_numpy())
         if not fits.all():
             raise InputError(
                 f"{self.folder / LABELS_FILE} has a label of {votes['value'][~fits].iloc[0]:g}, which is off the scale."
@@ -242,8 +229,7 @@ def blank(schema: Schema) -> pd.DataFrame:
 
 def begin(folder: Path, identifier: str, material: Material) -> Campaign:
     """A campaign with no batches. Nothing is written yet."""
-    kind: Literal["pairs", "ratings"] = "pairs" if material.pairwise else "ratings"
-    manifest = Manifest(id=identifier, kind=kind, tables=[], scales={}, batches=[])
+    manifest = Manifest(id=identifier, material=material.KIND, tables=[], scales={}, batches=[])
     key = blank(_KEY).astype({"batch": int, "swapped": bool})
     return Campaign(folder, manifest, material, History.empty(len(material.pool)), key, blank(LABELS))
 
@@ -252,10 +238,19 @@ def _state(number: int) -> str:
     return f"private/{number:03}"
 
 
+def _kept(path: Path, schema: Schema) -> pd.DataFrame:
+    """A table as the campaign stored it. Rules that the reader has gained since then do not apply to it."""
+    return read_checked(path, schema, as_stored=True).frame
+
+
 def _read_material(state: Path, manifest: Manifest) -> Material:
-    if manifest.kind == "pairs":
-        verdicts = read_verdicts(state / "verdicts.parquet") if "verdicts.parquet" in manifest.tables else None
-        return Pairs(read_pairs(state / "pairs.jsonl"), verdicts)
-    ratings = read_ratings(state / "ratings.parquet", manifest.scales)
-    items = read_items(state / "items.parquet") if "items.parquet" in manifest.tables else None
-    return Ratings(ratings, items, scales_of(ratings, manifest.scales), manifest.reference)
+    def optional(name: str, schema: Schema) -> pd.DataFrame | None:
+        return _kept(state / name, schema) if name in manifest.tables else None
+
+    if manifest.material == "pairs":
+        return ComparedPairs(
+            _kept(state / "pairs.jsonl", schemas.PAIRS), optional("verdicts.parquet", schemas.VERDICTS)
+        )
+    ratings = _kept(state / "ratings.parquet", schemas.RATINGS)
+    items = optional("items.parquet", schemas.ITEMS)
+    return RatedItems(ratings, items, scales_of(ratings, manifest.scales), manifest.reference)

@@ -11,8 +11,10 @@ from judge_audit.annotation.campaign import Campaign, Folder
 from judge_audit.annotation.forecast import forecast
 from judge_audit.annotation.pool import ALL_SYSTEMS, MEAN
 from judge_audit.annotation.scores import PRECISION, Scores
-from judge_audit.errors import InputError, listing
-from judge_audit.report import Analysis, Block, Details, Finding, Grid, Section, count, with_interval
+from judge_audit.errors import InputError, listing, option
+from judge_audit.judgments import PREFERENCE
+from judge_audit.judgments.outcomes import Wording
+from judge_audit.report import Analysis, Block, Details, Finding, Grid, Section, count, named, with_interval
 
 _METHOD = (
     "Each figure is the mean that humans would give if they labelled every unit in the campaign. It is the "
@@ -37,7 +39,7 @@ class Estimates(Analysis):
     differences: pd.DataFrame
     """One row for every two systems in a dimension. `order` is `ahead`, `level` or `open`."""
     batches: pd.DataFrame
-    pairwise: bool
+    wording: Wording
     level: float
     precision: float | None
     units: int
@@ -59,15 +61,15 @@ class Estimates(Analysis):
         return _most(self._leading(self.differences if self.ranking else self.scores)["labels_needed"])
 
     def subtitle(self) -> str:
-        units = count(self.units, "pair" if self.pairwise else "unit")
+        units = count(self.units, self.wording.unit)
         return f"{self.labelled:,} of {units} labelled, after {count(len(self.batches), 'batch', 'batches')}"
 
     def findings(self) -> Sequence[Finding]:
-        stopping = [self._on_precision(), *self._on_order()]
+        precision, order = named("precision", self._on_precision()), named("order", self._on_order())
         return [
-            *self._on_leader(),
-            *self._on_bias(),
-            *stopping[:: -1 if self.ranking else 1],
+            *named("leader", self._on_leader()),
+            *named("judges_bias", self._on_bias()),
+            *(order + precision if self.ranking else precision + order),
             *self._cautions(),
         ]
 
@@ -102,11 +104,11 @@ class Estimates(Analysis):
 
     @property
     def _spec(self) -> str:
-        return ".1%" if self.pairwise else ".2f"
+        return self.wording.format
 
     @property
     def _within(self) -> str:
-        if self.precision is None and not self.pairwise:
+        if self.precision is None and not self._spec.endswith("%"):
             return f"±{PRECISION:.0%} of the scale"
         return f"±{self.precision or PRECISION:{self._spec}}"
 
@@ -126,7 +128,7 @@ class Estimates(Analysis):
             return []
         if (rows["system"] == ALL_SYSTEMS).all():
             shown = [
-                f"{'response a wins' if self.pairwise else r.dimension!s} {self._shown(r)}" for r in rows.itertuples()
+                f"{self.wording.subject.format(dimension=r.dimension)} {self._shown(r)}" for r in rows.itertuples()
             ]
             return [Finding(f"By the humans: {listing(shown, 4)}.")]
         findings = []
@@ -136,7 +138,7 @@ class Estimates(Analysis):
                 (self.differences["dimension"] == name) & (self.differences["system"] == best.system)
             ]
             close = gaps[gaps["order"] != "ahead"].sort_values("estimate")["other"]
-            what = "win rate" if self.pairwise else f"score ({_named(str(name))})"
+            what = self.wording.mean + "".join(f" ({dimension})" for dimension in _dimension_in_words(str(name)))
             detail = f"Its lead over {listing(close)} is not settled." if len(close) else "Its lead is settled."
             headline = f"{best.system!s} has the highest human {what}: {self._shown(best)}."
             findings.append(Finding(headline, detail if len(gaps) else ""))
@@ -150,9 +152,8 @@ class Estimates(Analysis):
         if len(off) <= (1 - self.level) * len(rows):
             return [Finding("The judges' own figures are in line with the humans' so far.", tone="good")]
         worst = next(off.loc[[(off["bias"].abs() / off["se"]).idxmax()]].itertuples())
-        where = [str(worst.system)] * (str(worst.system) != ALL_SYSTEMS) + [_named(str(worst.dimension))] * (
-            not self.pairwise
-        )
+        systems = [] if worst.system == ALL_SYSTEMS else [str(worst.system)]
+        where = [*systems, *_dimension_in_words(str(worst.dimension))]
         detail = (
             f"The clearest case is {', '.join(where) or 'response a'}: the judges say "
             f"{worst.judges:{self._spec}}, and the humans {self._shown(worst)}."
@@ -186,12 +187,14 @@ class Estimates(Analysis):
         cautions = []
         if missing := int(self.scores["estimate"].isna().sum()):
             detail = "They lack labels drawn with a known chance. Run `annotate select --goal estimate`."
-            cautions.append(Finding(f"No estimate yet for {count(missing, 'score')}.", detail, "warning"))
+            cautions.append(
+                Finding(f"No estimate yet for {count(missing, 'score')}.", detail, "warning", "no_estimate")
+            )
         if lost := int(self.batches["skipped"].sum() + self.batches["waiting"].sum()):
             detail = "The answered tasks stand in for them, which is fair only if they are much alike."
             many = lost > 0.1 * self.batches["tasks"].sum()
             headline = f"Skipped or still out: {count(lost, 'task')}."
-            cautions.append(Finding(headline, detail, "warning" if many else "note"))
+            cautions.append(Finding(headline, detail, "warning" if many else "note", "unanswered"))
         return cautions
 
     def _grid(self, rows: pd.DataFrame) -> Grid:
@@ -199,9 +202,8 @@ class Estimates(Analysis):
         table = rows[[name for name in ("system", "dimension") if rows[name].nunique() > 1]].copy()
         table["humans"] = [self._shown(row) for row in rows.itertuples()]
         table[["judges alone", "judges' bias", "labels"]] = rows[["judges", "bias", "labels"]]
-        what = "Win rates, a tie counting half" if self.pairwise else "Mean scores"
         formats = {"judges alone": self._spec, "judges' bias": f"+z{self._spec}"}
-        return Grid(table, f"{what}, with {self.level:.0%} intervals.", formats)
+        return Grid(table, f"{self.wording.means}, with {self.level:.0%} intervals.", formats)
 
     def _plot(self, rows: pd.DataFrame, label: str, caption: str, narrow: bool) -> Block:
         from judge_audit.report import plots
@@ -211,8 +213,7 @@ class Estimates(Analysis):
             "humans": (rows["estimate"], rows["low"], rows["high"]),
             "judges alone": (rows["judges"],) * 3,
         }
-        axis = "win rate" if self.pairwise else "mean score"
-        return plots.intervals(list(rows[label]), series, caption, x=axis, narrow=narrow)
+        return plots.intervals(list(rows[label]), series, caption, x=self.wording.mean, narrow=narrow)
 
     def _neighbours(self) -> Grid:
         """Each system against the next in order."""
@@ -239,9 +240,9 @@ def estimate_scores(campaign: Folder, *, level: float = 0.95, precision: float |
         precision: the half-width at which to stop, in points or as a win rate. Default: 5% of the scale.
     """
     if not 0.5 <= level < 1:
-        raise InputError(f"--level must be at least 0.5 and below 1, not {level}.")
+        raise InputError(f"{option('level')} must be at least 0.5 and below 1, not {level}.")
     if precision is not None and not 1e-6 <= precision <= 1e6:
-        raise InputError(f"--precision must be a positive half-width, not {precision}.")
+        raise InputError(f"{option('precision')} must be a positive half-width, not {precision}.")
     state = Campaign.open(campaign)
     labelled = int(np.count_nonzero(~np.isnan(state.truth)))
     if not labelled:
@@ -251,7 +252,7 @@ def estimate_scores(campaign: Folder, *, level: float = 0.95, precision: float |
         scores=found.table,
         differences=found.differences,
         batches=state.progress(),
-        pairwise=state.pool.pairwise,
+        wording=state.pool.wording,
         level=level,
         precision=precision,
         units=len(state.pool),
@@ -272,3 +273,8 @@ def _more(needed: int | None) -> str:
 
 def _named(dimension: str) -> str:
     return "mean over dimensions" if dimension == MEAN else dimension
+
+
+def _dimension_in_words(dimension: str) -> list[str]:
+    """Pairs have one dimension, which goes without saying."""
+    return [] if dimension == PREFERENCE.DIMENSION else [_named(dimension)]

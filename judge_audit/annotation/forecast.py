@@ -1,7 +1,6 @@
 """What the humans would say of each unit, learned from the labels so far.
 
 Each dimension gets a logistic curve over the judges' scores, the item's other dimensions and its system.
-Each block of coefficients is shrunk as far as the evidence asks (MacKay 1992), so useless judges drop out.
 """
 
 from dataclasses import dataclass
@@ -11,13 +10,11 @@ from scipy import special
 
 from judge_audit.annotation.pool import Pool
 from judge_audit.measure.arrays import Bools, Floats, Ints
+from judge_audit.scoring import ShrunkLogistic
 
 FEWEST_LABELS = 12
 """A dimension with fewer keeps the panel's mean as its forecast."""
 _FOLDS = 10
-_STEPS = 4
-_STEP_SIZES = np.array([1.4, 1, 0.6, 0.25, 0])
-"""The best is taken. A full step overshoots where most labels are at one end of the scale."""
 _MOST_LABELS = 4000
 _ROWS_AT_ONCE = 50_000
 
@@ -40,13 +37,6 @@ class Forecast:
     def skew(self) -> Floats:
         """That distribution's third moment over its variance."""
         return 2 * (1 - 2 * self.mean) / (self.concentration + 2)
-
-    def beyond(self, low: Floats, high: Floats) -> Floats:
-        """The chance that the label lies outside these bounds."""
-        mean, size = np.clip(self.mean, 1e-3, 1 - 1e-3), self.concentration
-        below, within = special.betainc(size * mean, size * (1 - mean), np.clip([low, high], 0, 1))
-        chance: Floats = below + 1 - within
-        return chance
 
 
 def forecast(pool: Pool, labels: Floats) -> Forecast:
@@ -75,38 +65,23 @@ def _cross_fit(pool: Pool, dimension: int, labels: Floats) -> Floats:
     def design(rows: Ints) -> Floats:
         return np.hstack([np.ones((len(rows), 1)), *(block[rows] for block in blocks), sides[rows].toarray()])
 
-    sizes = np.array([1, *(block.shape[1] for block in blocks), sides.shape[1]])
-    prior = np.r_[100, 0.4, np.full(len(sizes) - 2, 0.05)] / np.r_[np.maximum(sizes[:-1], 1), 1]
+    sizes = [1, *(block.shape[1] for block in blocks), sides.shape[1]]
+    head = ShrunkLogistic(block=np.repeat(np.arange(len(sizes)), sizes), prior_variance=_prior_variances(sizes))
     train = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(labels)))[:_MOST_LABELS]
     seen, fold = design(train), np.arange(len(train)) % _FOLDS
-    block = np.repeat(np.arange(len(sizes)), sizes)
-    fits = np.array([_fit(seen[fold != k], labels[train][fold != k], block, prior) for k in range(_FOLDS)])
+    fits = np.array([head.fit(seen[fold != k], labels[train][fold != k]).coefficients_ for k in range(_FOLDS)])
 
     chunks = np.array_split(np.arange(len(labels)), len(labels) // _ROWS_AT_ONCE + 1)
-    logit = np.concatenate([design(rows) @ fits.mean(axis=0) for rows in chunks])
-    logit[train] = (seen * fits[fold]).sum(axis=1)
-    mean: Floats = special.expit(logit)
+    log_odds = np.concatenate([design(rows) @ fits.mean(axis=0) for rows in chunks])
+    log_odds[train] = np.vecdot(seen, fits[fold])
+    mean: Floats = special.expit(log_odds)
     return mean
 
 
-def _fit(design: Floats, labels: Floats, block: Ints, prior: Floats) -> Floats:
-    """Quasi-binomial ridge regression. Each Newton step also updates the noise and each block's variance."""
-    coefficients = np.zeros(design.shape[1])
-    coefficients[0] = special.logit(np.clip(labels.mean(), 0.02, 0.98))
-    mean = special.expit(design @ coefficients)
-    variance, noise = prior, 0.15
-    for _ in range(_STEPS):
-        penalty = noise / variance[block]
-        inverse = np.linalg.inv((design.T * (mean * (1 - mean))) @ design + np.diag(penalty))
-        step = inverse @ (design.T @ (labels - mean) - penalty * coefficients)
-        tried = coefficients + _STEP_SIZES[:, None] * step
-        logits = tried @ design.T
-        loss = np.logaddexp(0, logits).sum(axis=1) - logits @ labels + tried**2 @ penalty / 2
-        coefficients, mean = tried[loss.argmin()], special.expit(logits[loss.argmin()])
+def _prior_variances(sizes: list[int]) -> Floats:
+    """The intercept is free, and the panel's summary may matter more than any other block.
 
-        used = 1 - np.diag(inverse) * penalty
-        squares = np.bincount(block, coefficients**2, len(prior))
-        variance = (squares + 2 * prior) / (np.bincount(block, used, len(prior)) + 2)
-        misfit = float(np.sum((labels - mean) ** 2 / np.maximum(mean * (1 - mean), 0.01)))
-        noise = (misfit + 0.15) / (max(len(labels) - used.sum(), 0) + 1)
-    return coefficients
+    A block's columns share its variance, apart from the systems', of which a unit has only one or two.
+    """
+    _, summary, *others, _ = (max(size, 1) for size in sizes)
+    return np.array([100, 0.4 / summary, *(0.05 / size for size in others), 0.05])

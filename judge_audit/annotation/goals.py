@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+import pandas as pd
 
 from judge_audit.annotation.forecast import Forecast, forecast
 from judge_audit.annotation.history import Draw, History
+from judge_audit.annotation.material import Material
 from judge_audit.annotation.pool import MEAN, Pool
 from judge_audit.annotation.scores import human_means
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Bools, Floats, ratio
 from judge_audit.measure.sampling import inclusion_probabilities, pivotal_sample
 
-FAR = 0.25
-"""An error is far from this share of the scale on: one point of 1-5."""
 UNIFORM_SHARES = {"hard": 0.1, "errors": 0.05, "estimate": 0, "rank": 0, "calibrate": 0.7, "random": 1}
 """Every goal, with the share of its batch that is by default a simple random sample."""
 _FLOOR = 0.2
@@ -80,38 +79,50 @@ def at_random(situation: Situation) -> Aim:
 
 
 def far_off(pool: Pool, labels: Floats) -> Bools:
-    """Where the panel is far from the humans once offsets are removed or, for pairs, takes the other side."""
-    if pool.pairwise:
-        return (labels - 0.5) * (pool.panel - 0.5) < 0
-    return np.abs(labels - pool.panel - pool.mean_of(labels - pool.panel)) >= FAR
+    """Where the panel is wrong, once any offset that its outcome forgives is removed."""
+    wrong = np.zeros(len(pool), bool)
+    for outcome, part in pool.by_dimension():
+        judged, truth = outcome.value_at(pool.panel[part]), outcome.value_at(labels[part])
+        wrong[part] = outcome.is_error(judged + outcome.offset(judged, truth), truth)
+    return wrong
 
 
 def for_errors(situation: Situation) -> Aim:
-    """The units whose panel is most likely to be far from the humans, each dimension's offset aside."""
+    """The units whose panel is most likely to be wrong."""
     pool, expected = situation.pool, situation.expected
     _need_judges(pool, "errors")
-    mean = expected.mean
-    if pool.pairwise:
-        risk = np.select([pool.panel > 0.5, pool.panel < 0.5], [1 - mean, mean], 0)
-        doubt = (pool.disagreement + 0.5 - np.abs(pool.filled_panel - 0.5)) * (pool.panel != 0.5)
-    else:
-        offset = pool.mean_of(np.where(np.isnan(situation.labels), mean, situation.labels) - pool.panel)
-        centre = pool.filled_panel + np.nan_to_num(offset)
-        risk = expected.beyond(centre - FAR, centre + FAR)
-        unusual = pool.filled_panel - pool.mean_of(pool.filled_panel)
-        doubt = 2 * special.ndtr(-FAR / np.hypot(pool.disagreement + 0.02, unusual / 2))
+    best_guess = np.where(np.isnan(situation.labels), expected.mean, situation.labels)
+    risk, doubt = np.zeros((2, len(pool)))
+    for outcome, part in pool.by_dimension():
+        judged = pool.filled_panel[part] + outcome.offset(pool.panel[part], best_guess[part])
+        risk[part] = outcome.chance_of_error(judged, expected.mean[part], expected.concentration[part])
+        doubt[part] = outcome.doubt(pool.filled_panel[part], pool.disagreement[part])
     priority = np.where(np.isnan(pool.panel), -1, np.where(expected.trained, risk, doubt))
+    outcomes = list(pool.outcomes.values())
 
     def reason(unit: int) -> str:
         if not expected.trained[unit]:
             return "the judges disagree, or their score is unusual"
-        if pool.pairwise:
-            return f"{risk[unit]:.0%} chance that humans prefer the other response"
-        judges, humans = pool.low[unit] + pool.span[unit] * np.array([pool.filled_panel[unit], mean[unit]])
-        return f"{risk[unit]:.0%} chance of a large error: judges say {judges:.1f}, humans likely {humans:.1f}"
+        error = outcomes[pool.dimension[unit]].describe_error(pool.filled_panel[unit], expected.mean[unit])
+        return f"{risk[unit]:.0%} chance {error}"
 
     note = "Where labels are too few to learn the judges' errors from, it ranks by the judges' disagreement."
     return Aim(priority, True, reason, "" if expected.trained.all() else note)
+
+
+def for_hard(situation: Situation, material: Material, votes: pd.DataFrame) -> Aim:
+    """The likeliest human-easy, LLM-hard units or, until that can be learned, the most LLM-hard."""
+    weights = situation.history.weights(~np.isnan(situation.labels))
+    score, learned = material.hardness(votes, np.maximum(weights, 1e-9))
+    if learned:
+        chance = np.nan_to_num(score)
+        return Aim(chance, True, lambda unit: f"{chance[unit]:.0%} chance that it is human-easy and LLM-hard")
+    rank = pd.Series(score).rank(pct=True, method="max").fillna(0).to_numpy()
+    note = (
+        "Too few units have two human labels to learn what humans find easy, so this batch is ranked by LLM "
+        "hardness alone. The units with `labels` = 2 are the planned overlap: give them to two people."
+    )
+    return Aim(rank, True, lambda unit: f"as hard for the judges as {rank[unit]:.0%} of units, or harder", note, True)
 
 
 def for_estimate(situation: Situation) -> Aim:
@@ -128,7 +139,7 @@ def for_rank(situation: Situation) -> Aim:
     pool, labels, targets = situation.pool, situation.labels, situation.pool.targets
     first, second = targets.rivals
     if not len(first):
-        columns = "model_a and model_b in the pairs" if pool.pairwise else "a `system` column in --items"
+        columns = "a `system` column in the items, or model_a and model_b in the pairs"
         raise InputError(f"The goal `rank` needs at least two systems. Name them with {columns}.")
     means = human_means(pool, labels, situation.history.weights(~np.isnan(labels)), situation.expected)
     gap = means.differences(first, second)
@@ -162,8 +173,8 @@ def _doubt(situation: Situation) -> Floats:
     scale. That guess is kept mild, so that it costs little if the judges are useless.
     """
     pool, expected = situation.pool, situation.expected
-    room = np.sqrt(pool.filled_panel * (1 - pool.filled_panel))
-    tilt = ratio(room, pool.mean_of(room)) - 1
+    spread = np.sqrt(pool.filled_panel * (1 - pool.filled_panel))
+    tilt = ratio(spread, pool.mean_of(spread)) - 1
     tilt = np.nan_to_num(tilt * ratio(0.25, np.maximum(np.sqrt(pool.mean_of(tilt**2)), 0.25)))
     return expected.spread * np.where(expected.trained, 1, np.maximum(1 + tilt, 0.6))
 
@@ -177,4 +188,4 @@ def _sampled(situation: Situation, unit: int, purpose: str) -> str:
 
 def _need_judges(pool: Pool, goal: str) -> None:
     if np.isnan(pool.panel).all():
-        raise InputError(f"The goal `{goal}` needs the judges' {'verdicts' if pool.pairwise else 'scores'}.")
+        raise InputError(f"The goal `{goal}` needs the judges' scores or verdicts.")

@@ -1,20 +1,18 @@
 """Taking labels back: all of a file, or none of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from judge_audit.annotation import label_studio
 from judge_audit.annotation.campaign import LABELS_FILE, Campaign, Folder, changing
 from judge_audit.annotation.overlap import annotator_groups
 from judge_audit.annotation.people import folded, refuse_copies, spellings
-from judge_audit.errors import InputError, listing
-from judge_audit.measure.orders import signs
-from judge_audit.report import Finding, count
+from judge_audit.errors import InputError, listing, option
+from judge_audit.report import Finding, Grid, Result, count
 from judge_audit.tables import Source, paths_of, read_checked, write_files
 from judge_audit.tables.cells import meaning
 from judge_audit.tables.schemas import SIDES, Column, Schema
@@ -26,7 +24,7 @@ _WHO = ["task", "annotator"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Imported:
+class ImportedLabels(Result):
     """What an import did, counted in answers. `batches` shows what is still out."""
 
     added: int
@@ -35,9 +33,15 @@ class Imported:
     unchanged: int
     blank: int
     batches: pd.DataFrame
-    findings: tuple[Finding, ...] = ()
+    cautions: Sequence[Finding] = ()
 
-    def __repr__(self) -> str:
+    def findings(self) -> Sequence[Finding]:
+        return self.cautions
+
+    def headline(self) -> Grid:
+        return Grid(self.batches, "Tasks in each batch.")
+
+    def title(self) -> str:
         others = {"replaced": self.replaced, "already in": self.unchanged, "left blank": self.blank}
         rest = "".join(f"; {number:,} {what}" for what, number in others.items() if number)
         return f"Imported {count(self.added, 'label')} and {count(self.skips, 'skip')}{rest}"
@@ -50,7 +54,7 @@ def import_labels(
     annotator: str | Mapping[str, str] | None = None,
     replace_labels: bool = False,
     independent: bool = False,
-) -> Imported:
+) -> ImportedLabels:
     """Take back a filled-in sheet or a Label Studio JSON export. Importing it again changes nothing.
 
     A sheet has `task`, `annotator`, and `score` or, for pairs, `label` as shown. It may have `skip` and
@@ -64,14 +68,17 @@ def import_labels(
     Campaign.require(campaign)
     with changing(campaign):
         state = Campaign.open(campaign)
-        rows, complain = _read(file, state.pool.pairwise)
+        rows, complain = _read(file, state.pool.outcome.answer)
         given = _answers(state, rows, complain, None if isinstance(annotator, Mapping) else annotator)
         given, labels = _renamed(given, state, annotator if isinstance(annotator, Mapping) else {})
         stored = given[_WHO].merge(labels, how="left", indicator=True).set_axis(given.index)
         had, has = stored["value"].notna(), given["value"].notna()
         differs = had & has & (stored["value"] != given["value"])
         if differs.any() and not replace_labels:
-            problem = "already has another answer from this annotator. To take the new one, pass --replace."
+            problem = (
+                "already has another answer from this annotator. To take the new one, "
+                f"pass {option('replace_labels', True, 'replace')}."
+            )
             raise complain(differs.reindex(rows.index, fill_value=False), "task", problem)
         added, skips = has & ~had, ~has & (stored["_merge"] == "left_only")
         if not independent:
@@ -81,13 +88,18 @@ def import_labels(
             labels = pd.concat([labels, given[taken]]).drop_duplicates(_WHO, keep="last")
             state = replace(state, labels=labels.reset_index(drop=True))
             write_files(state.folder, {LABELS_FILE: state.labels}, paths_of(file))
-    counts = [int(mask.sum()) for mask in (added, skips, differs, ~(added | skips | differs))]
-    blank = int((~rows["task"].isin(given["task"])).sum())
-    return Imported(counts[0], counts[1], counts[2], counts[3], blank, state.progress(), _disconnected(state))
+    return ImportedLabels(
+        added=int(added.sum()),
+        skips=int(skips.sum()),
+        replaced=int(differs.sum()),
+        unchanged=int((~(added | skips | differs)).sum()),
+        blank=int((~rows["task"].isin(given["task"])).sum()),
+        batches=state.progress(),
+        cautions=_disconnected(state),
+    )
 
 
-def _read(file: Source, pairwise: bool) -> tuple[pd.DataFrame, Complaint]:
-    answer = Column("label", required=True, choices=SIDES) if pairwise else Column("score", "number", required=True)
+def _read(file: Source, answer: Column) -> tuple[pd.DataFrame, Complaint]:
     texts = (Column(name, "text") for name in ("skip", "note"))
     schema = Schema("returned labels", (), (Column("task", required=True), Column("annotator"), answer, *texts))
     paths = paths_of(file)
@@ -130,15 +142,12 @@ def _answers(campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annota
     extras = rows.reindex(columns=["annotator", "skip", "note"]).astype("str")
     skipped = ~extras["skip"].fillna("").str.strip().str.lower().isin(_NOT_A_SKIP)
 
-    problems = []
-    if pool.pairwise:
-        value = pd.Series(signs(rows["label"]) * np.where(key["swapped"], -1, 1) + 0.0)
-    else:
-        value, unit = rows["score"], pool.locate(key)
-        low, high = pool.low[unit], pool.low[unit] + pool.span[unit]
-        if (outside := (value < low) | (value > high)).any():
-            ends = f"{low[outside][0]:g}-{high[outside][0]:g}"
-            problems.append((outside, "score", f"is outside the scale {ends}. Correct it."))
+    problems, outcome, unit = [], pool.outcome, pool.locate(key)
+    as_shown = outcome.encode(rows[outcome.answer.name])
+    value = pd.Series(outcome.mirrored(as_shown, key["swapped"].to_numpy()))
+    if (outside := value.notna() & ~pool.allows(as_shown, unit)).any():
+        low, span = pool.low[unit][outside][0], pool.span[unit][outside][0]
+        problems.append((outside, outcome.answer.name, f"is outside the scale {low:g}-{low + span:g}. Correct it."))
     given = pd.DataFrame({"task": key["task"], "annotator": _names(campaign, extras["annotator"], key, annotator)})
     reason = extras["skip"].where(skipped & ~extras["skip"].str.lower().isin(["yes", "y", "x", "true", "1"]))
     given = given.assign(value=value, note=extras["note"].fillna(reason))
@@ -150,7 +159,7 @@ def _answers(campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annota
         (
             used & given["annotator"].isna(),
             "task",
-            "has no annotator. Fill in that column, or pass --annotator.",
+            f"has no annotator. Fill in that column, or pass {option('annotator')}.",
         ),
         (clashing, "task", "has two different answers from one annotator. Keep one."),
     ]
@@ -169,7 +178,7 @@ def _names(campaign: Campaign, typed: pd.Series, key: pd.DataFrame, annotator: s
         if names.notna().all() and (names != usual[annotator]).any():
             raise InputError(
                 f"The file already names its annotators: {listing(names.unique())}. "
-                f"To rename one, pass --annotator {names.iloc[0]}={annotator}."
+                f"To rename one, pass {option('annotator', {names.iloc[0]: annotator})}."
             )
         return names.fillna(usual[annotator])
     if names.nunique() == 1:
@@ -190,7 +199,7 @@ def _renamed(given: pd.DataFrame, campaign: Campaign, names: Mapping[str, str]) 
         annotator=stored["annotator"].mask(stored.index.isin(earlier.index), earlier["signed"].replace(aliases))
     )
     if not all(asked.values()) or given.duplicated(_WHO).any() or stored.duplicated(_WHO).any():
-        raise InputError("Give each id a name of its own, as in --annotator 1=ana --annotator 2=ben.")
+        raise InputError(f"Give each id a name of its own, as in {option('annotator', {'1': 'ana', '2': 'ben'})}.")
     return given, stored
 
 
@@ -200,4 +209,8 @@ def _disconnected(campaign: Campaign) -> tuple[Finding, ...]:
         return ()
     named = "; ".join(listing(names, 3) for names in list(groups.groupby(groups).groups.values())[:5])
     detail = f"They are: {named}. If no task that is still out joins them, the next batch will plan the overlap."
-    return (Finding(f"The annotators form {groups.nunique()} groups that share no unit.", detail, "warning"),)
+    return (
+        Finding(
+            f"The annotators form {groups.nunique()} groups that share no unit.", detail, "warning", "annotator_groups"
+        ),
+    )

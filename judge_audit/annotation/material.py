@@ -1,117 +1,139 @@
-"""From the user's tables to a campaign's material, and on to newer tables as the campaign goes."""
+"""A campaign's material: the tables that it picks from, behind one interface for ratings and for pairs."""
 
-import uuid
-from dataclasses import replace
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from judge_audit.annotation.campaign import Campaign, Material, begin
-from judge_audit.annotation.history import History
-from judge_audit.annotation.pairs import Pairs
-from judge_audit.annotation.ratings import Ratings
+from judge_audit.annotation.pool import Pool
 from judge_audit.errors import InputError, listing
-from judge_audit.measure.arrays import Bools
-from judge_audit.tables import Scale, Source, read_items, read_pairs, read_ratings, read_verdicts, scales_of
-from judge_audit.tables.scales import declared_scales
+from judge_audit.judgments import Judgments
+from judge_audit.measure.arrays import Bools, Floats, Ints
 
 
-def read_material(
-    ratings: "Source | None",
-    items: "Source | None",
-    verdicts: "Source | None",
-    pairs: "Source | None",
-    reference: str | None,
-    scale: Scale,
-    earlier: Material | None = None,
-) -> Material:
-    """Read the tables given. Those left out are taken from `earlier`."""
-    rated = ratings is not None or items is not None or isinstance(earlier, Ratings)
-    paired = pairs is not None or verdicts is not None or isinstance(earlier, Pairs)
-    if rated and paired:
-        raise InputError("A campaign is about ratings (with --items) or about --pairs (with --verdicts), not both.")
-    if isinstance(earlier, Pairs) or pairs is not None:
-        if reference is not None or scale:
-            raise InputError("--reference and --scale apply to ratings, not to pairs.")
-        return _pairs(pairs, verdicts, earlier if isinstance(earlier, Pairs) else None)
-    if earlier is None and ratings is None:
-        raise InputError("Give the judges' ratings (with --items), or --pairs with --verdicts.")
-    return _ratings(ratings, items, reference, scale, earlier)
+class Labelling(NamedTuple):
+    """What a campaign knows of its units, for an export."""
+
+    table_votes: pd.DataFrame
+    own_votes: pd.DataFrame
+    truth: Floats
+    weight: Floats
+    uniform: Bools
 
 
-def start(folder: Path, material: Material, known_at_random: bool = False) -> Campaign:
-    """A new campaign, which knows the human labels that its tables hold."""
-    campaign = begin(folder, uuid.uuid4().hex, material)
-    labelled = ~np.isnan(campaign.truth)
-    if known_at_random:
-        history = campaign.history.sampled_at_random(labelled, campaign.pool.mean_of(labelled.astype(float)))
-        return replace(campaign, history=history)
-    return replace(campaign, history=campaign.history.knowing(labelled))
+class HardnessForecast(NamedTuple):
+    """For each unit, the chance that it is human-easy and LLM-hard or, where that is not `learned`, LLM hardness."""
+
+    score: Floats
+    learned: bool
 
 
-def renew(campaign: Campaign, material: Material) -> Campaign:
-    """The campaign on newer tables, which may add units, judges and human labels."""
-    place, old = material.pool.locate(campaign.pool.units), campaign.history
-    if (place < 0).any():
-        raise _lacking("units", campaign, place < 0)
-    history = replace(History.empty(len(material.pool)), worth=old.worth)
-    history.joined[:] = len(old.worth)
-    for name in ("joined", "left", "probability", "uniform"):
-        getattr(history, name)[place] = getattr(old, name)
-    renewed = replace(campaign, material=material, history=history)
-    labelled = ~np.isnan(renewed.truth)
-    if (lost := ~np.isnan(campaign.truth) & ~labelled[place]).any():
-        raise _lacking("human labels", campaign, lost)
-    return replace(renewed, history=history.knowing(labelled))
+class Material(ABC):
+    """The judgments, and what differs between tables of ratings and of pairs."""
+
+    KIND: ClassVar[Literal["ratings", "pairs"]]
+    ID: ClassVar[str]
+    """The column that names an item or a pair."""
+    EXPORT_KEY: ClassVar[Sequence[str]]
+    """The columns that tell exported rows apart."""
+    EXPORT_COLUMNS: ClassVar[Sequence[str]]
+    """The other columns that every export has."""
+
+    @property
+    @abstractmethod
+    def judgments(self) -> Judgments:
+        """Its units are in the pool's order."""
+
+    @property
+    @abstractmethod
+    def pool(self) -> Pool:
+        """The units as arrays."""
+
+    @abstractmethod
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What a campaign keeps, by file name."""
+
+    @abstractmethod
+    def texts(self, units: Ints, swapped: Bools) -> pd.DataFrame:
+        """What an annotator reads for each unit, with any sides as shown."""
+
+    @abstractmethod
+    def only(self, units: Bools) -> Self:
+        """The material without its other units."""
+
+    @abstractmethod
+    def export(self, labelling: Labelling, complete: bool) -> pd.DataFrame:
+        """The labels as a weighted table."""
+
+    @abstractmethod
+    def hardness(self, votes: pd.DataFrame, weights: Floats) -> HardnessForecast:
+        """Learn from these votes which units humans agree on and judges do not."""
+
+    @abstractmethod
+    def truly_hard(self) -> Floats:
+        """1 for a human-easy, LLM-hard unit, 0 for another, and NaN where that cannot be told."""
+
+    @property
+    def reference(self) -> str | None:
+        """The group of humans to trust, if one was named."""
+        return None
+
+    @cached_property
+    def votes(self) -> pd.DataFrame:
+        """The tables' own human answers: unit, annotator and value."""
+        return self.judgments.votes
+
+    def truth(self, votes: pd.DataFrame) -> Floats:
+        """Each unit's label by these votes, as a position, or NaN."""
+        return self.judgments.positions(self.judgments.consensus(votes))
+
+    def require_all_of(self, earlier: Self, own_votes: pd.DataFrame) -> None:
+        """Raise unless these tables hold every unit, answer, label and text of the earlier ones.
+
+        `own_votes` are the campaign's, which it keeps itself even if the earlier tables had copies.
+        """
+        old, new, place = earlier.judgments, self.judgments, self.pool.locate(earlier.pool.units)
+        self._require_none(place < 0, earlier, "units")
+        self._require_same_texts(earlier, place)
+
+        column = np.array([_same_judge(name, new.judges) for name in old.judges], int)
+        answered = np.pad(new.answered, ((0, 0), (0, 1)))[place][:, column]  # a judge that is gone reads the padding
+        lost = old.answered & ~answered
+        judges = listing(np.array(old.judges)[lost.any(axis=0)], 3)
+        self._require_none(np.asarray(lost.any(axis=1)), earlier, f"answers by {judges}")
+
+        before = earlier.votes.assign(unit=place[earlier.votes["unit"]]).groupby(["unit", "annotator"]).size()
+        votes = pd.concat([self.votes, own_votes.assign(unit=place[own_votes["unit"]])])
+        after = votes.groupby(["unit", "annotator"]).size().reindex(before.index, fill_value=0)
+        fewer = before.index[after < before].get_level_values("unit")
+        self._require_none(np.isin(place, fewer), earlier, "human labels")
+
+    def _require_same_texts(self, earlier: Self, place: Ints) -> None:
+        """Labels are about the texts that annotators read, so those may not change under the same id."""
+        unswapped = np.zeros(len(place), bool)
+        before, after = earlier.texts(np.arange(len(place)), unswapped), self.texts(place, unswapped)
+        changed = (before != "") & (before != after.reindex(columns=before.columns, fill_value=""))
+        if changed.any(axis=None):
+            items = earlier.pool.units["item"][changed.any(axis="columns").to_numpy()].unique()
+            raise InputError(
+                f"The texts of {listing(items, 3)} are not those that the campaign has: they differ in "
+                f"{listing(before.columns[changed.any()])}. Give changed ones new ids, or start another campaign."
+            )
+
+    @staticmethod
+    def _require_none(lost: Bools, earlier: "Material", what: str) -> None:
+        if lost.any():
+            items = listing(earlier.pool.units["item"][lost].unique(), 3)
+            raise InputError(
+                f"These tables lack {what} that the campaign has, for {items}. Give tables that hold them all, "
+                "leave the tables out to go on with the stored ones, or start another campaign."
+            )
 
 
-def _lacking(what: str, campaign: Campaign, units: Bools) -> InputError:
-    items = listing(campaign.pool.units["item"][units].unique(), 3)
-    return InputError(
-        f"These tables lack {what} that the campaign has, for {items}. Give tables that hold them all, "
-        "leave the tables out to go on with the stored ones, or start another campaign."
-    )
-
-
-def _pairs(pairs: "Source | None", verdicts: "Source | None", earlier: Pairs | None) -> Pairs:
-    table = earlier.pairs if earlier and pairs is None else read_pairs(() if pairs is None else pairs)
-    judged = read_verdicts(verdicts) if verdicts is not None else earlier.verdicts if earlier else None
-    if earlier and pairs is not None:
-        _refuse_new_texts(earlier.pairs, table, "pair", ["response_a", "response_b"])
-    return Pairs(table, judged)
-
-
-def _ratings(
-    ratings: "Source | None",
-    items: "Source | None",
-    reference: str | None,
-    scale: Scale,
-    earlier: Ratings | None,
-) -> Ratings:
-    if earlier:
-        if reference not in (None, earlier.reference):
-            trusted = earlier.reference or "every human"
-            raise InputError(f"This campaign trusts {trusted}. Start another to change --reference.")
-        ratings, reference = earlier.ratings if ratings is None else ratings, earlier.reference
-        if not scale:
-            scale = earlier.scales
-    table = read_ratings(() if ratings is None else ratings, scale)
-    scales = scales_of(table, scale)
-    if earlier:
-        scales |= {name: ends for name, ends in earlier.scales.items() if name in scales}
-        scales |= declared_scales(scale, scales)
-    described = read_items(items) if items is not None else earlier.items if earlier else None
-    if earlier and earlier.items is not None and items is not None and described is not None:
-        _refuse_new_texts(earlier.items, described, "item", ["output"])
-    return Ratings(table, described, scales, reference)
-
-
-def _refuse_new_texts(old: pd.DataFrame, new: pd.DataFrame, key: str, texts: list[str]) -> None:
-    """Labels are about the texts that annotators read, so those may not change under the same id."""
-    before, after = (table.set_index(key).reindex(index=old[key], columns=texts) for table in (old, new))
-    if (changed := ((before != after) & before.notna() & after.notna()).any(axis="columns")).any():
-        raise InputError(
-            f"The texts of {listing(changed.index[changed], 3)} are not those that the campaign has. "
-            "Give changed ones new ids, or start another campaign."
-        )
+def _same_judge(name: str, judges: Sequence[str]) -> int:
+    """A judge's place among newer ones, or −1. It gains its protocol in its name once it has a second one."""
+    same = [place for place, judge in enumerate(judges) if judge == name]
+    return next(iter(same or [place for place, judge in enumerate(judges) if judge.startswith(f"{name} (")]), -1)

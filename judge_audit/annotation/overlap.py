@@ -9,11 +9,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from judge_audit.annotation.pairs import UNNAMED
+from judge_audit.judgments.verdicts import UNNAMED
 from judge_audit.measure.arrays import Ints
 
 SHARE = 0.1
 """The default share of a batch's units that two people label, where it has several annotators."""
+SHARE_FOR_HARDNESS = 0.25
+"""The default share until human hardness can be learned."""
 _LINK = 3
 """The fewest shared units that are planned to join two annotators."""
 

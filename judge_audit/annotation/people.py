@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from judge_audit.annotation.campaign import Campaign
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 
 _NEARLY_ALL = 0.98
 """A copy may have had a few answers corrected."""
@@ -47,5 +47,5 @@ def refuse_copies(added: pd.DataFrame, given: pd.DataFrame, stored: pd.DataFrame
             raise InputError(
                 f"The answers under {name} are the same as {other}'s on {same:,} of their {len(shared):,} shared "
                 f"tasks, so this looks like {other}'s file again. Nothing was imported. If it is, import it under "
-                f"the name {other}. If two people really answered apart, pass --independent."
+                f"the name {other}. If two people really answered apart, pass {option('independent', True)}."
             )

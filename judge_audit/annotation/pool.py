@@ -4,7 +4,7 @@ A unit is an item in one dimension, or a pair. Every score is a position on its 
 For a pair, 1 means that `response_a` wins.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,12 +13,12 @@ import pandas as pd
 from scipy import sparse
 
 from judge_audit.errors import InputError
-from judge_audit.measure.arrays import Floats, Ints, means_by, ratio
+from judge_audit.judgments import Outcome
+from judge_audit.judgments.outcomes import Wording
+from judge_audit.measure.arrays import Bools, Floats, Ints, means_by, ratio
 
 ALL_SYSTEMS = "(all systems)"
 MEAN = "(mean)"
-PREFERENCE = "preference"
-"""The one dimension of a pool of pairs."""
 MOST_SYSTEMS = 300
 MOST_DIMENSIONS = 100
 MOST_JUDGES = 40
@@ -51,8 +51,8 @@ class Pool:
 
     units: pd.DataFrame
     """item and dimension."""
-    pairwise: bool
-    scales: dict[str, tuple[float, float]]
+    outcomes: Mapping[str, Outcome]
+    """Each dimension has one, in order."""
     dimension: Ints
     systems: Sequence[str]
     sides: sparse.csr_array
@@ -77,6 +77,20 @@ class Pool:
     def __len__(self) -> int:
         return len(self.units)
 
+    @property
+    def outcome(self) -> Outcome:
+        """The first dimension's outcome. All of a pool's have the same unit, answer column and sides."""
+        return next(iter(self.outcomes.values()))
+
+    @property
+    def wording(self) -> Wording:
+        """How to speak of all the dimensions at once."""
+        return self.outcome.wording if len(set(self.outcomes.values())) == 1 else Wording()
+
+    @cached_property
+    def scales(self) -> dict[str, tuple[float, float]]:
+        return {name: outcome.scale for name, outcome in self.outcomes.items()}
+
     @cached_property
     def features(self) -> Sequence[Sequence[Floats]]:
         """For each dimension, blocks of standardised columns. The first block sums up the panel."""
@@ -87,6 +101,18 @@ class Pool:
         """Where each dimension's units lie."""
         edges = np.searchsorted(self.dimension, np.arange(len(self.scales) + 1)).tolist()
         return list(map(slice, edges, edges[1:]))
+
+    def by_dimension(self) -> Iterator[tuple[Outcome, slice]]:
+        """Each dimension's outcome, and where its units lie."""
+        return zip(self.outcomes.values(), self.slices, strict=True)
+
+    def allows(self, values: Floats, unit: Ints) -> Bools:
+        """Whether each value is an answer that a person could give on its unit."""
+        allowed = np.zeros(len(values), bool)
+        for index, outcome in enumerate(self.outcomes.values()):
+            own = self.dimension[unit] == index
+            allowed[own] = outcome.allows(values[own])
+        return allowed
 
     @cached_property
     def low(self) -> Floats:
@@ -124,7 +150,7 @@ class Pool:
         members = sparse.csr_array(sparse.vstack(rows))
         table = pd.DataFrame(names, columns=["system", "dimension", "low", "span"])
         wanted = np.diff(members.indptr) > 0
-        if self.pairwise and self.systems:
+        if self.outcome.has_sides and self.systems:  # every win is another system's loss
             wanted &= table["system"].to_numpy() != ALL_SYSTEMS
         return Targets(table[wanted].reset_index(drop=True), members[np.flatnonzero(wanted)])
 
@@ -172,10 +198,17 @@ def membership(codes: Ints, count: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(codes), count))
 
 
-def busiest(judge: Ints) -> Ints:
-    """Number the judges with the most rows from 0, and give the rest −1."""
-    rank = np.argsort(np.argsort(-np.bincount(judge), kind="stable"))
-    return np.where(rank < MOST_JUDGES, rank, -1)[judge]
+def busiest(answered: Bools) -> Ints:
+    """The places of the judges with the most answers, which get coefficients of their own."""
+    return np.argsort(-answered.sum(axis=0), kind="stable")[:MOST_JUDGES]
+
+
+def row_moments(values: Floats) -> tuple[Floats, Floats]:
+    """Each row's mean, or NaN, and its standard deviation, or 0. NaN values are left out."""
+    known, filled = (~np.isnan(values)).sum(axis=1), np.nan_to_num(values)
+    mean = ratio(filled.sum(axis=1), known)
+    variance = ratio(np.vecdot(filled, filled), known) - mean**2
+    return mean, np.sqrt(np.nan_to_num(variance).clip(0))
 
 
 def _averaging(rows: sparse.csr_array) -> sparse.csr_array:

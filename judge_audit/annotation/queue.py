@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.annotation.campaign import Campaign, Folder, changing, exists
+from judge_audit.annotation.compared_pairs import ComparedPairs
 from judge_audit.annotation.history import Draw
-from judge_audit.annotation.material import renew, start
+from judge_audit.annotation.loading import renew, start
 from judge_audit.annotation.overlap import SHARE, anchors
-from judge_audit.annotation.pairs import Pairs
 from judge_audit.annotation.people import spellings
 from judge_audit.annotation.select import Batch, send
 from judge_audit.annotation.tasks import check_annotators
@@ -36,7 +36,7 @@ def send_pairs(
     judged = [] if verdicts is None else [_about(new, read_verdicts(verdicts))]
     with changing(campaign):
         if not exists(campaign):
-            state = start(Path(campaign), Pairs(new, judged[0] if judged else None))
+            state = start(Path(campaign), ComparedPairs(new, judged[0] if judged else None))
         else:
             state = Campaign.open(campaign)
             state = renew(state, _joined(state, new, judged))
@@ -52,14 +52,14 @@ def send_pairs(
         return send(state, "queue", drawn, reasons, again, annotators, SHARE * (len(annotators) > 1), rng)
 
 
-def _joined(campaign: Campaign, new: pd.DataFrame, judged: list[pd.DataFrame]) -> Pairs:
+def _joined(campaign: Campaign, new: pd.DataFrame, judged: list[pd.DataFrame]) -> ComparedPairs:
     old = campaign.material
-    if not isinstance(old, Pairs):
+    if not isinstance(old, ComparedPairs):
         raise InputError(f"{campaign.folder} is a campaign of ratings. Give another folder for pairs.")
     new = new[~new["pair"].isin(old.pairs["pair"])]
     judged = [_about(new, rows) for rows in judged]
     judged += [] if old.verdicts is None else [old.verdicts]
-    return Pairs(pd.concat([old.pairs, new]), pd.concat(judged) if judged else None)
+    return ComparedPairs(pd.concat([old.pairs, new]), pd.concat(judged) if judged else None)
 
 
 def _about(pairs: pd.DataFrame, verdicts: pd.DataFrame) -> pd.DataFrame:

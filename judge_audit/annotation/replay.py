@@ -9,12 +9,13 @@ import pandas as pd
 from scipy import special
 
 from judge_audit.annotation.goals import Situation
-from judge_audit.annotation.material import read_material
+from judge_audit.annotation.loading import read_material
 from judge_audit.annotation.simulation import Simulation
-from judge_audit.errors import InputError, require_choice
+from judge_audit.errors import InputError, option, require_choice
+from judge_audit.judgments.outcomes import Wording
 from judge_audit.progress import progress
 from judge_audit.report import Analysis, Finding, Grid, Section, count
-from judge_audit.report.page import Tone
+from judge_audit.results import Tone
 from judge_audit.tables import Scale, Source, paths_of
 
 GOALS = ("hard", "errors", "estimate", "rank", "calibrate")
@@ -33,15 +34,17 @@ class Replay(Analysis):
     curves: pd.DataFrame
     """goal, strategy, labels, and the value of the goal's measure: its mean over repeats, se and repeats."""
     not_checked: Mapping[str, str]
-    pairwise: bool
+    wording: Wording
     units: int
 
     def subtitle(self) -> str:
-        units = count(self.units, "pair" if self.pairwise else "unit")
+        units = count(self.units, self.wording.unit)
         return f"The human labels of {units}, hidden and revealed in batches"
 
     def findings(self) -> Sequence[Finding]:
-        skipped = [Finding(f"The goal “{goal}” was not checked.", why) for goal, why in self.not_checked.items()]
+        skipped = [
+            Finding(f"The goal “{goal}” was not checked.", why, check=goal) for goal, why in self.not_checked.items()
+        ]
         return [
             *(self._finding(str(goal), rows) for goal, rows in self._last.groupby("goal", sort=False)),
             *skipped,
@@ -87,17 +90,14 @@ class Replay(Analysis):
 
     def _measure(self, goal: str) -> tuple[str, str]:
         """The goal's measure in words, and its format."""
+        words = self.wording
         measures = {
             "hard": ("picks that are human-easy and LLM-hard", ".1%"),
-            "errors": ("picks on which the judges are far off", ".1%"),
-            "estimate": ("typical error of a score", ".3f"),
+            "errors": (f"picks on which the judges {words.error}", ".1%"),
+            "estimate": (f"typical error of a {words.mean}", words.error_format),
             "rank": ("pairs of systems in the wrong order", ".1%"),
-            "calibrate": ("typical error of the fitted judges on other units", ".3f"),
+            "calibrate": (words.loss, words.loss_format),
         }
-        if self.pairwise:
-            measures["errors"] = "picks on which the judges take the wrong side", ".1%"
-            measures["estimate"] = "typical error of a win rate", ".1%"
-            measures["calibrate"] = "other pairs that the fitted judges get wrong", ".1%"
         return measures[goal]
 
     def _finding(self, goal: str, rows: pd.DataFrame) -> Finding:
@@ -113,8 +113,8 @@ class Replay(Analysis):
         if rival == PLAIN:
             detail += f" A random sample with the judges' help gives {value[RANDOM]:{spec}}."
         if verdict[1] == "note":
-            detail += " The gap is within the noise of these runs, which more --repeats would narrow."
-        return Finding(f"The goal “{goal}” {verdict[0]} random sampling.", detail, verdict[1])
+            detail += f" The gap is within the noise of these runs, which more {option('repeats')} would narrow."
+        return Finding(f"The goal “{goal}” {verdict[0]} random sampling.", detail, verdict[1], goal)
 
 
 def replay_selection(
@@ -143,8 +143,8 @@ def replay_selection(
     budget = min(units // 4, 800) if budget is None else budget
     if not 1 <= batches <= budget < units or repeats < 2 or seed < 0:
         raise InputError(
-            f"A replay needs 1 ≤ --batches ≤ --budget < {units:,} (the labelled units), "
-            "at least 2 --repeats, and a --seed that is not negative."
+            f"A replay needs 1 ≤ {option('batches')} ≤ {option('budget')} < {units:,} (the labelled units), "
+            f"at least 2 {option('repeats')}, and a {option('seed')} that is not negative."
         )
     sizes = np.diff(np.linspace(0, budget, batches + 1).round().astype(int)).tolist()
 
@@ -180,7 +180,7 @@ def replay_selection(
     return Replay(
         curves=curves.reset_index(),
         not_checked=not_checked,
-        pairwise=simulation.material.pairwise,
+        wording=simulation.material.pool.wording,
         units=units,
         inputs=paths_of(ratings, items, verdicts, pairs),
     )

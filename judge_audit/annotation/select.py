@@ -10,18 +10,18 @@ import pandas as pd
 
 from judge_audit.annotation import overlap as planning
 from judge_audit.annotation.campaign import BatchRecord, Campaign, Folder, changing, exists
-from judge_audit.annotation.goals import AIMS, UNIFORM_SHARES, Situation, draw
-from judge_audit.annotation.hard import OVERLAP_FOR_HARDNESS, for_hard
+from judge_audit.annotation.goals import AIMS, UNIFORM_SHARES, Situation, draw, for_hard
 from judge_audit.annotation.history import Draw
-from judge_audit.annotation.material import read_material, renew, start
+from judge_audit.annotation.loading import read_material, renew, start
 from judge_audit.annotation.people import spellings
-from judge_audit.annotation.ratings import Ratings
 from judge_audit.annotation.tasks import check_annotators, make_key, task_files
-from judge_audit.errors import InputError, require_choice
+from judge_audit.errors import InputError, listing, option, require_choice
 from judge_audit.measure.arrays import Ints
-from judge_audit.report import Finding, count
+from judge_audit.report import Finding, Result, count
+from judge_audit.report.notes import unmatched_labels
 from judge_audit.tables import Scale, Source, paths_of
 from judge_audit.tables.scales import USUAL_TOPS, declared_scales
+from judge_audit.tables.sheet import quoted
 
 if TYPE_CHECKING:
     from judge_audit.judges.rubrics import Rubrics
@@ -31,7 +31,7 @@ MOST_UNITS = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Batch:
+class Batch(Result):
     """A batch that is ready to go out. Only `files` may be shown to annotators."""
 
     number: int
@@ -41,10 +41,15 @@ class Batch:
     key: pd.DataFrame
     """One row per task: task, item, dimension, annotator and swapped."""
     files: tuple[Path, ...]
-    findings: tuple[Finding, ...] = ()
+    unit: str
+    """What a unit is called."""
+    cautions: Sequence[Finding] = ()
 
-    def __repr__(self) -> str:
-        units = count(len(self.picks), "pair" if "pair" in self.picks else "unit")
+    def findings(self) -> Sequence[Finding]:
+        return self.cautions
+
+    def title(self) -> str:
+        units = count(len(self.picks), self.unit)
         return f"Batch {self.number} for `{self.goal}`: {units} in {count(len(self.key), 'task')}"
 
 
@@ -83,7 +88,9 @@ def select_items(
     with changing(campaign):
         earlier = Campaign.open(campaign) if exists(campaign) else None
         if earlier and known_at_random and ((earlier.history.left == 0) & ~earlier.history.drawn).any():
-            raise InputError("This campaign began without --known-at-random. Leave it out, or start another campaign.")
+            raise InputError(
+                f"This campaign began without {option('known_at_random')}. Leave it out, or start another campaign."
+            )
         if earlier is None:
             material = read_material(ratings, items, verdicts, pairs, reference, scale)
             state = start(Path(campaign), material, known_at_random)
@@ -107,7 +114,7 @@ def select_items(
         share = UNIFORM_SHARES[goal] if uniform_share is None else uniform_share
         drawn = draw(situation, aim, budget - len(again), share, rng)
         if overlap is None:
-            overlap = OVERLAP_FOR_HARDNESS if aim.needs_overlap else planning.SHARE * (len(annotators) > 1)
+            overlap = planning.SHARE_FOR_HARDNESS if aim.needs_overlap else planning.SHARE * (len(annotators) > 1)
         uniform = np.isin(drawn.units, drawn.uniform) & (drawn.probability < 1)
         reasons = [
             "drawn at random from the whole pool" if at_random else aim.reason(unit)
@@ -117,8 +124,8 @@ def select_items(
             drawn = replace(drawn, uniform=drawn.uniform[:0])  # a uniform draw from a weighted pool is not uniform
         inputs = paths_of(ratings, items, verdicts, pairs)
         batch = send(state, goal, drawn, reasons, again, annotators, overlap, rng, inputs)
-    notes = [Finding(aim.note)] if aim.note else []
-    return replace(batch, findings=(*notes, *_cautions(state, batch, budget)))
+    notes = [Finding(aim.note, check="untrained")] if aim.note else []
+    return replace(batch, cautions=(*_unmatched(state), *notes, *_cautions(state, batch, budget)))
 
 
 def send(
@@ -139,7 +146,7 @@ def send(
     key = make_key(campaign, plan, annotators, rng)
     settings = {
         "tables": list(material.tables()),
-        "reference": material.reference if isinstance(material, Ratings) else None,
+        "reference": material.reference,
         "scales": pool.scales,
         "batches": [*campaign.manifest.batches, BatchRecord(goal=goal, worth=drawn.worth)],
     }
@@ -157,25 +164,25 @@ def send(
     picks["draw"] = [*kinds, *["overlap"] * len(again)]
     picks["labels"] = np.bincount(plan.unit)[units]
     picks["reason"] = [*reasons, *["planned overlap: joins annotators who share no unit"] * len(again)]
-    if pool.pairwise:
-        picks.insert(0, "pair", picks["item"])
+    if material.ID not in picks:
+        picks.insert(0, material.ID, picks["item"])
 
     number = len(campaign.manifest.batches)
     shown = key.drop(columns=["batch", "sheet"])
     tasks = task_files(campaign, key)
     campaign.save({f"batch-{number:03}.csv": picks, f"batch-{number:03}.key.csv": shown, **tasks}, inputs)
-    return Batch(number, goal, picks, shown, tuple(campaign.folder / name for name in tasks))
+    return Batch(number, goal, picks, shown, tuple(campaign.folder / name for name in tasks), pool.outcome.wording.unit)
 
 
 def _check(goal: str, budget: int, overlap: float | None, uniform_share: float | None, seed: int) -> None:
     require_choice("goal", goal, UNIFORM_SHARES)
     if not 1 <= budget <= MOST_UNITS:
-        raise InputError(f"--budget must be from 1 to {MOST_UNITS:,} units, not {budget}.")
-    for name, share in (("overlap", overlap), ("uniform-share", uniform_share)):
+        raise InputError(f"{option('budget')} must be from 1 to {MOST_UNITS:,} units, not {budget}.")
+    for name, share in (("overlap", overlap), ("uniform_share", uniform_share)):
         if share is not None and not 0 <= share <= 1:
-            raise InputError(f"--{name} is a share from 0 to 1, not {share}.")
+            raise InputError(f"{option(name)} is a share from 0 to 1, not {share}.")
     if seed < 0:
-        raise InputError("--seed cannot be negative.")
+        raise InputError(f"{option('seed')} cannot be negative.")
 
 
 def _asking(campaign: Campaign, rubric: "Rubrics | None") -> Campaign:
@@ -185,17 +192,18 @@ def _asking(campaign: Campaign, rubric: "Rubrics | None") -> Campaign:
     from judge_audit.judges.rubrics import load_rubrics
 
     rubrics, scales = load_rubrics(rubric), campaign.pool.scales
+    is_scored = not campaign.pool.outcome.answer.choices
     questions = dict(campaign.manifest.questions)
     for each in rubrics:
         name = next(iter(scales)) if len(rubrics) == len(scales) == 1 else each.name
         require_choice("dimension for the rubric", name, scales)
-        if each.levels and not campaign.pool.pairwise and each.scale != scales[name]:
+        if each.levels and is_scored and each.scale != scales[name]:
             low, high = scales[name]
             raise InputError(
                 f"The rubric {each.name} runs {each.low}-{each.high}, and the scores {low:g}-{high:g}. "
-                f"If the rubric is right, pass --scale {name}={each.low}-{each.high}."
+                f"If the rubric is right, pass {option('scale', f'{name}={each.low}-{each.high}')}."
             )
-        questions[name] = each.question if campaign.pool.pairwise else each.criterion
+        questions[name] = each.criterion if is_scored else each.question
     return replace(campaign, manifest=campaign.manifest.model_copy(update={"questions": questions}))
 
 
@@ -208,7 +216,7 @@ def _require_sure_scales(campaign: Campaign, scale: Scale) -> None:
         if name not in sure and low >= 0 and high not in USUAL_TOPS:
             raise InputError(
                 f"The judges' scores for {name} go up to {high:g}, which may not be the top of the scale that "
-                f"annotators should use. Give the scale, as in --scale {low:g}-{high:g}."
+                f"annotators should use. Give the scale, as in {option('scale', f'{low:g}-{high:g}')}."
             )
 
 
@@ -218,16 +226,28 @@ def _votes_and_plans(campaign: Campaign) -> pd.DataFrame:
     return pd.concat([campaign.votes, waiting[["annotator"]].assign(unit=campaign.pool.locate(waiting))])
 
 
+def _unmatched(campaign: Campaign) -> list[Finding]:
+    judgments = campaign.material.judgments
+    if not judgments.judges or not len(units := judgments.unmatched):
+        return []
+    examples = list(map(quoted, units["item"].unique()[:3]))
+    finding = unmatched_labels(len(units), campaign.pool.outcome.wording.unit, examples)
+    return [
+        replace(
+            finding, detail=f"Such as {listing(examples)}. They count as units of their own, with no judge's answer."
+        )
+    ]
+
+
 def _cautions(before: Campaign, batch: Batch, budget: int) -> list[Finding]:
     cautions = []
     if len(batch.picks) < budget:
-        cautions.append(Finding(f"Only {count(len(batch.picks), 'unit')} remained to pick.", tone="warning"))
+        cautions.append(Finding(f"Only {count(len(batch.picks), 'unit')} remained to pick.", "", "warning", "few_left"))
     if waiting := int(before.progress()["waiting"].sum()):
         detail = "They were not picked again, and this batch could not learn from them."
-        cautions.append(Finding(f"Still out from earlier batches: {count(waiting, 'task')}.", detail))
-    if isinstance(before.material, Ratings):
-        texts = before.material.texts(before.pool.locate(batch.key))
-        if empty := int((texts.reindex(columns=["output"]).fillna("")["output"] == "").sum()):
-            detail = f"Give --items with an `output` column. batch-{batch.number:03}.key.csv has each task's item."
-            cautions.append(Finding(f"There is no output to read in {count(empty, 'task')}.", detail, "warning"))
+        cautions.append(Finding(f"Still out from earlier batches: {count(waiting, 'task')}.", detail, check="waiting"))
+    texts = before.material.texts(before.pool.locate(batch.key), batch.key["swapped"].to_numpy())
+    if empty := int((texts.filter(["output", "response_a", "response_b"]) == "").all(axis="columns").sum()):
+        detail = f"Give items with an `output` column. batch-{batch.number:03}.key.csv has each task's item."
+        cautions.append(Finding(f"There is no output to read in {count(empty, 'task')}.", detail, "warning", "no_text"))
     return cautions

@@ -1,18 +1,16 @@
 """Campaigns played out in memory, on labels that are known but hidden."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from judge_audit.annotation.campaign import Material
-from judge_audit.annotation.goals import AIMS, UNIFORM_SHARES, Aim, Situation, draw, far_off
-from judge_audit.annotation.hard import for_hard, truly_hard
+from judge_audit.annotation.goals import AIMS, UNIFORM_SHARES, Aim, Situation, draw, far_off, for_hard
 from judge_audit.annotation.history import History
+from judge_audit.annotation.material import Material
 from judge_audit.annotation.pool import MEAN
-from judge_audit.annotation.ratings import Ratings
 from judge_audit.annotation.scores import human_means
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Floats, ratio
@@ -30,13 +28,7 @@ class Simulation:
         labelled = ~np.isnan(material.truth(material.votes))
         if labelled.sum() < 20:
             raise InputError(f"A replay needs human labels on at least 20 units, and {labelled.sum()} have one.")
-        if labelled.all():
-            return cls(material)
-        if not isinstance(material, Ratings):
-            return cls(replace(material, pairs=material.pairs[labelled]))
-        rows = material.ratings[labelled[material.pool.locate(material.ratings)]].reset_index(drop=True)
-        scales = {name: material.scales[name] for name in rows["dimension"].unique()}
-        return cls(replace(material, ratings=rows, scales=scales))
+        return cls(material if labelled.all() else material.only(labelled))
 
     @cached_property
     def truth(self) -> Floats:
@@ -68,7 +60,7 @@ class Simulation:
     def measure(self, goal: str) -> Callable[[Situation], float]:
         """How well a situation serves the goal."""
         if goal in ("errors", "hard"):
-            wanted = truly_hard(self.material) if goal == "hard" else far_off(self.material.pool, self.truth)
+            wanted = self.material.truly_hard() if goal == "hard" else far_off(self.material.pool, self.truth)
             if not np.nansum(wanted):
                 raise InputError("No unit is known to be of that kind. `hard` takes two humans on a unit.")
             return lambda situation: float(np.nan_to_num(wanted)[situation.history.drawn].mean())
@@ -100,9 +92,10 @@ class Simulation:
     def _forecast_error(self, situation: Situation) -> float:
         """On the units still unlabelled: the share of pairs decided wrongly, or the error in points."""
         pool, mean, hidden = situation.pool, situation.expected.mean, situation.history.open
-        if pool.pairwise:
-            return float(np.mean(((mean - 0.5) * (self.truth - 0.5) < 0)[hidden]))
-        return float(np.sqrt(np.mean(((mean - self.truth) * pool.span)[hidden] ** 2)))
+        outcome = pool.outcome
+        if len(set(pool.outcomes.values())) > 1:  # all are in points of their own scales
+            return float(np.sqrt(np.mean(((mean - self.truth) * pool.span)[hidden] ** 2)))
+        return outcome.loss(outcome.value_at(mean[hidden]), outcome.value_at(self.truth[hidden]))
 
     def _aim(self, goal: str, situation: Situation) -> Aim:
         if goal != "hard":

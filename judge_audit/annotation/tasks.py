@@ -10,13 +10,12 @@ import pandas as pd
 from judge_audit.annotation import label_studio, sheets
 from judge_audit.annotation.campaign import Campaign
 from judge_audit.annotation.overlap import Assignment
-from judge_audit.annotation.pairs import UNNAMED
 from judge_audit.annotation.people import folded
 from judge_audit.errors import InputError
+from judge_audit.judgments.verdicts import UNNAMED
 from judge_audit.tables import Files
 
 _LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
-_MOST_CHOICES = 11
 
 
 def check_annotators(annotators: Sequence[str]) -> list[str]:
@@ -24,7 +23,7 @@ def check_annotators(annotators: Sequence[str]) -> list[str]:
     names = [name.strip() for name in ([annotators] if isinstance(annotators, str) else annotators)]
     files, people = {_slug(name).casefold() for name in names} - {"second"}, set(map(folded, names))
     if not all(names) or min(len(files), len(people)) < len(names):
-        raise InputError("Give each --annotator a different name, other than `second`.")
+        raise InputError("Give each annotator a different name, other than `second`.")
     return names
 
 
@@ -34,7 +33,7 @@ def make_key(campaign: Campaign, plan: Assignment, annotators: Sequence[str], rn
     key = campaign.pool.units.iloc[plan.unit].reset_index(drop=True)
     names = np.array([*(annotators or [UNNAMED]), UNNAMED], object)
     key["annotator"] = pd.array(names[plan.sheet], "str")
-    key["swapped"] = campaign.pool.pairwise & (rng.permutation(len(key)) % 2 == rng.integers(2))
+    key["swapped"] = campaign.pool.outcome.has_sides & (rng.permutation(len(key)) % 2 == rng.integers(2))
     key["sheet"] = plan.sheet
     item, items = pd.factorize(key["item"], sort=True)
     key = key.iloc[np.lexsort((rng.permutation(len(items))[item], plan.sheet))].reset_index(drop=True)
@@ -50,11 +49,12 @@ def task_files(campaign: Campaign, key: pd.DataFrame) -> Files:
     stem = f"send/batch-{len(campaign.manifest.batches):03}"
     pool = campaign.pool
     texts = campaign.material.texts(pool.locate(key), key["swapped"].to_numpy())
-    choices = {name: _choices(*ends, pool.pairwise) for name, ends in pool.scales.items()}
-    questions = {name: _question(campaign, name) for name in pool.scales}
+    choices = {name: outcome.labels for name, outcome in pool.outcomes.items()}
+    criteria = campaign.manifest.questions
+    questions = {name: outcome.question(name, criteria.get(name)) for name, outcome in pool.outcomes.items()}
     tasks = pd.concat([key[["task", "annotator"]], texts], axis="columns")
     tasks["question"] = key["dimension"].map(questions)
-    answer = "label" if pool.pairwise else "score"
+    answer = pool.outcome.answer.name
     listed = all(choices.values())
 
     config = label_studio.config(list(texts.columns), answer, listed, list(pool.scales.values()))
@@ -67,23 +67,6 @@ def task_files(campaign: Campaign, key: pd.DataFrame) -> Files:
         workbooks[f"{name}.xlsx"] = sheets.workbook(own, answer, allowed)
         files[f"{name}.label-studio.json"] = label_studio.tasks(own, allowed if listed else None)
     return {**workbooks, **files}
-
-
-def _choices(low: float, high: float, pairwise: bool) -> tuple[str, ...]:
-    """What to offer in a list. A long or fractional scale is typed in instead."""
-    if pairwise:
-        return "A", "B", "tie"
-    if high - low >= _MOST_CHOICES or low % 1 or high % 1:
-        return ()
-    return tuple(map(str, range(int(low), int(high) + 1)))
-
-
-def _question(campaign: Campaign, dimension: str) -> str:
-    asked = campaign.manifest.questions.get(dimension)
-    if campaign.pool.pairwise:
-        return f"{asked or 'Which response is better?'}\nAnswer A, B or tie."
-    low, high = campaign.pool.scales[dimension]
-    return "\n".join(filter(None, [f"Rate {dimension} from {low:g} (worst) to {high:g} (best).", asked]))
 
 
 def _slug(name: str) -> str:

@@ -1,13 +1,11 @@
 """The rule that turns agreement into pass, fail, inconclusive or not checked."""
 
 import math
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from judge_audit.errors import InputError
-from judge_audit.report import Finding
 
 BAR = 0.4
 LEAST_UNITS = 20
@@ -25,10 +23,6 @@ _MEASURE = (
 def check_bar(bar: float) -> None:
     if not 0 < bar < 1:
         raise InputError(f"The bar is a kappa between 0 and 1, not {bar}.")
-
-
-def not_checked_blocks(reasons: Mapping[str, str]) -> Iterator[Finding]:
-    return (Finding(f"{check[0].upper()}{check[1:]}: not checked.", why) for check, why in reasons.items())
 
 
 def rule_in_words(bar: float, measure: str = _MEASURE) -> str:

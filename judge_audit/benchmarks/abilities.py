@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from judge_audit.benchmarks.evidence import Evidence
+from judge_audit.benchmarks.evidence import BenchmarkData
 from judge_audit.benchmarks.irt import information, ranks
 from judge_audit.benchmarks.responses import Responses
 from judge_audit.measure.arrays import Floats
@@ -13,7 +13,7 @@ from judge_audit.measure.irt.joint import JointFit
 from judge_audit.measure.irt.marginal import fit_marginal
 
 Z = 1.959964
-"""For 95% intervals."""
+"""A 95% interval reaches this many standard errors each way."""
 FEWEST_ITEMS = 5
 MOST_DOMAINS = 100
 
@@ -32,7 +32,7 @@ def ability_table(models: pd.Index, ability: Floats, se: Floats, seed: int = 0) 
     return pd.DataFrame({"model": models, "ability": ability, "se": se, **interval, **rank_columns(ability, se, seed)})
 
 
-def joint_tables(evidence: Evidence, fit: JointFit, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+def joint_tables(evidence: BenchmarkData, fit: JointFit, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Models and items, rescaled like the marginal fit: the models' true abilities have variance about 1."""
     scale = max(fit.ability.std(), float(np.sqrt(np.mean(fit.ability_se**2))))
     graded = np.bincount(evidence.answers.item, minlength=len(evidence.items)) > 0
@@ -68,7 +68,7 @@ def _fit_domain(
         rows = (responses.items["domain"] == domain).to_numpy()[responses.item]
         responses = responses.where(rows) if rows.any() else None
     if arena is not None and (fought := arena["domain"] == domain).any():
-        evidence = Evidence.of(responses, arena[fought])
+        evidence = BenchmarkData.of(responses, arena[fought])
         if not evidence.groups().any():
             yield joint_tables(evidence, evidence.fit(published), seed)[0]
     elif responses is not None and len(responses.models) > 1 and not responses.groups().any():

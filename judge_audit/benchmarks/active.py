@@ -10,9 +10,9 @@ from scipy import special
 
 from judge_audit.benchmarks.abilities import Z, rank_columns
 from judge_audit.benchmarks.bank import Bank
-from judge_audit.benchmarks.ranking import FEWEST_TO_SETTLE, LEVEL, Ranking
+from judge_audit.benchmarks.ranking_report import FEWEST_TO_SETTLE, LEVEL, Ranking
 from judge_audit.benchmarks.responses import examples, places_in, read_scores
-from judge_audit.errors import InputError, listing, require_choice
+from judge_audit.errors import InputError, listing, option, require_choice
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.measure.irt.acquisition import CRITERIA, GRID, OneAbility
 from judge_audit.measure.irt.adaptive import Adaptive
@@ -220,7 +220,7 @@ class ActiveRanking:
     def _check_settings(self) -> None:
         require_choice("strategy", self.strategy, STRATEGIES)
         if self.models.empty or "" in self.models:
-            raise InputError("Name the models to rank, with --model for each.")
+            raise InputError(f"Name the models to rank, with {option('models', flag='model')}.")
         if self.seed < 0:
             raise InputError(f"The seed is at least 0, not {self.seed}.")
         if self.budget < 1:

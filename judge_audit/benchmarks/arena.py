@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.benchmarks.responses import NO_DOMAIN, read_scores
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import InputError, listing, option
 from judge_audit.measure.arrays import combine, means_by
 from judge_audit.measure.irt.numerics import logistic
 from judge_audit.tables import Source, read_battles, read_checked, read_pairs
@@ -47,9 +47,13 @@ def read_arena(
 ) -> Arena | None:
     """The battles of all these sources. None where no source is given."""
     if (decisions is None) != (pairs is None):
-        raise InputError("A router's --decisions and their --pairs go together: the pairs name the models.")
+        raise InputError(
+            f"A router's {option('decisions')} and their {option('pairs')} go together: the pairs name the models."
+        )
     if bad_below is not None and rewards is None:
-        raise InputError("--bad-below applies to --rewards. In a battles table, use the both_bad column.")
+        raise InputError(
+            f"{option('bad_below')} applies to {option('rewards')}. In a battles table, use the both_bad column."
+        )
     parts = []
     if battles is not None:
         parts.append(read_battles(battles).assign(weight=1.0))

@@ -12,13 +12,12 @@ import pandas as pd
 import pydantic
 
 from judge_audit.benchmarks.responses import Responses
-from judge_audit.benchmarks.stored import VERSION, Stored
 from judge_audit.measure.arrays import Floats, codes_of
 from judge_audit.measure.irt.factors import FactorFit
 from judge_audit.measure.irt.marginal import MarginalFit
 from judge_audit.measure.irt.numerics import logistic
 from judge_audit.measure.irt.population import Population, one_dimensional_population, population_of
-from judge_audit.tables.stored import read_stored, save_stored
+from judge_audit.tables.stored import StoredFile, read_stored, save_stored
 
 _LARGEST = 1000
 _Numbers = Annotated[list[Annotated[float, pydantic.Field(ge=-_LARGEST, le=_LARGEST)]], pydantic.Field(min_length=1)]
@@ -31,8 +30,8 @@ class _Component(pydantic.BaseModel, frozen=True, defer_build=True):
     """The covariance is root @ root.T, so any numbers make a valid one."""
 
 
-class _BankFile(Stored):
-    kind: Literal["bank"]
+class _BankFile(StoredFile):
+    kind: Literal["bank"] = "bank"
     models: list[str]
     conditions: list[str]
     """Those whose mean was calibrated. Empty where the scores named none."""
@@ -103,8 +102,6 @@ class Bank:
         low, high = logistic(intercept + np.outer([ability.min(), ability.max()], slope)).mean(axis=1)
         return cls(
             _BankFile(
-                version=VERSION,
-                kind="bank",
                 models=models.tolist(),
                 conditions=list(conditions),
                 score_range=(round(low, 4), round(high, 4)),

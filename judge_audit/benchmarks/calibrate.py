@@ -9,8 +9,8 @@ import pandas as pd
 from judge_audit.benchmarks.abilities import ability_table, domain_abilities, joint_tables
 from judge_audit.benchmarks.arena import read_arena, with_domains_of
 from judge_audit.benchmarks.bank import Bank
-from judge_audit.benchmarks.calibration import Calibration
-from judge_audit.benchmarks.checks import Check, comparisons, not_checked
+from judge_audit.benchmarks.calibration_report import Calibration
+from judge_audit.benchmarks.checks import comparisons, not_checked
 from judge_audit.benchmarks.checks.conditions import check_conditions
 from judge_audit.benchmarks.checks.contamination import check_contamination
 from judge_audit.benchmarks.checks.criterion import SCHEMA as CRITERION
@@ -19,13 +19,14 @@ from judge_audit.benchmarks.checks.dimensions import check_dimensions
 from judge_audit.benchmarks.checks.items import check_items, with_flags
 from judge_audit.benchmarks.checks.reliability import check_reliability
 from judge_audit.benchmarks.checks.sources import check_sources
-from judge_audit.benchmarks.evidence import Evidence
+from judge_audit.benchmarks.evidence import BenchmarkData
 from judge_audit.benchmarks.irt import item_columns
 from judge_audit.benchmarks.responses import Responses, read_scores, require_linked
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.measure.irt.marginal import MarginalFit, fit_marginal
 from judge_audit.measure.irt.population import fit_profiles
+from judge_audit.report import Check
 from judge_audit.tables import Source, paths_of, read_table
 
 
@@ -54,7 +55,7 @@ def calibrate_benchmark(
 
     >>> from judge_audit.demo.pairs import simulate_responses
     >>> calibration = calibrate_benchmark(simulate_responses(models=30, items=80))
-    >>> calibration.checks["dimensions"].finding.headline
+    >>> calibration.checks["dimensions"].findings[0].headline
     'It measures one thing.'
     """
     fought = read_arena(battles, rewards, decisions, pairs, bad_below)
@@ -63,9 +64,12 @@ def calibrate_benchmark(
     table = None if every_row is None else every_row.comparable(condition)
     outside = None if criterion is None else read_table(criterion, CRITERION)
     if published and arena is None:
-        raise InputError("--published is a way to fit battles, and there are none. Leave it out.")
+        raise InputError(f"{option('published')} is a way to fit battles, and there are none. Leave it out.")
     if table is None and (condition, baseline, threshold) != (None, None, None):
-        raise InputError("--condition, --baseline and --threshold need responses: a table of model, item and score.")
+        raise InputError(
+            f"{option('condition')}, {option('baseline')} and {option('threshold')} need responses: "
+            "a table of model, item and score."
+        )
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"The threshold is a score between 0 and 1, such as 0.8, not {threshold}.")
     if table is not None and arena is not None:
@@ -131,12 +135,15 @@ def _scale(
 ) -> tuple[pd.DataFrame, pd.DataFrame, Check | None]:
     """Models, items and, where there are battles, how the fits compare."""
     if arena is not None:
-        evidence = Evidence.of(graded.table if graded else None, arena)
+        evidence = BenchmarkData.of(graded.table if graded else None, arena)
         require_linked(evidence.models, evidence.groups())
         joint = evidence.fit(published)
         return *joint_tables(evidence, joint, seed), check_sources(evidence, joint, published, seed)
     if graded is None:
-        raise InputError("Calibration needs responses (model, item, score), or --battles, --rewards or --decisions.")
+        raise InputError(
+            f"Calibration needs responses (model, item, score), or {option('battles')}, "
+            f"{option('rewards')} or {option('decisions')}."
+        )
     table, fit = graded.table, graded.fit
     require_linked(table.models, table.groups())
     items = table.items[["item", "domain"]].assign(**item_columns(fit), models=np.bincount(table.cells[1]))

@@ -16,7 +16,7 @@ from judge_audit.measure.irt.population import fit_profiles, population_of
 from judge_audit.measure.irt.short_form import design_short_form
 from judge_audit.measure.splits import grouped_folds
 from judge_audit.progress import progress
-from judge_audit.report import Finding, Grid, count, readable
+from judge_audit.report import Finding, Grid, Result, count, named, readable
 from judge_audit.tables import OutputTable, Source, limits, paths_of, read_checked
 from judge_audit.tables.schemas import Column, Schema
 
@@ -50,8 +50,8 @@ SCORED = OutputTable(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class ShortForm:
+@dataclass(frozen=True, eq=False, repr=False)
+class ShortForm(Result):
     """The full mean score is estimated as intercept + Σ coefficient × score."""
 
     items: pd.DataFrame = field(repr=False)
@@ -63,14 +63,20 @@ class ShortForm:
     inputs: tuple[Path, ...] = field(default=(), repr=False)
 
     def estimate(self, responses: Source) -> pd.DataFrame:
-        """As `score_short_form`."""
+        """Estimate full scores from responses to this form, as `score_short_form` does."""
         return score_short_form(self.items, responses)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the items, in the format that the file's name gives."""
         COMPRESSED.save(self.items, path, self.inputs)
 
+    def title(self) -> str:
+        return f"Short form of {count(len(self.items), 'item')}"
+
     def findings(self) -> list[Finding]:
+        return named("error", self._on_error())
+
+    def _on_error(self) -> list[Finding]:
         size = f"{len(self.items):,} of {count(self.full_size, 'item')}"
         if self.errors.empty:
             return [

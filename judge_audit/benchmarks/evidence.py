@@ -8,27 +8,27 @@ import pandas as pd
 
 from judge_audit.benchmarks.responses import Responses, linked_groups
 from judge_audit.measure.arrays import Bools, Floats, Ints
-from judge_audit.measure.irt.bradley_terry import fit_bradley_terry
-from judge_audit.measure.irt.joint import Answers, Battles, JointFit
+from judge_audit.measure.bradley_terry import fit_bradley_terry
+from judge_audit.measure.irt.joint import Battles, JointFit, StaticAnswers
 from judge_audit.measure.irt.joint_marginal import fit_joint
 from judge_audit.measure.irt.numerics import log_loss, logistic
 from judge_audit.measure.irt.published import fit_published
 from judge_audit.tables import limits
 
 MOST_MODELS, MOST_ITEMS = 1000, 300_000
-Rows = TypeVar("Rows", Answers, Battles)
+Rows = TypeVar("Rows", StaticAnswers, Battles)
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class BenchmarkData:
     models: pd.Index
     items: pd.DataFrame
-    answers: Answers
+    answers: StaticAnswers
     battles: Battles
     both_bad: Battles
 
     @classmethod
-    def of(cls, responses: Responses | None, arena: pd.DataFrame) -> "Evidence":
+    def of(cls, responses: Responses | None, arena: pd.DataFrame) -> "BenchmarkData":
         """An item is the same in both where its id and domain are."""
         graded = arena[["item", "domain"]].iloc[:0] if responses is None else responses.items[["item", "domain"]]
         named = pd.concat([graded, arena[["item", "domain"]]], ignore_index=True)
@@ -40,27 +40,34 @@ class Evidence:
         limits.check_count("The joint fit", len(models), MOST_MODELS, "models", "Leave some out.")
         limits.check_count("The joint fit", len(items), MOST_ITEMS, "items", "Take a sample of them.")
         if responses is None:
-            answers = Answers(item[:0], item[:0], np.zeros(0), np.zeros(0))
+            answers = StaticAnswers(item[:0], item[:0], np.zeros(0), np.zeros(0))
         else:
             model, own_item, score = responses.cells
-            answers = Answers(models.get_indexer(responses.models)[model], item[own_item], score, np.ones(len(score)))
+            answers = StaticAnswers(
+                models.get_indexer(responses.models)[model], item[own_item], score, np.ones(len(score))
+            )
         sides = [models.get_indexer(pd.Index(arena[side])) for side in ("model_a", "model_b")]
         bad, weight = arena["both_bad"].to_numpy(), arena["weight"].to_numpy()
         common = sides[0], sides[1], item[len(graded) :], arena["probability"].to_numpy()
         decided = _take(Battles(*common, weight * (1 - bad)), (bad < 1) & ~np.isnan(common[3]))
         return cls(models, items, answers, decided, _take(Battles(*common, weight * bad), bad > 0))
 
-    def where(self, answers: Bools | bool, battles: Bools | bool, both_bad: Bools | bool) -> "Evidence":
+    def where(self, answers: Bools | bool, battles: Bools | bool, both_bad: Bools | bool) -> "BenchmarkData":
         parts = _take(self.answers, answers), _take(self.battles, battles), _take(self.both_bad, both_bad)
-        return Evidence(self.models, self.items, *parts)
+        return BenchmarkData(self.models, self.items, *parts)
 
     def fit(self, published: bool = False) -> JointFit:
         bad = self.both_bad
-        failures = Answers(
+        failures = StaticAnswers(
             np.append(bad.first, bad.second), np.tile(bad.item, 2), np.zeros(2 * len(bad.item)), np.tile(bad.weight, 2)
         )
         fit = fit_published if published else fit_joint
         return fit(self.answers, self.battles, failures, (len(self.models), len(self.items)))
+
+    def bradley_terry(self) -> Floats:
+        """Each model's strength from the battles alone, with no regard to items."""
+        battles = self.battles
+        return fit_bradley_terry(battles.first, battles.second, battles.probability, battles.weight, len(self.models))
 
     def groups(self) -> Ints:
         """Number the groups of models that shared items and battles link."""
@@ -90,7 +97,7 @@ class Evidence:
                 ),
                 "arena_only": (self.where(False, True, True).fit(published).ability, fought),
             }
-        columns["bradley_terry"] = fit_bradley_terry(battles, count), fought
+        columns["bradley_terry"] = self.bradley_terry(), fought
         table = pd.DataFrame({name: np.where(covered, ability, np.nan) for name, (ability, covered) in columns.items()})
         return ((table - table.mean()) / table.std(ddof=0)).set_axis(self.models).rename_axis("model").reset_index()
 
@@ -124,7 +131,7 @@ class Evidence:
                 ("joint", on_cells(joint), on_battles(joint.beats(*fought))),
                 ("static_only", on_cells(static), np.nan),
             ]
-        strength = fit_bradley_terry(train.battles, len(self.models))
+        strength = train.bradley_terry()
         rows.append(("arena_only", np.nan, on_battles(train.where(False, True, True).fit(published).beats(*fought))))
         rows.append(("bradley_terry", np.nan, on_battles(logistic(strength[fought[0]] - strength[fought[1]]))))
         return pd.DataFrame(rows, columns=["fit", "cells", "battles"])

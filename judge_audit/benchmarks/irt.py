@@ -38,7 +38,7 @@ class IrtFit:
     reliability: float
     """Marginal, of the first dimension."""
     log_loss: float
-    """Per cell, on the cells that were fitted."""
+    """The mean over the cells that were fitted."""
     iterations: int
     tolerance: float
     posterior: FactorFit = field(repr=False)

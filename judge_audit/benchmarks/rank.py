@@ -13,13 +13,12 @@ from filelock import FileLock
 
 from judge_audit.benchmarks.active import ActiveRanking, model_names
 from judge_audit.benchmarks.bank import Bank
-from judge_audit.benchmarks.ranking import Ranking
+from judge_audit.benchmarks.ranking_report import Ranking
 from judge_audit.benchmarks.responses import examples, places_in, read_scores
-from judge_audit.benchmarks.stored import VERSION, Stored
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import InputError, listing, option
 from judge_audit.progress import progress
 from judge_audit.tables import Source, paths_of, read_responses, write_files
-from judge_audit.tables.stored import read_stored
+from judge_audit.tables.stored import StoredFile, read_stored
 
 STATE, REQUEST = "ranking.json", "ask.csv"
 _REPORT = ("models.csv", "asked.csv", "report.html", "summary.json")
@@ -83,7 +82,7 @@ class _Settings(pydantic.BaseModel, frozen=True, defer_build=True):
     seed: int = 0
 
 
-class _State(Stored):
+class _State(StoredFile):
     """Cells are places in the sorted models and in the bank."""
 
     kind: Literal["ranking"] = "ranking"
@@ -171,14 +170,15 @@ def conditions_to_run(folder: Path) -> tuple[str, ...]:
 
 def _start(folder: Path, bank: Bank | None, given: dict[str, Any]) -> tuple[_State, Bank]:
     if bank is None or not {"models", "budget"} <= given.keys():
-        raise InputError(f"{folder} holds no ranking yet. To start one, give the bank, each --model and --budget.")
+        raise InputError(
+            f"{folder} holds no ranking yet. To start one, give the bank, "
+            f"{option('models', flag='model')} and {option('budget')}."
+        )
     if any((folder / name).exists() for name in (REQUEST, "bank.json", *_REPORT)):
         raise InputError(f"{folder} holds other results, which a ranking would replace. Choose a new folder.")
     ActiveRanking(bank, **given)
     settings = _Settings(**given)
-    return _State(
-        version=VERSION, bank=bank.fingerprint, settings=settings, told=[], unasked=[], skipped=[], waiting=[]
-    ), bank
+    return _State(bank=bank.fingerprint, settings=settings, told=[], unasked=[], skipped=[], waiting=[]), bank
 
 
 def _amended(folder: Path, bank: Bank | None, given: dict[str, Any]) -> tuple[_State, Bank]:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from judge_audit.benchmarks.words import under
-from judge_audit.errors import InputError, listing, require_choice
+from judge_audit.errors import InputError, listing, option, require_choice
 from judge_audit.measure.arrays import Bools, Floats, Ints, combine, means_by, ratio
 from judge_audit.measure.irt.numerics import Matrix, dense, tally
 from judge_audit.tables import Checked, Source, limits, read_checked, schemas
@@ -63,18 +63,19 @@ class Responses:
         if ran.sum() > len(self.models):
             raise InputError(
                 "No condition is shared by all models, so a ranking would mix models with conditions. "
-                f"Pass --condition with one of: {listing(self.conditions, 30)}."
+                f"Pass {option('condition')} with one of: {listing(self.conditions, 30)}."
             )
         return self
 
-    def like(self, calibrated: Sequence[str], option: str = "--condition") -> "Responses":
+    def like(self, calibrated: Sequence[str], chosen_with: str | None = None) -> "Responses":
         """The rows under the conditions that a bank or a form was `calibrated` on. No others are ever averaged in.
 
-        A table that names no condition is taken as it is. `option` is how the user would choose another.
+        A table that names no condition is taken as it is. `chosen_with` is how the user would choose another,
+        where that is not an option of the same call.
         """
         if list(self.conditions) == [NO_CONDITION]:
             return self
-        choose = f"pass {option} with one of: {listing(self.conditions, 30)}."
+        choose = f"pass {chosen_with or option('condition')} with one of: {listing(self.conditions, 30)}."
         if not calibrated:
             if self._ran.sum() > len(self.models):
                 raise InputError(

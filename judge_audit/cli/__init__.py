@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from judge_audit.cli import annotate, audit, bench, imports, judges, pairs, predict, route, serve, terminal
-from judge_audit.errors import JudgeAuditError, printable
+from judge_audit.errors import JudgeAuditError, on_command_line, printable
 
 app = typer.Typer(
     help="Tell how far to trust LLM judges, and spend judge calls and human labels where they count.",
@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        with terminal.showing_notices():
+        with on_command_line(), terminal.showing_notices():
             app(arguments, prog_name="judge-audit")
     except (JudgeAuditError, OSError) as error:
         print(printable(f"Error: {error}"), file=sys.stderr)

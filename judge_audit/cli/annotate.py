@@ -7,7 +7,7 @@ import typer
 
 import judge_audit as ja
 from judge_audit.cli.options import OutFile, OutFolder, Reference, Scale, Seed, mapping, reads_tables
-from judge_audit.cli.terminal import save_and_show, say, show_findings, show_grid
+from judge_audit.cli.terminal import save_and_show, say, show
 
 app = typer.Typer(help="Select items for humans, and turn their labels into answers.", no_args_is_help=True)
 
@@ -77,8 +77,7 @@ def select(
 
 
 def show_batch(batch: "ja.Batch", campaign: Path) -> None:
-    say(repr(batch), "bold")
-    show_findings(batch.findings)
+    show(batch)
     say(f"\nThe picks and their reasons: {campaign / f'batch-{batch.number:03}.csv'}")
     say("For annotators, a spreadsheet or Label Studio's two files:")
     for path in batch.files:
@@ -101,13 +100,8 @@ def import_(
     ] = False,
 ) -> None:
     """Take labels back. It is safe to repeat, and a bad file changes nothing."""
-    from judge_audit.report import Grid
-
     named = annotator[0] if annotator and len(annotator) == 1 and "=" not in annotator[0] else mapping(annotator)
-    imported = ja.import_labels(campaign, file, annotator=named, replace_labels=replace, independent=independent)
-    say(repr(imported), "bold")
-    show_findings(imported.findings)
-    show_grid(Grid(imported.batches, "Tasks in each batch."))
+    show(ja.import_labels(campaign, file, annotator=named, replace_labels=replace, independent=independent))
 
 
 @app.command()

@@ -89,8 +89,7 @@ def compress(
     COMPRESSED.earlier(out)
     form = ja.compress_benchmark(responses, size, condition=condition, seed=seed)
     form.save(out)
-    terminal.show_findings(form.findings())
-    terminal.show_grid(form.headline())
+    terminal.show(form)
     terminal.say(f"\nShort form: {out}")
 
 

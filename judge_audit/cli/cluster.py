@@ -32,8 +32,8 @@ Workers = Annotated[
 
 
 def show_run(run: ClusterRun) -> None:
-    for line in [*run.summary(), f"Wrote {run.path}"]:
-        terminal.say(line)
+    terminal.show(run)
+    terminal.say(f"Wrote {run.path}")
     if not run.complete:
         raise IncompleteError("A judge was down, or a cap was reached. Run the same command again to go on.")
 

@@ -36,8 +36,7 @@ def import_(
     """Turn another tool's logs, or a public release, into tables."""
     imported = ja.import_tables(format, path, metric=metric, filter=filter, model=model, scores=numbers(score))
     imported.save(out)
-    for line in imported.lines():
-        terminal.say(line, "yellow" if line.startswith(("Skipped", "Kept as missing")) else "")
+    terminal.show(imported)
     for name, table in imported.files().items():
         terminal.say(f"Wrote {len(table):,} rows to {out / name}", "bold")
     for command in imported.commands(out):

@@ -113,10 +113,9 @@ def _split(values: list[str]) -> list[str]:
     return [part.strip() for value in values for part in ([value] if Path(value).exists() else value.split(","))]
 
 
-def _finish(judged: Any, out: Path | None) -> None:
-    for line in judged.summary():
-        terminal.say(line)
-    if not judged.dry_run:
+def _finish(judged: "ja.Judged", out: Path | None) -> None:
+    terminal.show(judged)
+    if out and not judged.dry_run:
         with keeping_fuller_table(judged.complete):
             judged.save(out)
         terminal.say(f"Wrote {out}")

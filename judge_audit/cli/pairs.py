@@ -8,7 +8,7 @@ import typer
 import judge_audit as ja
 from judge_audit.cli import terminal
 from judge_audit.cli.audit import Bar, Gate, GateJudge, Own, enforce, own_systems
-from judge_audit.cli.options import OutFolder, reads_tables
+from judge_audit.cli.options import OutFolder, Seed, reads_tables
 
 app = typer.Typer()
 
@@ -23,9 +23,10 @@ def audit_pairs(
     own: Own = None,
     gate: Gate = False,
     gate_judge: GateJudge = None,
+    seed: Seed = 0,
 ) -> None:
     """Audit pairwise judges against human preferences."""
-    result = ja.audit_pairs(verdicts, pairs, bar=bar, own_systems=own_systems(own))
+    result = ja.audit_pairs(verdicts, pairs, bar=bar, own_systems=own_systems(own), seed=seed)
     terminal.save_and_show(result, out)
     if gate or gate_judge:
         enforce(result.gate_faults(gate_judge or ()))

@@ -8,7 +8,6 @@ import typer
 import judge_audit as ja
 from judge_audit.cli import terminal
 from judge_audit.cli.options import OutFile, reads_tables
-from judge_audit.errors import listing
 
 app = typer.Typer()
 
@@ -29,8 +28,5 @@ def predict(
     cases = ja.predict_hard(predictor, items, ratings)
     table = cases.units if top is None else cases.top(top)
     cases.save(table, out)
-    units = len(cases.units)
-    terminal.say(f"Predicted {units:,} units: {cases.judged:,} with the judges' scores, and the rest from text.")
-    terminal.say(f"The predictor knows these dimensions: {listing(cases.units['dimension'].unique(), 20)}.")
-    terminal.say(f"About {cases.units['p_hard'].sum():,.0f} should be human-easy and LLM-hard.")
+    terminal.show(cases)
     terminal.say(f"Wrote {len(table):,} rows to {out}")

@@ -75,13 +75,10 @@ def fit(
     }
     router = ja.fit_router(verdicts, pairs=pairs, prices=numbers(price), seed=seed, **targets, **live(judging, recipe))
     router.save(out)
-    terminal.say(f"Router {router.fingerprint}\n", "bold")
-    terminal.show_findings(router.findings())
-    terminal.show_grid(router.headline())
+    terminal.show(router)
     terminal.say(f"\nWrote {out}")
     if gate:
-        fault = "the error bound is not certified" if router.certificate else "the recipe sets no max_error"
-        enforce([] if router.certified_error else [fault])
+        enforce(router.gate_faults())
 
 
 @app.command()
@@ -111,8 +108,8 @@ def apply(
     decisions = ja.apply_router(router, pairs, verdicts, **live(judging, recipe))
     with keeping_fuller_table(decisions.complete):
         decisions.save(out)
-    for line in [*decisions.summary(), f"Wrote {count(len(decisions.table), 'row')} to {out}"]:
-        terminal.say(line)
+    terminal.show(decisions)
+    terminal.say(f"Wrote {count(len(decisions.table), 'row')} to {out}")
     if not decisions.complete:
         raise IncompleteError("A judge was down, or a cap was reached. Run the same command again to go on.")
 

@@ -94,5 +94,4 @@ def queue(
 @humans.command()
 def feedback(campaign: Campaign, store: Store = None) -> None:
     """Give a campaign's labels back to the service, whose drift monitor reads the spot checks."""
-    for line in ja.send_feedback(campaign, store).summary():
-        terminal.say(line)
+    terminal.show(ja.send_feedback(campaign, store))

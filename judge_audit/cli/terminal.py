@@ -18,7 +18,7 @@ from rich.text import Text
 from judge_audit.errors import printable
 
 if TYPE_CHECKING:
-    from judge_audit.report import Analysis, Finding, Grid
+    from judge_audit.report import Analysis, Finding, Grid, Result
 
 _STYLES = {"good": "green", "bad": "red", "warning": "yellow", "note": "", None: ""}
 _MARKS = {"good": "+", "bad": "x", "warning": "!", "note": "-"}
@@ -33,7 +33,8 @@ def say(text: str, style: str = "") -> None:
 def show_findings(findings: Iterable[Finding]) -> None:
     console = Console()
     for finding in findings:
-        console.print(_text(f"{_MARKS[finding.tone]} {finding.headline}", f"bold {_STYLES[finding.tone]}"))
+        headline = _text(f"{_MARKS[finding.tone]} {finding.headline}", f"bold {_STYLES[finding.tone]}")
+        console.print(headline, soft_wrap=True)
         if finding.detail:
             console.print(Padding(_text(finding.detail), (0, 0, 0, 2), expand=False))
 
@@ -60,12 +61,11 @@ def save_and_show(analysis: Analysis, out: Path) -> None:
     say(f"\nReport: {out / 'report.html'}")
 
 
-def show(analysis: Analysis) -> None:
-    """Print an analysis's findings and its headline table."""
-    say(analysis.title(), "bold")
-    say(analysis.subtitle() + "\n", "dim")
-    show_findings(analysis.findings())
-    if grid := analysis.headline():
+def show(result: Result) -> None:
+    """Print a result's title, its findings and its headline table."""
+    say(result.summary()[0], "bold")
+    show_findings(result.findings())
+    if grid := result.headline():
         show_grid(grid)
 
 

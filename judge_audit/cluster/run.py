@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import shutil
 import socket
 import tempfile
@@ -18,22 +17,22 @@ from filelock import FileLock, Timeout
 
 from judge_audit.cluster.parts import Input, assign, join, read_columns, split, survey
 from judge_audit.cluster.session import ray_session
-from judge_audit.cluster.worker import Orders, Stage, Worker, caps, result_of
+from judge_audit.cluster.worker import Orders, Pass, Worker, caps, result_of
 from judge_audit.errors import IncompleteError, InputError, require_extra
 from judge_audit.judges import Limits, Spent
 from judge_audit.judges.result import kinds_of
 from judge_audit.judges.settings import digest
 from judge_audit.progress import progress
-from judge_audit.report import count
-from judge_audit.store import Database
+from judge_audit.report import Finding, Result, count
+from judge_audit.store import StoreLike, opened
 from judge_audit.tables import OutputTable, paths_of, refuse_overwrite
 from judge_audit.tables.digests import DIGEST
 
 _DEFAULT_WORKERS = 2
 
 
-@dataclass(frozen=True)
-class ClusterRun:
+@dataclass(frozen=True, repr=False)
+class ClusterRun(Result):
     """A table that workers have written, and what this run of them took."""
 
     path: Path
@@ -47,16 +46,19 @@ class ClusterRun:
     missing: dict[str, int]
     """Rows without an answer, by their kind of failure or their reason."""
 
-    def summary(self) -> list[str]:
+    def title(self) -> str:
+        resumed = f", {self.resumed:,} of them from an earlier run" if self.resumed else ""
+        return f"Wrote {count(self.rows, 'row')} in {count(self.parts, 'part')}{resumed}."
+
+    def findings(self) -> Sequence[Finding]:
         spent = self.spent
         cost = f", costing {spent.cost:,.4g}" if spent.cost else ""
-        resumed = f", {self.resumed:,} of them from an earlier run" if self.resumed else ""
-        return [
-            f"Wrote {count(self.rows, 'row')} in {count(self.parts, 'part')}{resumed}.",
+        calls = (
             f"{count(spent.calls, 'new call')}: {spent.in_tokens:,} tokens in and {spent.out_tokens:,} out"
-            f"{cost}. {spent.stored:,} replies came from the store.",
-            *(f"{rows:,} without an answer: {why}." for why, rows in self.missing.items()),
-        ]
+            f"{cost}. {spent.stored:,} replies came from the store."
+        )
+        missing = [f"{rows:,} without an answer: {why}." for why, rows in self.missing.items()]
+        return [Finding(calls, check="cost"), *(Finding(line, tone="warning", check="failures") for line in missing)]
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,10 @@ class Cluster:
 
     address: str
     workers: int | None
-    store: str | os.PathLike[str] | None
+    store: StoreLike
     limits: Limits
 
-    def run(self, table: Input, stages: Sequence[Stage], out: Path, output: OutputTable) -> ClusterRun:
+    def run(self, table: Input, stages: Sequence[Pass], out: Path, output: OutputTable) -> ClusterRun:
         """The work so far is kept beside `out` until the table is complete."""
         require_extra("ray", "ray")
         _check_output(out, paths_of(table.source))
@@ -98,7 +100,7 @@ class Cluster:
             shutil.rmtree(work)
         return ClusterRun(out, rows, len(done), resumed, Spent(**spent), complete, missing)
 
-    def _judge(self, stage: Stage, inputs: Path, results: Path, todo: list[str], spent: Counter[str]) -> None:
+    def _judge(self, stage: Pass, inputs: Path, results: Path, todo: list[str], spent: Counter[str]) -> None:
         workers = min(self._workers(stage), len(todo))
         left = {name: max(cap - spent[name.removeprefix("max_")], 0) for name, cap in caps(self.limits).items()}
         shares = {name: rest // workers if name == "max_calls" else rest / workers for name, rest in left.items()}
@@ -111,7 +113,7 @@ class Cluster:
                 spent.update(report["spent"])
                 advance(1)
 
-    def _workers(self, stage: Stage) -> int:
+    def _workers(self, stage: Pass) -> int:
         import ray
 
         resources, gpus = ray.cluster_resources(), _gpus(stage)
@@ -134,7 +136,7 @@ def _locked(work: Path, out: Path) -> AbstractContextManager[object]:
         raise InputError(f"Another run is writing {out}. Wait for it, or choose another output.") from None
 
 
-def _gpus(stage: Stage) -> int:
+def _gpus(stage: Pass) -> int:
     import ray
 
     return stage.gpus if ray.cluster_resources().get("GPU") else 0
@@ -157,11 +159,10 @@ def _reports(orders: Orders, todo: list[str]) -> Iterator[dict[str, Any]]:
         raise IncompleteError(f"Ray stopped: {cause}\nRun the same command again to go on.") from error
 
 
-def _reachable(store: str | os.PathLike[str] | None) -> str:
+def _reachable(store: StoreLike) -> str:
     """The store as a worker can open it from any folder. Opening it here finds a bad one early."""
-    database = Database(store)
-    database.close()
-    url = database.engine.url
+    with opened(store) as database:
+        url = database.engine.url
     if not database.is_sqlite:
         return str(url.render_as_string(hide_password=False))
     return ":memory:" if url.database in (None, "", ":memory:") else str(Path(url.database or "").resolve())

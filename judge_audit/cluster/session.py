@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 
 # Ray would keep its token in the home folder, which its workers do not share here.
 _TOKEN = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
@@ -23,7 +23,10 @@ def ray_session(address: str, workers: int) -> Iterator[None]:
         yield
         return
     if "://" in address:
-        raise InputError("Ray Data cannot run through Ray Client. Run on a node of the cluster, with --ray auto.")
+        raise InputError(
+            "Ray Data cannot run through Ray Client. Run on a node of the cluster, "
+            f"with {option('address', 'auto', 'ray')}."
+        )
     with ExitStack() as stack:
         options = stack.enter_context(_on_this_machine(workers)) if address == "local" else {}
         stack.callback(ray.shutdown)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import pandas as pd
 
 from judge_audit.cluster.parts import ROW, read_part, write_part
-from judge_audit.errors import IncompleteError, InputError, JudgeAuditError
+from judge_audit.errors import IncompleteError, InputError, JudgeAuditError, option
 from judge_audit.judges import Limits, Runner
 
 _TRIES = 3
@@ -29,7 +29,7 @@ Work: TypeAlias = Callable[[pd.DataFrame], Done]
 
 
 @dataclass(frozen=True)
-class Stage:
+class Pass:
     """One pass over the input. `start` runs once on each worker, and gives the function of a part."""
 
     name: str
@@ -37,17 +37,17 @@ class Stage:
     """All that decides its rows, as JSON. Stored results are used again only while it stays the same."""
     start: Callable[[Runner], Work]
     gpus: int
-    """For each worker, where the cluster has any."""
+    """Each worker takes this many, where the cluster has any."""
 
 
 @dataclass(frozen=True)
 class Orders:
-    stage: Stage
+    stage: Pass
     inputs: Path
     results: Path
     store: str
     limits: Limits
-    """With one worker's share of any caps."""
+    """These hold one worker's share of any caps."""
     workers: int
     tally: Path
     """An empty folder in which workers count their own starts, and their tries at each part."""
@@ -75,7 +75,8 @@ class Worker:
         orders = self._orders
         if not (orders.inputs / part).exists():
             raise InputError(
-                f"{socket.gethostname()} cannot see {orders.inputs}. Put --out on a disk that all nodes share."
+                f"{socket.gethostname()} cannot see {orders.inputs}. "
+                f"Put {option('out')} on a disk that all nodes share."
             )
         if _turn(orders.tally, part) >= _TRIES:
             raise IncompleteError(

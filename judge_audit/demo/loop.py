@@ -81,13 +81,12 @@ def _estimate(folder: Path, out: Path, ratings: pd.DataFrame, items: pd.DataFram
         simulate_panel(labelled=1, seed=seed)[0].query("rater == 'ben'"), on=["item", "dimension"]
     )
     import_labels(campaign, answers[["task", "score"]].assign(annotator="simulated"))
-    yield Finding(
-        f"Selected {len(batch.picks)} units, and imported simulated labels for them.", f"See {out / campaign.name}"
-    )
+    selected = f"Selected {len(batch.picks)} units, and imported simulated labels for them."
+    yield Finding(selected, f"See {out / campaign.name}", check="annotate")
 
     estimates = dataclasses.replace(estimate_scores(campaign), simulated=True)
     estimates.save(folder / "estimate")
-    yield Finding(estimates.findings()[0].headline, f"See {out / 'estimate' / 'report.html'}")
+    yield Finding(estimates.findings()[0].headline, f"See {out / 'estimate' / 'report.html'}", check="estimate")
 
 
 def _route(folder: Path, out: Path, pairs: pd.DataFrame, verdicts: pd.DataFrame, seed: int) -> Iterator[Finding]:
@@ -100,7 +99,8 @@ def _route(folder: Path, out: Path, pairs: pd.DataFrame, verdicts: pd.DataFrame,
 
     router = fit_router(verdicts, pairs=export_labels(campaign), max_error=0.1)
     router.save(folder / "router.json")
-    yield Finding(f"Fitted and froze a router on {len(batch.picks)} selected pairs.", f"See {out / 'router.json'}")
+    fitted = f"Fitted and froze a router on {len(batch.picks)} selected pairs."
+    yield Finding(fitted, f"See {out / 'router.json'}", check="route_fit")
     evaluation = dataclasses.replace(evaluate_router(router, test, verdicts), simulated=True)
     evaluation.save(folder / "router")
-    yield Finding(evaluation.findings()[0].headline, f"See {out / 'router' / 'report.html'}")
+    yield Finding(evaluation.findings()[0].headline, f"See {out / 'router' / 'report.html'}", check="route_evaluate")

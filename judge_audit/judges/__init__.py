@@ -1,22 +1,8 @@
-"""Running judges: protocols, reply parsing, engines and the runner."""
+"""Running judges: the one interface, protocols, reply parsing, engines and the runner.
 
-from judge_audit.judges.budget import Limits, Spent
-from judge_audit.judges.judge import Judge
-from judge_audit.judges.protocols import Protocol, copy_prompts
-from judge_audit.judges.result import Judged
-from judge_audit.judges.rubrics import Rubric
-from judge_audit.judges.runner import Runner
-from judge_audit.judges.runs import compare, rate
+Names load on first use, so that replaying recorded verdicts does not wait for what calling a judge imports.
+"""
 
-__all__ = [
-    "Judge",
-    "Judged",
-    "Limits",
-    "Protocol",
-    "Rubric",
-    "Runner",
-    "Spent",
-    "compare",
-    "copy_prompts",
-    "rate",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

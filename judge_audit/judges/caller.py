@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from dataclasses import replace
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 from judge_audit.judges.batching import Batcher
 from judge_audit.judges.budget import Budget, Limits
 from judge_audit.judges.calls import UNAVAILABLE, Call, NotAnswered, Reply
@@ -26,9 +26,10 @@ class Caller:
 
     def __init__(self, judge: Judge, database: Database, budget: Budget, limits: Limits) -> None:
         if limits.max_cost is not None and judge.engine == "openai" and not judge.cost(1, 1):
-            raise InputError(f"A cap on cost needs prices for {judge.label}: give --price-in and --price-out.")
+            raise InputError(
+                f"A cap on cost needs prices for {judge.label}: give {option('price_in')} and {option('price_out')}."
+            )
         self.judge = judge
-        self.decoding = judge.decoding
         self.engine = make_engine(judge, limits)
         self.concurrency = limits.concurrency or self.engine.concurrency
         self._budget = budget
@@ -43,18 +44,24 @@ class Caller:
         self._flying: dict[str, asyncio.Task[Reply]] = {}
         self._askers: Counter[str] = Counter()
 
-    async def ask(self, call: Call) -> Reply:
-        """The reply, which is in the store by the time it is returned.
+    async def ask(self, call: Call, this_run: dict[str, Reply]) -> Reply:
+        """The reply, which is in the store by the time it is returned, or else in `this_run` if it may not be stored.
 
         If every asker gives up, a call that is still queued is dropped, and one that has begun is kept.
         """
         key = digest(self._identity, vars(call))
+        if key in this_run:
+            self._budget.count_stored()
+            return this_run[key]
         if key not in self._flying:
             self._flying[key] = asyncio.create_task(self._answer(key, call))
             self._flying[key].add_done_callback(lambda task: task.cancelled() or task.exception())
         self._askers[key] += 1
         try:
-            return await asyncio.shield(self._flying[key])
+            reply = await asyncio.shield(self._flying[key])
+            if reply.answered and not self.judge.has_stored_replies:
+                this_run[key] = reply
+            return reply
         finally:
             self._askers[key] -= 1
             if not self._askers[key]:
@@ -70,7 +77,7 @@ class Caller:
 
     async def _answer(self, key: str, call: Call) -> Reply:
         try:
-            if stored := await self._find(await self._in_store(key)):
+            if self.judge.has_stored_replies and (stored := await self._find(await self._in_store(key))):
                 self._require_same_model()
                 self._budget.count_stored()
                 return Reply(**json.loads(stored))
@@ -81,7 +88,7 @@ class Caller:
             del self._flying[key]
 
     async def _call(self, key: str, call: Call) -> Reply:
-        most = self.judge.cost(len(call.prompt.encode()) + _CHAT_TOKENS, self.engine.room(call))
+        most = self.judge.cost(len(call.prompt.encode()) + _CHAT_TOKENS, self.engine.reply_tokens(call))
         async with self._slots, self._budget.holding(most):
             if key not in self._askers:
                 raise NotAnswered(f"{UNAVAILABLE}: nobody was waiting any more")
@@ -90,8 +97,9 @@ class Caller:
             try:
                 if self._served:
                     await self._served.notice(reply)
-                row = {"key": await self._in_store(key), "model": self.judge.model, "reply": json.dumps(vars(reply))}
-                await self._add(row)
+                if self.judge.has_stored_replies:
+                    text = json.dumps(vars(reply))
+                    await self._add({"key": await self._in_store(key), "model": self.judge.model, "reply": text})
             finally:
                 self._budget.charge(reply, self.judge.cost(reply.in_tokens, reply.out_tokens))
         self._require_same_model()
@@ -120,7 +128,7 @@ class DryCaller(Caller):
         self._counted: set[str] = set()
 
     async def _call(self, key: str, call: Call) -> Reply:
-        room = self.engine.room(call)
+        room = self.engine.reply_tokens(call)
         filler = Reply(key[:8] + " the" * room, next(iter(call.labels), None))
         if key not in self._counted:
             self._counted.add(key)

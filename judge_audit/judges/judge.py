@@ -1,4 +1,4 @@
-"""The description of a judge: everything that decides its replies and their price, and never a key."""
+"""The model behind a prompted judge: everything that decides its replies and their price, and never a key."""
 
 import functools
 import os
@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, Unpack
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, PrivateAttr, field_validator
 
-from judge_audit.errors import InputError, require_extra
-from judge_audit.judges.fingerprint import fingerprint
+from judge_audit.errors import InputError, option, require_extra
+from judge_audit.judges.options import JudgeSettings, UnnamedSettings
 from judge_audit.judges.settings import Settings, digest
 
 # Engine options that decide where and how fast a model runs, but not what it answers.
@@ -55,15 +55,17 @@ class Judge(Settings):
     _function: Callable[[str], Any] | None = PrivateAttr(default=None)
 
     @classmethod
-    def from_function(cls, function: Callable[[str], Any], name: str | None = None, **settings: Any) -> Self:
+    def from_function(
+        cls, function: Callable[[str], Any], name: str | None = None, **settings: Unpack[UnnamedSettings]
+    ) -> Self:
         """A judge from a function, sync or async, of the prompt.
 
-        It returns the reply's text, or a mapping from labels to probabilities. The default revision is a
-        digest of its code and of the plain data that it refers to, so that an edit misses the store.
+        It returns the reply's text, or a mapping from labels to probabilities. Nothing shows when a function's
+        answers have changed, so its replies are stored only if it has a `revision`. Change that when they do.
         """
         name = name or getattr(function, "__name__", type(function).__name__)
-        revision = settings.pop("revision", None) or fingerprint(function)
-        judge = cls(**{"model": name, "engine": "function", "revision": revision, **settings})
+        fields: dict[str, Any] = {"model": name, "engine": "function", **settings}
+        judge = cls(**fields)
         judge._function = function
         return judge
 
@@ -77,9 +79,14 @@ class Judge(Settings):
         return self.name or self.model
 
     @property
-    def room(self) -> int:
+    def reply_tokens(self) -> int:
         """The most tokens that one reply may take."""
         return self.max_tokens or (4096 if self.thinking else 512)
+
+    @property
+    def has_stored_replies(self) -> bool:
+        """Whether its replies outlive a run. A function's do only if a `revision` vouches for them."""
+        return self.engine != "function" or self.revision is not None
 
     @property
     def decoding(self) -> str:
@@ -89,7 +96,7 @@ class Judge(Settings):
     def cost(self, in_tokens: int, out_tokens: int) -> float:
         return self.price_call + (self.price_in * in_tokens + self.price_out * out_tokens) / 1e6
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: Unpack[JudgeSettings]) -> Self:
         """A checked copy with some settings changed."""
         judge = type(self)(**{**self.model_dump(), **changes})
         judge._function = self._function
@@ -107,7 +114,9 @@ class Judge(Settings):
         if self.base_url:
             raise InputError(f"A base URL needs the openai engine, but the engine is {engine}.")
         if self.api_key_env or self.logprobs != "auto":
-            raise InputError(f"--api-key-env and --logprobs are for servers, but the engine is {engine}.")
+            raise InputError(
+                f"{option('api_key_env')} and {option('logprobs')} are for servers, but the engine is {engine}."
+            )
         require_extra(engine, "torch", engine)
         return self.replace(engine=engine, revision=_local_revision(self.model, self.revision))
 
@@ -118,7 +127,7 @@ class Judge(Settings):
         """
         deciding = {"model", "revision", "engine", "logprobs", "dtype", "temperature", "seed", "thinking"}
         options = {name: value for name, value in self.options.items() if name not in _PLACEMENT}
-        return {**self.model_dump(include=deciding), "max_tokens": self.room, "options": options}
+        return {**self.model_dump(include=deciding), "max_tokens": self.reply_tokens, "options": options}
 
     @field_validator("base_url")
     @classmethod
@@ -163,5 +172,6 @@ def _local_revision(model: str, revision: str | None) -> str:
     except Exception as error:
         raise InputError(
             f"Cannot find the model {model!r} in a folder or on the Hugging Face hub "
-            f"({type(error).__name__}). For a model on a server, give --base-url or --engine openai."
+            f"({type(error).__name__}). For a model on a server, "
+            f"give {option('base_url')} or {option('engine', 'openai')}."
         ) from error

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import jinja2
 from jinja2.meta import find_undeclared_variables
@@ -48,7 +48,7 @@ class Template(Settings):
     def variables(self) -> frozenset[str]:
         return _compile(self.prompt)[1]
 
-    def call(self, labels: tuple[str, ...], run: int, **values: Any) -> Call:
+    def call(self, labels: tuple[str, ...], run: int, **values: object) -> Call:
         try:
             prompt = _compile(self.prompt)[0].render(values).strip()
         except Exception as error:
@@ -121,6 +121,10 @@ def copy_prompts(folder: str | os.PathLike[str]) -> list[Path]:
 
 def _holds(path: Path, text: str) -> bool:
     return path.is_file() and path.read_bytes() == text.encode()
+
+
+def is_shipped(name: str) -> bool:
+    return name in _shipped()
 
 
 @functools.cache

@@ -1,14 +1,17 @@
 """What `rate` and `compare` return."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
+from judge_audit.judges.base import BaseJudge
 from judge_audit.judges.budget import Spent
 from judge_audit.judges.calls import CAPPED, UNAVAILABLE
 from judge_audit.judges.judge import Judge
+from judge_audit.results import Finding, Result
 from judge_audit.tables import OutputTable
 from judge_audit.tables.digests import DIGEST
 
@@ -22,24 +25,24 @@ RATED = OutputTable(
     optional=("expected", "p_[0-9]*", *_DETAILS),
     key=("item", "dimension", "rater", "protocol", "run"),
     finished=lambda rows: rows["score"] != "",
-    own_rows=lambda rows: (rows["template"] != "") & (rows["panel"] == "llm"),
+    own_rows=lambda rows: (rows["model"] != "") & (rows["panel"] == "llm"),
 )
 COMPARED = OutputTable(
     "compare",
     columns=("pair", "backbone", "order", "verdict", *_ACCOUNT),
-    optional=("p_a", "score_a", "score_b", *_DETAILS),
+    optional=("p_a", "score_a", "score_b", "blind", *_DETAILS),
     key=("pair", "backbone", "protocol", "order", "run"),
     finished=lambda rows: rows["verdict"] != "",
-    own_rows=lambda rows: rows["template"] != "",
+    own_rows=lambda rows: rows["model"] != "",
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Judged:
+@dataclass(frozen=True, eq=False, repr=False)
+class Judged(Result):
     """A ratings or verdicts table, and what it took. After a dry run the table is empty."""
 
     table: pd.DataFrame = field(repr=False)
-    judges: tuple[Judge, ...] = field(repr=False)
+    judges: Sequence[Judge | BaseJudge] = field(repr=False)
     spent: Spent
     dry_run: bool = False
     inputs: tuple[Path, ...] = field(default=(), repr=False)
@@ -65,27 +68,33 @@ class Judged:
         )
         return counts.sort_values("most_characters").reset_index()
 
-    def summary(self) -> list[str]:
-        """The run in a few sentences."""
+    def title(self) -> str:
         spent = self.spent
         cost = f", costing {spent.cost:,.4g}" if spent.cost else ""
         stored = f"{spent.stored:,} replies came from the store."
         if self.dry_run:
             tokens = f"about {spent.in_tokens:,} tokens in and at most {spent.out_tokens:,} out"
-            return [f"A real run would make {spent.calls:,} calls, before retries: {tokens}{cost}. {stored}"]
+            return f"A real run would make {spent.calls:,} calls, before retries: {tokens}{cost}. {stored}"
         total, missing = len(self.table), self.table["failure"].count()
-        lines = [
+        return (
             f"Judged {total - missing:,} of {total:,} rows with {spent.calls:,} new calls: "
             f"{spent.in_tokens:,} tokens in and {spent.out_tokens:,} out{cost}. {stored}"
+        )
+
+    def findings(self) -> Sequence[Finding]:
+        missing = [
+            f"{rows:,} missing for {model} ({protocol}), such as: {example}"
+            for model, protocol, _, rows, example in self.failures.itertuples(index=False)
         ]
-        for model, protocol, _, rows, example in self.failures.itertuples(index=False):
-            lines.append(f"{rows:,} missing for {model} ({protocol}), such as: {example}")
         if missing:
             bands = self.failures_by_length.itertuples()
             shares = (f"{b.missing:,} of {b.rows:,} up to {b.most_characters:,} characters" for b in bands)
-            lines.append(f"Missing by length: {'; '.join(shares)}.")
+            missing.append(f"Missing by length: {'; '.join(shares)}.")
         notes = self.table["note"].dropna().str.split("; ").explode().value_counts()
-        return lines + [f'{rows:,} rows have the note "{note}".' for note, rows in notes.items()]
+        return [
+            *(Finding(line, tone="warning", check="failures") for line in missing),
+            *(Finding(f'{rows:,} rows have the note "{note}".', check="notes") for note, rows in notes.items()),
+        ]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table. It replaces only an earlier one from judges, and none that has more of these rows."""

@@ -3,27 +3,30 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
+from functools import partial
 from itertools import product
 from typing import Any, Self, TypeAlias, TypeVar
 
 import pandas as pd
 
-from judge_audit.errors import InputError, require_choice
+from judge_audit.errors import InputError
+from judge_audit.judges.base import BOTH_ORDERS, BaseJudge, Question, Row
 from judge_audit.judges.budget import Budget, Limits, Spent
 from judge_audit.judges.caller import Caller, DryCaller
+from judge_audit.judges.calls import Call, Reply
 from judge_audit.judges.conversation import text_of
 from judge_audit.judges.judge import Judge
+from judge_audit.judges.prompted import PromptedJudge
 from judge_audit.judges.protocols import Protocol
-from judge_audit.judges.rows import Judgment, Row
 from judge_audit.judges.rubrics import Rubrics, load_rubrics
-from judge_audit.store import Database
-from judge_audit.store import StoreLike as StoreLike
+from judge_audit.store import Database, StoreLike
 
 Records: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
 ProtocolLike: TypeAlias = Protocol | str | os.PathLike[str]
 Advance: TypeAlias = Callable[[int], None]
+RowMaker: TypeAlias = Callable[[Mapping[str, Any]], Awaitable[Row]]
 T = TypeVar("T")
 
 # Sorting by these columns puts calls that start alike side by side.
@@ -54,18 +57,41 @@ class Runner:
         """What has been spent so far."""
         return self._budget.spent
 
+    def run(
+        self,
+        records: Records,
+        judges: Sequence[BaseJudge],
+        *,
+        orders: Sequence[str] = BOTH_ORDERS,
+        run: int = 0,
+        advance: Advance | None = None,
+        this_run: dict[str, Reply] | None = None,
+    ) -> list[Row]:
+        """The judges' rows, by item or pair, then by judge, and then by order.
+
+        Args:
+            run: The number of the repeat.
+            this_run: Holds the replies that may not be stored. Give the same one to the calls that make up a run.
+        """
+        return self._wait(self._rows(records, judges, orders, run, advance, {} if this_run is None else this_run))
+
+    async def arun(
+        self, records: Records, judges: Sequence[BaseJudge], *, orders: Sequence[str] = BOTH_ORDERS, run: int = 0
+    ) -> list[Row]:
+        """`run`, awaited. Cancelling it, as a deadline does, drops the calls that have not begun."""
+        return await asyncio.wrap_future(self._submit(self._rows(records, judges, orders, run, None, {})))
+
     def compare(
         self,
         pairs: Records,
         judge: Judge,
         protocol: ProtocolLike = "direct",
         *,
-        orders: Sequence[str] = ("ab", "ba"),
+        orders: Sequence[str] = BOTH_ORDERS,
         run: int = 0,
-        advance: Advance | None = None,
     ) -> list[Row]:
         """Verdict rows, by pair and then by order. A blind protocol gives one row a pair, of order `both`."""
-        return self._wait(self._compare(pairs, judge, protocol, orders, run, advance))
+        return self.run(pairs, [PromptedJudge(judge, Protocol.load(protocol))], orders=orders, run=run)
 
     async def acompare(
         self,
@@ -73,24 +99,18 @@ class Runner:
         judge: Judge,
         protocol: ProtocolLike = "direct",
         *,
-        orders: Sequence[str] = ("ab", "ba"),
+        orders: Sequence[str] = BOTH_ORDERS,
         run: int = 0,
     ) -> list[Row]:
-        """`compare`, awaited. Cancelling it, as a deadline does, drops the calls that have not begun."""
-        return await asyncio.wrap_future(self._submit(self._compare(pairs, judge, protocol, orders, run, None)))
+        """`compare`, awaited."""
+        return await self.arun(pairs, [PromptedJudge(judge, Protocol.load(protocol))], orders=orders, run=run)
 
     def rate(
-        self,
-        items: Records,
-        judge: Judge,
-        rubrics: Rubrics,
-        protocol: ProtocolLike = "direct",
-        *,
-        run: int = 0,
-        advance: Advance | None = None,
+        self, items: Records, judge: Judge, rubrics: Rubrics, protocol: ProtocolLike = "direct", *, run: int = 0
     ) -> list[Row]:
         """Rating rows, by item and then by rubric."""
-        return self._wait(self._rate(items, judge, rubrics, protocol, run, advance))
+        judges = [PromptedJudge(judge, Protocol.load(protocol), rubric) for rubric in load_rubrics(rubrics)]
+        return self.run(items, judges, run=run)
 
     def load(self, judge: Judge) -> Judge:
         """Load a judge's engine now, and return the judge with its engine and revision resolved."""
@@ -121,41 +141,25 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    async def _compare(
+    async def _rows(
         self,
-        pairs: Records,
-        judge: Judge,
-        given: ProtocolLike,
+        records: Records,
+        judges: Sequence[BaseJudge],
         orders: Sequence[str],
         run: int,
         advance: Advance | None,
+        this_run: dict[str, Reply],
     ) -> list[Row]:
-        protocol, caller = Protocol.load(given), self._caller(judge)
-        for order in () if protocol.blind else orders:
-            require_choice("order", order, ("ab", "ba"))
-        version = protocol.version()
-
-        async def row(pair: Mapping[str, Any], order: str) -> Row:
-            return await Judgment(caller, protocol, version, run).compare(pair, order)
-
-        return await _fill(pairs, PAIR_PREFIX, ["both"] if protocol.blind else orders, row, caller, advance)
-
-    async def _rate(
-        self,
-        items: Records,
-        judge: Judge,
-        named: Rubrics,
-        given: ProtocolLike,
-        run: int,
-        advance: Advance | None,
-    ) -> list[Row]:
-        protocol, caller, rubrics = Protocol.load(given), self._caller(judge), load_rubrics(named)
-        versions = [protocol.version(rubric) for rubric in rubrics]
-
-        async def row(item: Mapping[str, Any], which: int) -> Row:
-            return await Judgment(caller, protocol, versions[which], run).rate(item, rubrics[which])
-
-        return await _fill(items, ITEM_PREFIX, range(len(rubrics)), row, caller, advance)
+        makers: list[RowMaker] = []
+        concurrency = 0
+        for judge in judges:
+            ask: Callable[[Call], Awaitable[Reply]] = _no_model
+            if judge.model:
+                caller = self._caller(judge.model)
+                ask, concurrency = partial(caller.ask, this_run=this_run), max(concurrency, caller.concurrency)
+                judge = judge.on(caller.judge) if isinstance(judge, PromptedJudge) else judge
+            makers += [partial(_row, judge, order, run, ask) for order in judge.orders(orders)]
+        return await _fill(records, makers, max(2 * concurrency, 256), advance)
 
     async def _load(self, judge: Judge) -> Judge:
         caller = self._caller(judge)
@@ -186,27 +190,31 @@ class Runner:
             future.cancel()  # after Ctrl-C, start no more calls
 
 
-async def _fill(
-    table: Records,
-    prefix: Sequence[str],
-    variants: Sequence[T],
-    row: Callable[[Mapping[str, Any], T], Coroutine[Any, Any, Row]],
-    caller: Caller,
-    advance: Advance | None,
-) -> list[Row]:
-    """A row for each record and variant. Only a bounded number of prompts exists at any time."""
+async def _row(
+    judge: BaseJudge, order: str, run: int, ask: Callable[[Call], Awaitable[Reply]], texts: Mapping[str, Any]
+) -> Row:
+    return await judge.row(Question(texts, order, run, ask))
+
+
+async def _no_model(call: Call) -> Reply:
+    raise InputError("A judge that makes calls needs a `model`.")
+
+
+async def _fill(table: Records, makers: Sequence[RowMaker], at_once: int, advance: Advance | None) -> list[Row]:
+    """A row for each record and maker. Only a bounded number of prompts exists at any time."""
     records: Sequence[Any] = table.to_dict("records") if isinstance(table, pd.DataFrame) else table
+    prefix = PAIR_PREFIX if records and "response_a" in records[0] else ITEM_PREFIX
     siblings = sorted(range(len(records)), key=lambda i: [text_of(records[i].get(name)) for name in prefix])
-    places = product(siblings, range(len(variants)))
-    rows: list[Row] = [{}] * (len(records) * len(variants))
+    places = product(siblings, range(len(makers)))
+    rows: list[Row] = [{}] * (len(records) * len(makers))
 
     async def work() -> None:
-        for record, variant in places:
-            rows[record * len(variants) + variant] = await row(records[record], variants[variant])
+        for record, maker in places:
+            rows[record * len(makers) + maker] = await makers[maker](records[record])
             if advance:
                 advance(1)
 
-    workers = [asyncio.create_task(work()) for _ in range(min(len(rows), max(2 * caller.concurrency, 256)))]
+    workers = [asyncio.create_task(work()) for _ in range(min(len(rows), at_once))]
     try:
         await asyncio.gather(*workers)
     finally:

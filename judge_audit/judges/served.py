@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 from judge_audit.judges.batching import once
 from judge_audit.judges.calls import Reply
 from judge_audit.judges.engines.base import Engine
@@ -47,7 +47,7 @@ class Served:
         if self._change:
             raise InputError(
                 f"The model behind {self._engine.judge.model} has changed {self._change}. Run again to have the "
-                "new one judge every row, or give a --revision to take the server's models as one."
+                f"new one judge every row, or give a {option('revision')} to take the server's models as one."
             )
 
     async def _start(self) -> None:

@@ -59,7 +59,7 @@ class Moments:
 
     @property
     def slope(self) -> Floats:
-        """Of x on y."""
+        """The slope of the regression of x on y."""
         return ratio(self.cov, self.var_y)
 
     @property
@@ -122,3 +122,23 @@ def tied_for_best(draws: Floats, level: float = 0.95) -> Bools:
         se = np.maximum(lead[1:].std(0), 1e-12)
         tied[column] = (lead[0] / se).max() <= np.quantile(((lead[1:] - lead[0]) / se).max(1), level) + 1e-9
     return tied
+
+
+def correlations(errors: Floats, weight: Floats) -> Floats:
+    """Columns × columns, each over the rows where both are known."""
+    known = ~np.isnan(errors)
+    values, share = np.nan_to_num(errors), known * weight[:, None]
+    total = known.T @ share
+    mean, square = ratio(values.T @ share, total), ratio((values**2).T @ share, total)
+    variance = (square - mean**2).round(12).clip(0)
+    return ratio(ratio((values * share).T @ values, total) - mean * mean.T, np.sqrt(variance * variance.T))
+
+
+def effective_count(correlation: Floats) -> tuple[float, float]:
+    """Kish's effective number of independent judges, and the mean correlation between them."""
+    count = int(np.isfinite(correlation.diagonal()).sum())
+    pairs = correlation[np.triu_indices(len(correlation), 1)]
+    if not np.isfinite(pairs).any():
+        return (1.0 if count == 1 else np.nan), np.nan
+    mean = float(np.nanmean(pairs))
+    return count / (1 + (count - 1) * max(mean, 0)), mean

@@ -4,7 +4,7 @@ import dataclasses
 import html
 import json
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 import pydantic_core
 
-from judge_audit.errors import printable
-from judge_audit.report.page import Finding, Grid, Page, Section
+from judge_audit.report.page import Page, Section
+from judge_audit.results import Result
 from judge_audit.tables import Files, refuse_taken, write_files
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Analysis(ABC):
+class Analysis(Result):
     """Base of the results that have a report. Declare subclasses with the same dataclass options."""
 
     KIND: ClassVar[str]
@@ -37,14 +37,6 @@ class Analysis(ABC):
     @abstractmethod
     def subtitle(self) -> str:
         """One line on what was analysed."""
-
-    @abstractmethod
-    def findings(self) -> Sequence[Finding]:
-        """The conclusions in plain words, most important first."""
-
-    @abstractmethod
-    def headline(self) -> Grid | None:
-        """The one table that follows the findings, in the report and in the terminal."""
 
     @abstractmethod
     def sections(self) -> Sequence[Section]:
@@ -89,9 +81,8 @@ class Analysis(ABC):
         ]
         write_files(folder, {**files, "summary.json": text, **(beside or {})}, self.inputs, removed=outdated)
 
-    def __repr__(self) -> str:
-        lines = [f"{self.title()}: {self.subtitle()}", *(f"- {finding.headline}" for finding in self.findings())]
-        return printable("\n".join(lines))
+    def summary(self) -> list[str]:
+        return [f"{self.title()}: {self.subtitle()}", *super().summary()[1:]]
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:720px;border:0"

@@ -1,56 +1,10 @@
 """The parts of a report. Every string in them is plain text, and is escaped when the page is rendered."""
 
-import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass
+from typing import TypeAlias
 
-import pandas as pd
-
-Tone: TypeAlias = Literal["good", "bad", "warning", "note"]
-
-_TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "warning", "not checked": "note"}
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A conclusion in plain words: a headline, then what supports it or what to do."""
-
-    headline: str
-    detail: str = ""
-    tone: Tone = "note"
-
-
-@dataclass(frozen=True)
-class Grid:
-    """A table. `formats` maps columns to format specs. Cells that start with a status are coloured."""
-
-    frame: pd.DataFrame
-    caption: str = ""
-    formats: Mapping[str, str] = field(default_factory=dict)
-    most_rows: int = 200
-
-    @property
-    def header(self) -> list[str]:
-        return [str(name) for name in self.frame.columns]
-
-    @property
-    def numeric(self) -> list[bool]:
-        return [kind.kind in "iuf" for kind in self.frame.dtypes]
-
-    @property
-    def rows(self) -> list[list[str]]:
-        specs = [self.formats.get(name) for name in self.frame.columns]
-        shown = self.frame.head(self.most_rows).itertuples(index=False, name=None)
-        return [[_cell(value, spec) for value, spec in zip(row, specs, strict=True)] for row in shown]
-
-    @property
-    def hidden_rows(self) -> int:
-        return max(len(self.frame) - self.most_rows, 0)
-
-    @staticmethod
-    def tone(cell: str) -> Tone | None:
-        return _TONES.get(cell.partition(" · ")[0])
+from judge_audit.results import Finding, Grid
 
 
 @dataclass(frozen=True)
@@ -116,13 +70,3 @@ class Page:
         )
         templates.filters["kind"] = lambda block: type(block).__name__
         return templates.get_template("page.html").render(page=self)
-
-
-def _cell(value: Any, spec: str | None) -> str:
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return "–"
-    if pd.api.types.is_bool(value):
-        return "yes" if value else "no"
-    if isinstance(value, numbers.Real):
-        return format(value, spec or ("," if isinstance(value, numbers.Integral) else "z,.2f"))
-    return str(value)

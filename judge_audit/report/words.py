@@ -1,7 +1,8 @@
 """Numbers as they appear in sentences and cells."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -39,3 +40,8 @@ def readable(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> p
         cells = zip(table[name], table.pop(f"{name}_low"), table.pop(f"{name}_high"), strict=True)
         table[name] = [with_interval(*cell, (formats or {}).get(name, ".2f")) for cell in cells]
     return table.rename(columns=lambda name: name.replace("_", " "))
+
+
+def records(table: pd.DataFrame) -> Iterator[Any]:
+    """A table's rows, with its columns as attributes, to make sentences from."""
+    return iter(table.itertuples())

@@ -1,121 +1,119 @@
 """Binding live judges to a router's experts. A judge other than the one that it was fitted with is an error."""
 
-import os
 import re
 from collections.abc import Sequence
-from typing import Any
 
-from judge_audit.errors import InputError, listing
-from judge_audit.judges import Judge, Protocol
-from judge_audit.judges.runner import ProtocolLike
-from judge_audit.judges.runs import JudgeLike
-from judge_audit.routing.evidence import BOUND, require_same
+from judge_audit.errors import InputError, listing, option
+from judge_audit.judges import BaseJudge, Judge, PromptedJudge, Protocol
+from judge_audit.judges.jobs import as_model
+from judge_audit.judges.options import JudgeSettings
+from judge_audit.judges.protocols import is_shipped
+from judge_audit.routing.connection import Connection
+from judge_audit.routing.evidence import require_same
 from judge_audit.routing.frozen import Expert
-from judge_audit.routing.recipe import Lineup, Seat, placed
-
-_SHIPPED = ("direct", "stepwise", "reference")
+from judge_audit.routing.recipe import Recipe, with_settings
 
 
-def seats_for(
-    experts: Sequence[Expert],
-    *,
-    judges: Sequence[JudgeLike] = (),
-    protocols: Sequence[ProtocolLike] = (),
-    recipe: str | os.PathLike[str] | None = None,
-    **settings: Any,
-) -> list[Seat]:
+def judges_for(experts: Sequence[Expert], connection: Connection) -> list[BaseJudge]:
     """Each expert's judge: the one given under its name, or else the frozen one. A mismatch is an error."""
-    given = Lineup.load(recipe).seats if recipe else ()
-    named = {judge.label: judge for judge in [*(seat.judge for seat in given), *map(_judge, judges)]}
-    if named and not named.keys() & {expert.backbone for expert in experts}:
-        wanted = listing(sorted({expert.backbone for expert in experts}))
-        raise InputError(f"The router asks {wanted}, but the judges given are named {listing(named)}.")
-    templates = {each.name: each for each in [*(seat.protocol for seat in given), *map(Protocol.load, protocols)]}
-    chosen = tuple(
-        Seat(
-            named.get(each.backbone) or _frozen_judge(each),
-            templates.get(each.protocol) or _frozen_protocol(each),
+    of_recipe = Recipe.load(connection.recipe).judges if connection.recipe else ()
+    whole = {(judge.name, judge.protocol): judge for judge in connection.judges if isinstance(judge, BaseJudge)}
+    given = [as_model(judge) for judge in connection.judges if not isinstance(judge, BaseJudge)]
+    models = {model.label: model for model in [*(judge.model for judge in of_recipe), *given]}
+    names, backbones = {*(name for name, _ in whole), *models}, {expert.backbone for expert in experts}
+    if names and not names & backbones:
+        raise InputError(
+            f"The router asks {listing(sorted(backbones))}, but the judges given are named {listing(names)}."
         )
-        for each in experts
-    )
-    seats = placed(chosen, settings)
-    for expert, seat in zip(experts, seats, strict=True):
-        _require_match(expert, seat)
-        if expert.backbone not in named:
-            _require_consent(seat.judge, settings)
-    return seats
+    templates = [*(judge.prompts for judge in of_recipe), *map(Protocol.load, connection.protocols)]
+    protocols = {protocol.name: protocol for protocol in templates}
+
+    def judge_of(expert: Expert) -> BaseJudge:
+        return whole.get((expert.backbone, expert.protocol)) or PromptedJudge(
+            models.get(expert.backbone) or _frozen_model(expert),
+            protocols.get(expert.protocol) or _frozen_protocol(expert),
+        )
+
+    judges = with_settings([judge_of(expert) for expert in experts], connection.settings)
+    for expert, judge in zip(experts, judges, strict=True):
+        _require_match(expert, judge)
+        if judge.model and expert.backbone not in names:
+            _require_consent(judge.model, connection.settings)
+    return judges
 
 
-def new_seats(judges: Sequence[JudgeLike], protocols: Sequence[ProtocolLike]) -> tuple[Seat, ...]:
-    return tuple(Seat(_judge(judge), Protocol.load(each)) for judge in judges for each in protocols)
+def new_judges(connection: Connection) -> list[BaseJudge]:
+    """The judges to fit a router with: a recipe's, and each one given under each protocol."""
+    judges: list[BaseJudge] = [*Recipe.load(connection.recipe).judges] if connection.recipe else []
+    for given in connection.judges:
+        if isinstance(given, BaseJudge):
+            judges.append(given)
+        else:
+            judges += [
+                PromptedJudge(as_model(given), Protocol.load(name)) for name in connection.protocols or ["direct"]
+            ]
+    return with_settings(judges, connection.settings)
 
 
-def bound(expert: Expert, seat: Seat) -> Expert:
-    """The expert with its judge and template frozen in, which must be those that gave its verdicts."""
-    _require_match(expert, seat)
-    shipped = seat.protocol.name in _SHIPPED and seat.protocol == Protocol.load(seat.protocol.name)
-    frozen = {
-        "judge": seat.judge.model_dump(mode="json", exclude_defaults=True),
-        "templates": None if shipped else seat.protocol.model_dump(mode="json", exclude={"rate"}),
-        "bound_to": expert.bound_to | _identity(seat),
-    }
+def bound(expert: Expert, judge: BaseJudge) -> Expert:
+    """The expert with its judge frozen in, which must be the one that gave its verdicts."""
+    _require_match(expert, judge)
+    frozen: dict[str, object] = {"bound_to": expert.bound_to | _identity(judge), "blind": judge.blind}
+    if isinstance(judge, PromptedJudge):
+        frozen["judge"] = judge.model.model_dump(mode="json", exclude_defaults=True)
+        if not (is_shipped(judge.protocol) and judge.prompts == Protocol.load(judge.protocol)):
+            frozen["templates"] = judge.prompts.model_dump(mode="json", exclude={"rate"})
     return expert.model_copy(update=frozen)
 
 
-def _judge(given: JudgeLike) -> Judge:
-    if isinstance(given, Judge):
-        return given
-    return Judge.from_function(given) if callable(given) else Judge(model=given)
-
-
-def _frozen_judge(expert: Expert) -> Judge:
+def _frozen_model(expert: Expert) -> Judge:
     if expert.judge:
-        judge = Judge(**expert.judge)
+        model = Judge(**expert.judge)
     elif {"model", "template"} <= expert.bound_to.keys():
         commits = [each for each in expert.bound_to.get("revision", ()) if re.fullmatch("[0-9a-f]{40}", each)]
-        judge = Judge(model=expert.bound_to["model"][0], name=expert.backbone, revision=max(commits, default=None))
+        model = Judge(model=expert.bound_to["model"][0], name=expert.backbone, revision=max(commits, default=None))
     else:
         raise InputError(
-            f"The verdicts of {expert.name} recorded no model and template, so the router cannot call it. "
-            "Give recorded verdicts with --verdicts, or name the judge that gave them in a --recipe."
+            f"The verdicts of {expert.name} recorded no model and template, so the router cannot call it. Give "
+            f"recorded verdicts with {option('verdicts')}, or name the judge that gave them in a {option('recipe')}."
         )
-    if judge.engine == "function":
+    if model.engine == "function":
         raise InputError(f"{expert.backbone} is a Python function. Pass it in: router.using(judges=[...]).")
-    return judge
+    return model
 
 
 def _frozen_protocol(expert: Expert) -> Protocol:
     if expert.templates:
         return Protocol(**expert.templates)
-    if expert.protocol not in _SHIPPED:
-        raise InputError(f"The router does not hold the protocol {expert.protocol}. Name its file in a --recipe.")
+    if not is_shipped(expert.protocol):
+        raise InputError(
+            f"The router does not hold the protocol {expert.protocol}. Name its file in a {option('recipe')}."
+        )
     return Protocol.load(expert.protocol)
 
 
-def _require_consent(judge: Judge, settings: dict[str, Any]) -> None:
+def _require_consent(model: Judge, settings: JudgeSettings) -> None:
     """Anyone can write a router file, so it cannot by itself send a secret to a server, or run a model's code."""
-    if judge.engine == "openai" and judge.api_key_env and not settings.get("api_key_env"):
+    or_recipe = f"or the {option('recipe')} that it was fitted with"
+    if model.engine == "openai" and model.api_key_env and not settings.get("api_key_env"):
         from judge_audit.judges.engines.http import key_variable
 
-        if judge.api_key_env != key_variable(judge.replace(api_key_env=None)):
+        if model.api_key_env != key_variable(model.replace(api_key_env=None)):
             raise InputError(
-                f"The router would send the key in {judge.api_key_env} to {judge.base_url or 'OpenAI'}. "
-                f"To allow that, pass --api-key-env {judge.api_key_env}, or the --recipe that it was fitted with."
+                f"The router would send the key in {model.api_key_env} to {model.base_url or 'OpenAI'}. "
+                f"To allow that, pass {option('api_key_env', model.api_key_env)}, {or_recipe}."
             )
-    if judge.options.get("trust_remote_code") and "trust_remote_code" not in settings.get("options", {}):
+    if model.options.get("trust_remote_code") and "trust_remote_code" not in settings.get("options", {}):
+        allow = option("options", {"trust_remote_code": True}, "engine-option")
         raise InputError(
-            f"The router would run code that comes with {judge.model}. To allow that, pass "
-            "--engine-option trust_remote_code=true, or the --recipe that it was fitted with."
+            f"The router would run code that comes with {model.model}. To allow that, pass {allow}, {or_recipe}."
         )
 
 
-def _identity(seat: Seat) -> dict[str, tuple[str, ...]]:
-    """All that is known before a call. The engine plays no part, so a model can move behind a server."""
-    judge = seat.judge
-    known = judge.model, judge.revision, seat.protocol.version(), judge.decoding
-    return {setting: (value,) for setting, value in zip(BOUND, known, strict=True) if value}
+def _identity(judge: BaseJudge) -> dict[str, tuple[str, ...]]:
+    return {setting: (value,) for setting, value in judge.identity._asdict().items() if value}
 
 
-def _require_match(expert: Expert, seat: Seat) -> None:
-    for setting, (value,) in _identity(seat).items():
+def _require_match(expert: Expert, judge: BaseJudge) -> None:
+    for setting, (value,) in _identity(judge).items():
         require_same(expert, setting, value)

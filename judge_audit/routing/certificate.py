@@ -10,9 +10,8 @@ import numpy as np
 from scipy import special
 
 from judge_audit.measure.arrays import Bools, Floats
-from judge_audit.routing.cascade import ABSTAIN
 from judge_audit.routing.frozen import Cascade, Certificate
-from judge_audit.routing.labelled import Labelled
+from judge_audit.routing.labelled import LabelledPairs
 
 _STEP = 0.05
 _EARLY_STAKE = 0.25
@@ -34,7 +33,7 @@ class Target:
         return math.ceil(math.log(1 - self.confidence) / math.log1p(-self.max_error))
 
 
-def certify(cascade: Cascade, labels: Labelled, target: Target, stake: float = 1.0) -> tuple[Cascade, Certificate]:
+def certify(cascade: Cascade, labels: LabelledPairs, target: Target, stake: float = 1.0) -> tuple[Cascade, Certificate]:
     """The cascade at the lowest threshold that passes, using the part `stake` of the risk allowed.
 
     This is the fallback procedure (Wiens 2003): a test that passes hands its level on to the next.
@@ -44,8 +43,8 @@ def certify(cascade: Cascade, labels: Labelled, target: Target, stake: float = 1
     best, level, tried = cascade.model_copy(update={"threshold": math.inf}), 0.0, []
     for threshold, share in _sequence(cascade, labels, sources, target).items():
         trial = cascade.model_copy(update={"threshold": threshold})
-        outcome = labels.replay(trial)
-        decided, wrong = (outcome.decision < ABSTAIN) & ~labels.identical, outcome.side * labels.label < 0
+        routed = labels.replay(trial)
+        decided, wrong = routed.decided & ~labels.identical, labels.is_error(routed.side)
         tried.append(_by_source(labels, wrong, decided))
         level += share * risk
         if not level or p_value(tried[-1][0], tried[-1][1], target.max_error) > level:
@@ -59,7 +58,7 @@ def certify(cascade: Cascade, labels: Labelled, target: Target, stake: float = 1
     return best, certificate
 
 
-def labels_to_pass(score: Floats, labels: Labelled, target: Target) -> int | None:
+def labels_to_pass(score: Floats, labels: LabelledPairs, target: Target) -> int | None:
     """About how many labels would certify scores like these, or None if none would. It is only advice.
 
     Few labels are tested only on most of their pairs. This looks at the surer ones too, as more labels would.
@@ -68,7 +67,7 @@ def labels_to_pass(score: Floats, labels: Labelled, target: Target) -> int | Non
     if not size.any():
         return None
     bars = np.quantile(size[size > 0], np.arange(0, 1 - _LATE_START + _STEP / 2, _STEP), method="lower")
-    wrong = score * labels.label < 0
+    wrong = labels.is_error(score)
     tried = [_by_source(labels, wrong & (size >= bar), size >= bar) for bar in np.unique(bars)[::-1]]
     return _needed(tried, len(labels), target)
 
@@ -96,11 +95,11 @@ def p_value(errors: Floats, decided: Floats, max_error: float, copies: float = 1
     return float(0.5 + step / np.pi * np.exp(-np.log1p(t**2) @ times / 2) @ np.sin(np.arctan(t) @ times))
 
 
-def _by_source(labels: Labelled, wrong: Bools, decided: Bools) -> Floats:
+def _by_source(labels: LabelledPairs, wrong: Bools, decided: Bools) -> Floats:
     return np.array([np.bincount(labels.source, flags) for flags in (wrong, decided)], float)
 
 
-def _sequence(cascade: Cascade, labels: Labelled, sources: int, target: Target) -> dict[float, float]:
+def _sequence(cascade: Cascade, labels: LabelledPairs, sources: int, target: Target) -> dict[float, float]:
     """Falling thresholds, each with the share of the risk that starts there. No label is read."""
     size = np.abs(labels.full_score(cascade))
     if not size.any():

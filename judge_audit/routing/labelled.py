@@ -8,22 +8,22 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from judge_audit.errors import InputError, listing
-from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of, ratio
-from judge_audit.measure.orders import signs
-from judge_audit.routing.cascade import Outcome, Walk, contribution, running
-from judge_audit.routing.evidence import Evidence, gather
+from judge_audit.errors import InputError, listing, option
+from judge_audit.judgments import PREFERENCE, PairJudgments
+from judge_audit.measure.arrays import Bools, Floats, Ints, ratio
+from judge_audit.routing.cascade import Routed, Walk, contribution, running
+from judge_audit.routing.evidence import Evidence, require_same_judges
 from judge_audit.routing.frozen import Cascade, Expert, Stage
 from judge_audit.routing.pairs import shapes
-from judge_audit.routing.recorded import positions
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabelledPairs:
     """The last axis of each array runs over pairs."""
 
     experts: Sequence[Expert]
     table: Floats
+    """The fields of `Evidence` × experts × pairs."""
     length_gap: Floats
     identical: Bools
     label: Floats
@@ -34,12 +34,20 @@ class Labelled:
     """Whether the label was drawn uniformly, and so may certify."""
 
     @classmethod
-    def of(
-        cls, pairs: pd.DataFrame, verdicts: pd.DataFrame, experts: Sequence[Expert], needed: Sequence[Expert] = ()
-    ) -> Self:
-        table = gather(verdicts, positions(verdicts["pair"], pairs["pair"]), len(pairs), experts, needed)
-        label, weight = signs(pairs["label"]), pairs["weight"].to_numpy()
-        return cls(experts, table, *shapes(pairs), label, weight, codes_of(pairs["source_id"]), _uniform(pairs))
+    def of(cls, judgments: PairJudgments, experts: Sequence[Expert]) -> Self:
+        theirs = judgments.by([expert.setup for expert in experts])
+        require_same_judges(theirs.rows, theirs.merged.judge, experts)
+        length_gap, identical = shapes(judgments.items)
+        return cls(
+            experts=experts,
+            table=np.array(Evidence.of(theirs.merged)),
+            length_gap=length_gap,
+            identical=identical,
+            label=judgments.label,
+            weight=judgments.weight,
+            source=judgments.source,
+            uniform=_uniform(judgments.items),
+        )
 
     def __len__(self) -> int:
         return len(self.label)
@@ -55,7 +63,7 @@ class Labelled:
     @property
     def dependable(self) -> Bools:
         """For each expert, whether it answers in full nearly as often as any does."""
-        answers = (self.evidence.answered == 1).mean(axis=1)
+        answers = (self.evidence.completeness == 1).mean(axis=1)
         return np.asarray(answers >= 0.85 * answers.max())
 
     @property
@@ -69,7 +77,7 @@ class Labelled:
         return {expert.name: place for place, expert in enumerate(self.experts)}
 
     def measured(self) -> Self:
-        """With each expert's accuracy and cost on these pairs filled in."""
+        """A copy with each expert's accuracy and cost on these pairs filled in."""
         evidence = self.evidence
         asked = self.weight * (evidence.calls > 0)
         costs = np.nan_to_num(ratio((evidence.cost * asked).sum(axis=1), asked.sum(axis=1)))
@@ -77,7 +85,7 @@ class Labelled:
         experts = [each.model_copy(update={"dev_accuracy": right, "dev_cost": cost}) for each, right, cost in records]
         return dataclasses.replace(self, experts=experts)
 
-    def replay(self, cascade: Cascade) -> Outcome:
+    def replay(self, cascade: Cascade) -> Routed:
         places, walk = self.places, Walk(cascade, self.length_gap, self.identical)
         return walk.run(lambda expert, rows: Evidence(*self.table[:, places[expert], rows]))
 
@@ -92,12 +100,12 @@ class Labelled:
         """The score with every stage asked."""
         return running(cascade.head, self.contributions(cascade.stages))[-1, :]
 
-    def credit(self, score: Floats) -> Floats:
-        """1 for naming the better response, 0 for the worse, a half for neither, and NaN on a human tie."""
-        return np.where(self.label == 0, np.nan, (1 + np.sign(score) * self.label) / 2)
+    def is_error(self, score: Floats) -> Bools:
+        """Where a score, or a side, is wrong."""
+        return PREFERENCE.is_error(score, self.label)
 
     def accuracy(self, score: Floats) -> Floats:
-        """The weighted mean of `credit`, or a half where humans tied every pair."""
+        """The weighted share of right decisions, with neither side as half right and human ties left out."""
         lead = np.sum(np.sign(score) * self.label * self.weight, axis=-1)
         accuracy: Floats = np.clip(0.5 + lead / (2 * (float(self.weight @ np.abs(self.label)) or 1)), 0, 1)
         return accuracy
@@ -108,21 +116,9 @@ def with_labels(pairs: pd.DataFrame) -> pd.DataFrame:
     if "label" not in pairs or pairs["label"].isna().all():
         raise InputError(
             f"The pairs need a label column of a, b or tie. Found: {listing(pairs.columns, 30)}. "
-            "Name yours with --column label=NAME."
+            f"Name yours with {option('columns', {'label': 'NAME'}, 'column')}."
         )
     return pairs[pairs["label"].notna()].sort_values("pair", ignore_index=True)
-
-
-def with_verdicts(pairs: pd.DataFrame, verdicts: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The pairs that some judge was asked about, and their verdicts."""
-    position = positions(verdicts["pair"], pairs["pair"])
-    if not (position >= 0).any():
-        raise InputError(
-            f"No labelled pair has a verdict. Pairs have ids such as {listing(pairs['pair'], 3)}, and the "
-            f"verdicts {listing(verdicts['pair'].unique(), 3) or 'have no rows'}."
-        )
-    asked = np.bincount(position + 1, minlength=len(pairs) + 1)[1:] > 0
-    return pairs[asked].reset_index(drop=True), verdicts[position >= 0]
 
 
 def _uniform(pairs: pd.DataFrame) -> Bools:

@@ -1,32 +1,22 @@
 """Recipes: TOML files that name a router's judges, their protocols and prices, and its targets."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
-from judge_audit.errors import InputError, listing, require_choice
-from judge_audit.judges import Judge, Protocol
+from judge_audit.errors import InputError, listing, option, require_choice
+from judge_audit.judges import BaseJudge, Judge, PromptedJudge, Protocol
+from judge_audit.judges.options import JudgeSettings
 from judge_audit.judges.settings import Settings, read_toml
 
 _SHIPPED = Path(str(files("judge_audit_routers")))
 _ADDRESS = ("base_url", "api_key_env")
 
 
-@dataclass(frozen=True)
-class Seat:
-    """A judge under one protocol: what it takes to ask an expert."""
-
-    judge: Judge
-    protocol: Protocol
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.judge.label, self.protocol.name
-
-
-class Recipe(Settings):
+class RecipeFile(Settings):
     """Each of `judges` holds a `Judge`'s settings and its `protocols`. The rest are as in `fit_router`."""
 
     description: str = ""
@@ -38,10 +28,10 @@ class Recipe(Settings):
 
 
 @dataclass(frozen=True)
-class Lineup:
-    """A recipe that has been read: its seats, and the targets that it sets."""
+class Recipe:
+    """A recipe that has been read: its judges, and the targets that it sets."""
 
-    seats: tuple[Seat, ...]
+    judges: tuple[PromptedJudge, ...]
     targets: dict[str, float]
 
     @classmethod
@@ -53,42 +43,51 @@ class Lineup:
             path = shipped[str(given)]
         settings = read_toml(path)
         try:
-            recipe = Recipe(**settings)
-            seats = tuple(seat for entry in recipe.judges for seat in _seats(entry, path.parent))
+            recipe = RecipeFile(**settings)
+            judges = tuple(judge for entry in recipe.judges for judge in _judges(entry, path.parent))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-        return cls(seats, recipe.model_dump(exclude={"description", "judges"}, exclude_none=True))
+        return cls(judges, recipe.model_dump(exclude={"description", "judges"}, exclude_none=True))
 
 
-def placed(seats: tuple[Seat, ...], settings: dict[str, Any]) -> list[Seat]:
-    """The seats with the user's engine settings, and exact revisions.
+def with_settings(judges: Sequence[BaseJudge], settings: JudgeSettings) -> list[BaseJudge]:
+    """The judges with the user's engine settings, and exact revisions.
 
-    Where some judges are hosted, an address and a key go to those alone, and other settings to the rest.
+    Where some models are hosted, an address and a key go to those alone, and other settings to the rest.
     """
-    keys = [seat.key for seat in seats]
-    if repeated := sorted({"/".join(key) for key in keys if keys.count(key) > 1}):
+    names = [f"{judge.name}/{judge.protocol}" for judge in judges]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"More than one judge is named {listing(repeated)}. Give each its own name.")
-    hosted = {seat.judge: seat.judge.engine == "openai" or bool(seat.judge.base_url) for seat in seats}
-    mixed, judges = len(set(hosted.values())) > 1, {}
-    for judge, is_hosted in hosted.items():
-        own = {name: value for name, value in settings.items() if not mixed or (name in _ADDRESS) == is_hosted}
-        if "base_url" in own:
-            own.setdefault("engine", "openai")
-        own["options"] = {**judge.options, **own.get("options", {})}
-        judges[judge] = judge if judge.function else judge.replace(**own).resolved()
-    servers = {judge.base_url or "OpenAI" for judge in judges.values() if judge.engine == "openai"}
+    models = {judge.model for judge in judges if isinstance(judge, PromptedJudge)}
+    mixed = len(set(map(_is_hosted, models))) > 1
+    changed = {model: _changed(model, settings, mixed) for model in models}
+    servers = {model.base_url or "OpenAI" for model in changed.values() if model.engine == "openai"}
     if settings.get("api_key_env") and len(servers) > 1:
         raise InputError(
-            f"--api-key-env would send one key to several servers: {listing(sorted(servers))}. "
-            "Give each judge its own api_key_env in a --recipe."
+            f"{option('api_key_env')} would send one key to several servers: {listing(sorted(servers))}. "
+            f"Give each judge its own api_key_env in a {option('recipe')}."
         )
-    return [Seat(judges[seat.judge], seat.protocol) for seat in seats]
+    return [judge.on(changed[judge.model]) if isinstance(judge, PromptedJudge) else judge for judge in judges]
 
 
-def _seats(entry: dict[str, Any], folder: Path) -> list[Seat]:
+def _is_hosted(model: Judge) -> bool:
+    return model.engine == "openai" or bool(model.base_url)
+
+
+def _changed(model: Judge, settings: JudgeSettings, mixed: bool) -> Judge:
+    if model.function:
+        return model
+    own: Any = {name: value for name, value in settings.items() if not mixed or (name in _ADDRESS) == _is_hosted(model)}
+    if "base_url" in own:
+        own.setdefault("engine", "openai")
+    own["options"] = {**model.options, **own.get("options", {})}
+    return model.replace(**own).resolved()
+
+
+def _judges(entry: dict[str, Any], folder: Path) -> list[PromptedJudge]:
     settings = dict(entry)
     names = settings.pop("protocols", ["direct"])
     if not (isinstance(names, list) and names and all(isinstance(name, str) for name in names)):
         raise InputError('protocols must be a list of names, such as ["direct", "stepwise"].')
     judge = Judge(**settings)
-    return [Seat(judge, Protocol.load(folder / name if name.endswith(".toml") else name)) for name in names]
+    return [PromptedJudge(judge, Protocol.load(folder / name if name.endswith(".toml") else name)) for name in names]

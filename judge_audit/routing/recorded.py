@@ -5,20 +5,20 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Ints
 from judge_audit.routing.cascade import Ask
-from judge_audit.routing.evidence import BOUND, Evidence, gather
+from judge_audit.routing.evidence import IDENTITY, Evidence, gather, require_rows_of
 from judge_audit.routing.frozen import Expert
 from judge_audit.routing.pairs import Row
 from judge_audit.tables import Source, schemas
 from judge_audit.tables.checked import read_checked
 from judge_audit.tables.coded import Coded
+from judge_audit.tables.digests import JudgedTexts
+from judge_audit.tables.joins import match_ids
 
-_CHOICES = ("backbone", "protocol", "order", "verdict", *BOUND)
+_CHOICES = ("backbone", "protocol", "order", "verdict", *IDENTITY)
 
 
 class Recorded:
@@ -29,20 +29,28 @@ class Recorded:
     def __init__(self, verdicts: Source, experts: Sequence[Expert]) -> None:
         read = read_checked(verdicts, schemas.VERDICTS)
         pair, ids = read.coded["pair"]
-        choices = {name: _categories(coded) for name, coded in read.coded.items() if name in _CHOICES}
+        rows = read.frame.assign(**{name: _categories(coded) for name, coded in read.coded.items() if name in _CHOICES})
+        require_rows_of(experts, rows)
         self._ids = pd.Series(ids, dtype="str")
-        # One more pair stands for any that has no verdicts.
-        table = gather(read.frame.assign(**choices), pair, len(ids) + 1, experts, needed=experts)
+        self._judged = JudgedTexts.of(rows, pair, len(ids))
+        table = gather(rows, pair, len(ids) + 1, experts)  # one more pair stands for any that has no verdicts
         self._tables = {expert.name: table[:, place] for place, expert in enumerate(experts)}
 
     def about(self, pairs: pd.DataFrame | Sequence[Row]) -> Ask:
-        if isinstance(pairs, pd.DataFrame):
-            where = positions(pairs["pair"], self._ids)
-        else:
-            if any(pair.get("pair") is None for pair in pairs):
-                raise InputError("Recorded verdicts are found by id, so each pair needs its `pair`.")
-            where = np.array([self._places.get(str(pair["pair"]), -1) for pair in pairs], np.intp)
+        where = self.locate(pairs)
         return lambda expert, rows: Evidence(*self._tables[expert][:, where[rows]])
+
+    def locate(self, pairs: pd.DataFrame | Sequence[Row]) -> Ints:
+        """Each pair's place among the recorded ones, or −1. It is an error if its texts are not those judged."""
+        if isinstance(pairs, pd.DataFrame):
+            where = match_ids(pairs["pair"], self._ids, ("the pairs", "the verdicts"))
+        elif any(pair.get("pair") is None for pair in pairs):
+            raise InputError("Recorded verdicts are found by id, so each pair needs its `pair`.")
+        else:
+            where = np.array([self._places.get(str(pair["pair"]), -1) for pair in pairs], np.intp)
+        if self._judged:
+            self._judged.require_same(pairs, where)
+        return where
 
     def load(self) -> None:
         _ = self._places
@@ -53,12 +61,6 @@ class Recorded:
     @cached_property
     def _places(self) -> dict[str, int]:
         return {pair: place for place, pair in enumerate(self._ids.tolist())}
-
-
-def positions(ids: pd.Series, among: pd.Series) -> Ints:
-    """Where each id stands among the others, or −1."""
-    found = pc.index_in(pa.array(ids, pa.large_string()), value_set=pa.array(among, pa.large_string()))
-    return np.asarray(found.fill_null(-1), np.intp)
 
 
 def _categories(coded: Coded) -> "pd.Categorical":

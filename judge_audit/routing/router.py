@@ -1,17 +1,21 @@
 """The frozen router, and the ways to put pairs to it."""
 
+import math
 import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
+import numpy as np
 import pandas as pd
 
 from judge_audit.errors import InputError, listing
-from judge_audit.report import Finding, Grid
-from judge_audit.routing.cascade import DECISIONS, Outcome, Walk, reasons
+from judge_audit.judgments.matrix import FEW_UNMATCHED
+from judge_audit.report import Finding, Grid, Result
+from judge_audit.routing.cascade import DECISIONS, Routed, Walk, reasons
+from judge_audit.routing.connection import Connection, LiveOptions
 from judge_audit.routing.frozen import Cascade, Certificate, Expert, Frozen, parse_frozen, read_frozen
 from judge_audit.routing.pairs import Row, shapes
 from judge_audit.routing.recorded import Recorded
@@ -44,7 +48,15 @@ class Decision:
         return None if self.p_a is None else max(self.p_a, 1 - self.p_a)
 
 
-class Router:
+class PairColumns(TypedDict, total=False):
+    """What a pair may have beside its prompt and responses."""
+
+    pair: str | None
+    reference: str | None
+    history: Any
+
+
+class Router(Result):
     """Decides pairwise comparisons by asking experts in turn. Make one with `fit_router` or `Router.load`.
 
     It calls the judges that it was fitted with, unless `using` gives it others or recorded verdicts.
@@ -69,7 +81,7 @@ class Router:
         return cls(parse_frozen(text, "The text"))
 
     def to_json(self) -> str:
-        return self.frozen.model_dump_json(indent=2) + "\n"
+        return self.frozen.model_copy(update={"findings": tuple(self.findings())}).model_dump_json(indent=2) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_stored(self.to_json(), path, "router", self.inputs)
@@ -99,9 +111,23 @@ class Router:
         by_name = {expert.name: expert for expert in self.frozen.experts}
         return [by_name[stage.expert] for stage in self.frozen.cascade.stages]
 
+    def title(self) -> str:
+        return f"Router {self.fingerprint}"
+
     def findings(self) -> Sequence[Finding]:
         """What fitting found, in plain words."""
-        return self.frozen.findings
+        from judge_audit.routing.findings import describe_fit
+
+        return list(describe_fit(self.frozen))
+
+    def gate_faults(self) -> list[str]:
+        """Why a build that needs a certified router should fail."""
+        faults = []
+        if not self.certified_error:
+            faults.append("the error bound is not certified" if self.certificate else "it has no error bound")
+        if self.frozen.fit and self.frozen.fit.unjudged > FEW_UNMATCHED:
+            faults.append(f"{self.frozen.fit.unjudged:,} labelled pairs have no verdicts")
+        return faults
 
     def headline(self) -> Grid:
         """The cascade as a table. Experts with a mere trace of weight share its last row."""
@@ -125,26 +151,29 @@ class Router:
             formats,
         )
 
-    def using(self, verdicts: "Source | None" = None, **live: Any) -> "Router":
+    def using(self, verdicts: "Source | None" = None, **live: Unpack[LiveOptions]) -> "Router":
         """The same router on recorded verdicts, or on live judges.
 
         `live` may hold `judges` (models, `Judge`s or functions, named as the router's backbones are),
         `protocols`, a `recipe`, a `store` and `limits` or else a shared `runner`, and settings of `Judge`
         such as `base_url`. A judge that is not the one that the router was fitted with is an error.
         """
+        return self.connect(verdicts, Connection.of(live))
+
+    def connect(self, verdicts: "Source | None", connection: Connection) -> "Router":
+        """`using`, with its options as one object."""
         if verdicts is None:
             from judge_audit.routing.live import connect
 
-            return Router(self.frozen, connect(self.experts, **live), self.inputs)
-        if extra := sorted(name for name, value in live.items() if value and name not in ("store", "limits")):
-            raise InputError(f"Recorded verdicts call no judge, so they cannot go with {listing(extra)}.")
+            return Router(self.frozen, connect(self.experts, connection), self.inputs)
+        connection.require_no_judges()
         return Router(self.frozen, Recorded(verdicts, self.experts), self.inputs)
 
-    def compare(self, prompt: str, response_a: str, response_b: str, **columns: Any) -> Decision:
+    def compare(self, prompt: str, response_a: str, response_b: str, **columns: Unpack[PairColumns]) -> Decision:
         """Decide one pair. `columns` may hold its `reference`, its `history`, and its id as `pair`."""
         return self.compare_batch([_row(prompt, response_a, response_b, columns)])[0]
 
-    async def acompare(self, prompt: str, response_a: str, response_b: str, **columns: Any) -> Decision:
+    async def acompare(self, prompt: str, response_a: str, response_b: str, **columns: Unpack[PairColumns]) -> Decision:
         """`compare`, awaited."""
         return (await self.acompare_batch([_row(prompt, response_a, response_b, columns)]))[0]
 
@@ -152,7 +181,7 @@ class Router:
         """Decide rows of a pairs table. Each expert is asked once, about all the pairs that need it."""
         rows = _rows(pairs)
         walk = Walk(self.frozen.cascade, *shapes(rows))
-        return self._decisions(rows, walk.run(self.source.about(rows)) if walk.expert else walk.outcome())
+        return self._decisions(rows, walk.run(self.source.about(rows)) if walk.expert else walk.result())
 
     async def acompare_batch(self, pairs: Sequence[Row] | pd.DataFrame) -> list[Decision]:
         """`compare_batch`, awaited. Concurrent batches share the engines' batches and identical calls."""
@@ -162,12 +191,12 @@ class Router:
         walk = Walk(self.frozen.cascade, *shapes(rows))
         while expert := walk.expert:
             walk.step(await source.ask_async(expert, [rows[row] for row in walk.rows]))
-        return self._decisions(rows, walk.outcome())
+        return self._decisions(rows, walk.result())
 
     def decide(self, pairs: pd.DataFrame) -> pd.DataFrame:
         """The decisions on a table from `read_pairs`, as a table. `apply_router` takes any source."""
-        outcome = Walk(self.frozen.cascade, *shapes(pairs)).run(self.source.about(pairs))
-        return decision_table(pairs, outcome, self.frozen.cascade)
+        routed = Walk(self.frozen.cascade, *shapes(pairs)).run(self.source.about(pairs))
+        return decision_table(pairs, routed, self.frozen.cascade)
 
     @property
     def connected(self) -> bool:
@@ -178,7 +207,7 @@ class Router:
         """Where evidence comes from. The frozen judges are connected on first use."""
         if self._source is None:
             with self._connecting:
-                self._source = self._source or self.using().source
+                self._source = self._source or self.connect(None, Connection()).source
         return self._source
 
     def warm_up(self) -> None:
@@ -196,32 +225,30 @@ class Router:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __repr__(self) -> str:
-        return "\n".join([f"Router {self.fingerprint}", *(f"- {each.headline}" for each in self.findings())])
-
-    def _decisions(self, pairs: Sequence[Row], outcome: Outcome) -> list[Decision]:
-        columns = outcome.decision, outcome.p_a, outcome.calls, outcome.cost, outcome.reason
+    def _decisions(self, pairs: Sequence[Row], routed: Routed) -> list[Decision]:
+        columns = routed.decision, routed.p_a, routed.calls, routed.cost, self._reasons[routed.why, routed.stage]
         names: Any = DECISIONS
         return [
-            Decision(pair.get("pair"), names[which], p if p == p else None, int(calls), cost, self._reasons[why])
-            for pair, which, p, calls, cost, why in zip(pairs, *(each.tolist() for each in columns), strict=True)
+            Decision(pair.get("pair"), names[which], None if math.isnan(p_a) else p_a, int(calls), cost, reason)
+            for pair, which, p_a, calls, cost, reason in zip(pairs, *(each.tolist() for each in columns), strict=True)
         ]
 
 
-def decision_table(pairs: pd.DataFrame, outcome: Outcome, cascade: Cascade) -> pd.DataFrame:
+def decision_table(pairs: pd.DataFrame, routed: Routed, cascade: Cascade) -> pd.DataFrame:
+    words = reasons(cascade)
     table = {
         "pair": pairs["pair"].array,
-        "decision": pd.Index(DECISIONS).take(outcome.decision),
-        "p_a": outcome.p_a,
-        "calls": outcome.calls.astype(int),
-        "cost": outcome.cost,
-        "reason": pd.Index(reasons(cascade)).take(outcome.reason),
+        "decision": pd.Index(DECISIONS).take(routed.decision),
+        "p_a": routed.p_a,
+        "calls": routed.calls.astype(int),
+        "cost": routed.cost,
+        "reason": pd.Index(words.ravel()).take(np.ravel_multi_index((routed.why, routed.stage), words.shape)),
     }
-    return with_digests(pd.DataFrame(table, index=pairs.index), pairs).reset_index(drop=True)
+    return with_digests(pd.DataFrame(table), pairs.reset_index(drop=True))
 
 
 def _row(prompt: str, response_a: str, response_b: str, columns: Row) -> Row:
-    if unknown := sorted(columns.keys() - {"pair", "reference", "history"}):
+    if unknown := sorted(columns.keys() - PairColumns.__annotations__.keys()):
         raise InputError(f"A pair takes a reference, a history and its id as pair, but no {listing(unknown)}.")
     return {"prompt": prompt, "response_a": response_a, "response_b": response_b, **columns}
 

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 from judge_audit.measure.arrays import Floats
 from judge_audit.routing.cascade import final_size, running
-from judge_audit.routing.frozen import Cascade, Head, Stage
-from judge_audit.routing.labelled import Labelled
+from judge_audit.routing.frozen import Cascade, Stage
+from judge_audit.routing.labelled import LabelledPairs
+from judge_audit.scoring import symmetric_slope
 
 _RATES, _LOWERED = np.array(list(itertools.product(np.geomspace(1e-3, 30, 30), (1, 0.75, 0.5, 0.25)))).T
 """Rates for trading accuracy against the cost of asking everyone. The best stops at each are also tried
@@ -41,7 +42,7 @@ class _Plan:
     """The size of the score at which each stage stops."""
 
 
-def arrange(head: Head, stages: Sequence[Stage], slope: float, dev: Labelled, goal: Goal) -> Cascade:
+def arrange(head: str, stages: Sequence[Stage], slope: float, dev: LabelledPairs, goal: Goal) -> Cascade:
     """Put the stages in order and set their stops. `slope` turns the full head's score into log-odds."""
     dev = dev[np.random.default_rng(0).permutation(len(dev)) < _MOST_PAIRS]
     added, places = dev.contributions(stages), dev.places
@@ -56,7 +57,8 @@ def arrange(head: Head, stages: Sequence[Stage], slope: float, dev: Labelled, go
     plan = _best(plans, TOLERANCE if goal.tolerance is None else goal.tolerance, goal.budget)
     kept = plan.order[: int(np.argmax(plan.stops == 0)) + 1]
     scores = running(head, added[list(kept)])
-    slopes = fit_slope(scores, np.tanh(slope * scores[-1] / 2), share * len(dev))
+    expected_label = np.tanh(slope * scores[-1] / 2)
+    slopes = np.array([symmetric_slope(so_far, expected_label, share * len(dev)) for so_far in scores])
     gains = slopes / slopes[-1]
     stops = [*(gains * plan.stops[: len(kept)])[:-1], np.inf]
     chosen = [
@@ -64,23 +66,6 @@ def arrange(head: Head, stages: Sequence[Stage], slope: float, dev: Labelled, go
         for place, gain, stop in zip(kept, gains, stops, strict=True)
     ]
     return Cascade(head=head, stages=tuple(chosen), slope=slope)
-
-
-def fit_slope(scores: Floats, target: Floats, weight: Floats) -> Floats:
-    """For each row of scores, the positive logistic slope that best forecasts a target between −1 and 1."""
-    size = np.sqrt((scores**2 * weight).sum(axis=-1, keepdims=True) / weight.sum())
-    size = np.where(size > 0, size, 1.0)
-    x, slope = scores / size, np.zeros_like(size)
-    target = target * weight.sum() / (weight.sum() + 2)  # Platt's targets keep a perfect record finite
-    for _ in range(30):
-        forecast = np.tanh(slope * x / 2)
-        curvature = ((1 - forecast**2) * x**2 * weight).sum(axis=-1, keepdims=True) / 2
-        step = ((target - forecast) * x * weight).sum(axis=-1, keepdims=True) / (curvature + 1e-9)
-        slope = slope + step
-        if np.abs(step).max() < 1e-6:
-            break
-    slopes: Floats = (np.clip(slope, 1e-3, 1e3) / size)[..., 0]
-    return slopes
 
 
 def _orders(reach: Floats, price: Floats) -> list[tuple[int, ...]]:
@@ -95,7 +80,7 @@ def _orders(reach: Floats, price: Floats) -> list[tuple[int, ...]]:
 
 
 def _plans(
-    head: Head,
+    head: str,
     order: tuple[int, ...],
     added: Floats,
     reach: Floats,
@@ -146,4 +131,4 @@ def _best(plans: Sequence[_Plan], tolerance: float, budget: float | None) -> _Pl
     if affordable := [plan for plan in plans if plan.cost <= budget * (1 + 1e-9)]:
         return min(affordable, key=lambda plan: (plan.loss, plan.cost))
     least = min(plan.cost for plan in plans)
-    raise InputError(f"The cheapest useful expert costs {least:.4g} a pair. Raise --budget to that or more.")
+    raise InputError(f"The cheapest useful expert costs {least:.4g} a pair. Raise {option('budget')} to that or more.")

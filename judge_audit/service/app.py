@@ -10,18 +10,7 @@ from fastapi import APIRouter, FastAPI, Header, Request, Response, Security
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from judge_audit.service.bodies import (
-    Answer,
-    Answers,
-    Health,
-    Label,
-    Labels,
-    Pair,
-    Pairs,
-    Problem,
-    Receipt,
-    Refusal,
-)
+from judge_audit.service.bodies import Answer, Answers, Health, Label, Labels, Pair, Pairs, Problem, Receipt, Refusal
 from judge_audit.service.guard import Guarded, answer, refuse, require_access
 from judge_audit.service.metrics import Metrics
 from judge_audit.service.replica import Replica

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from judge_audit.errors import InputError
-from judge_audit.report import count
+from judge_audit.report import Finding, Result, count
 from judge_audit.service.bodies import Label
 from judge_audit.service.monitor import Monitor, lock_monitor, update_monitor
 from judge_audit.store import Database, StoreLike, opened
@@ -17,27 +17,33 @@ from judge_audit.store.decisions import decisions, in_parts
 from judge_audit.store.humans import human_queue, is_spot_check, labels
 
 
-@dataclass(frozen=True)
-class FedBack:
+@dataclass(frozen=True, repr=False)
+class FedBack(Result):
     """Labels that are now in the store, and the monitors that they moved."""
 
     labels: int
     spot_checks: int
     monitors: tuple[Monitor, ...]
 
-    def summary(self) -> list[str]:
-        lines = [f"Stored {count(self.labels, 'label')}, with {count(self.spot_checks, 'spot check')}."]
+    def title(self) -> str:
+        return f"Stored {count(self.labels, 'label')}, with {count(self.spot_checks, 'spot check')}."
+
+    def findings(self) -> Sequence[Finding]:
+        findings = []
         for each in self.monitors:
             verdict = {
                 "broken": f"Its bound of {each.bound or 0:.1%} is broken: it abstains until it is refitted.",
                 "holding": f"Nothing shows its bound of {each.bound or 0:.1%} broken.",
                 "no bound": "It has no certified error to compare with.",
             }[each.state]
-            record = f"{each.errors:,} of {count(each.checks, 'spot check')}"
-            lines.append(f"Router {each.router} was wrong in {record}. {verdict}")
+            headline = (
+                f"Router {each.router} was wrong in {each.errors:,} of {count(each.checks, 'spot check')}. {verdict}"
+            )
+            findings.append(Finding(headline, tone="bad" if each.state == "broken" else "note", check="drift"))
             if each.skipped:
-                lines.append(f"{each.skipped:,} earlier spot checks count as correct until they are labelled.")
-        return lines
+                headline = f"{each.skipped:,} earlier spot checks count as correct until they are labelled."
+                findings.append(Finding(headline, check="unlabelled_spot_checks"))
+        return findings
 
 
 def send_feedback(campaign: str | os.PathLike[str], store: StoreLike = None) -> FedBack:

@@ -10,8 +10,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import sqlalchemy as sa
 
+from judge_audit.judgments import PREFERENCE
 from judge_audit.measure.arrays import Bools, Ints
 from judge_audit.measure.sequences import excess_evidence
 from judge_audit.store import Database
@@ -82,10 +84,9 @@ def update_monitor(connection: sa.Connection, router: str) -> Monitor:
     place = sa.func.row_number().over(order_by=(human_queue.c.created, human_queue.c.id)) - 1
     own = sa.and_(human_queue.c.router == router, is_spot_check)
     drawn = sa.select(human_queue.c.id, human_queue.c.decision, place.label("place")).where(own).subquery()
-    # As in the certificate: an error names the response that humans judged worse, and a tie is none.
-    wrong = sa.and_(drawn.c.decision != labels.c.label, drawn.c.decision != "tie", labels.c.label != "tie")
-    query = sa.select(drawn.c.place, wrong).join(labels, labels.c.id == drawn.c.id)
-    rows = np.array([tuple(row) for row in connection.execute(query).all()], np.intp).reshape(-1, 2)
-    monitor = read_monitor(connection, router).after(rows[:, 0], rows[:, 1] > 0)
+    query = sa.select(drawn.c.place, drawn.c.decision, labels.c.label).join(labels, labels.c.id == drawn.c.id)
+    checks = pd.DataFrame(connection.execute(query).all(), columns=["place", "decision", "label"])
+    wrong = PREFERENCE.is_error(PREFERENCE.encode(checks["decision"]), PREFERENCE.encode(checks["label"]))
+    monitor = read_monitor(connection, router).after(checks["place"].to_numpy(np.intp), wrong)
     connection.execute(monitors.update().where(monitors.c.router == router), asdict(monitor))
     return monitor

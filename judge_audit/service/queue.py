@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 from judge_audit.measure.arrays import Bools, Floats
 from judge_audit.service.bodies import Pair
 from judge_audit.store import StoreLike, opened
@@ -93,7 +93,7 @@ def _pick(connection: sa.Connection, budget: int | None, most: int, rng: np.rand
     query = sa.select(*columns).where(human_queue.c.state == "waiting").order_by(human_queue.c.id)
     waiting = pd.read_sql(query.with_for_update(), connection)
     if budget is None and len(waiting) > most:
-        raise InputError(f"{len(waiting):,} pairs are waiting, and a batch holds {most:,}. Give a --budget.")
+        raise InputError(f"{len(waiting):,} pairs are waiting, and a batch holds {most:,}. Give a {option('budget')}.")
     abstained = (waiting["decision"] == "abstain").to_numpy()
     chosen, probability = thin(
         waiting["sampled"].to_numpy(bool), abstained, waiting["share"].to_numpy(float), budget or most, rng

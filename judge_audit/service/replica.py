@@ -63,8 +63,8 @@ class Replica:
 
     async def decide(self, pairs: Sequence[Pair], key: str | None) -> list[Stored]:
         """The decisions on these pairs, which are in the store by the time that they are returned."""
-        if self._recorded and any(pair.pair is None for pair in pairs):
-            raise Refusal(422, "Recorded verdicts are found by id, so each pair needs its `pair`.")
+        if isinstance(source := self.router.source, Recorded):
+            _require_recorded_texts(source, pairs)
         job = Job.of(pairs, key)
         self.admission.enter(len(pairs))
         try:
@@ -176,6 +176,16 @@ class Replica:
             self.ledger.monitor = monitor
             if monitor.broken_at and not known.broken_at:
                 log.error("Router %s now abstains: %s.", monitor.router, BROKEN)
+
+
+def _require_recorded_texts(recorded: Recorded, pairs: Sequence[Pair]) -> None:
+    """Refuse a request by itself, before it shares a transaction with others."""
+    if any(pair.pair is None for pair in pairs):
+        raise Refusal(422, "Recorded verdicts are found by id, so each pair needs its `pair`.")
+    try:
+        recorded.locate([vars(pair) for pair in pairs])
+    except InputError:
+        raise Refusal(422, "A pair's texts are not those that were judged under its id, or are swapped.") from None
 
 
 def _undecided(pairs: Sequence[Pair], reason: str) -> list[Decision]:

@@ -6,14 +6,16 @@ import os
 import signal
 import socket
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Unpack
 
-from judge_audit.errors import InputError, require_extra
+from judge_audit.errors import InputError, option, require_extra
 from judge_audit.judges import Limits
 from judge_audit.routing import Router
+from judge_audit.routing.connection import Connection, LiveOptions
 from judge_audit.service.replica import STORE_PATIENCE, Replica, log
 from judge_audit.service.settings import KEY_VARIABLE, ServiceSettings, api_keys, is_loopback
-from judge_audit.store import StoreLike, opened
+from judge_audit.store import opened
 from judge_audit.tables import Source
 
 if TYPE_CHECKING:
@@ -24,10 +26,8 @@ def create_app(
     router: Router | str | os.PathLike[str],
     verdicts: "Source | None" = None,
     *,
-    store: StoreLike = None,
-    limits: Limits | None = None,
     settings: ServiceSettings | None = None,
-    **live: Any,
+    **live: Unpack[LiveOptions],
 ) -> "FastAPI":
     """The service as an ASGI application, with its judges loaded. Run it with its lifespan on.
 
@@ -37,13 +37,14 @@ def create_app(
     from judge_audit.service.app import build_app
 
     given, settings, keys = Router.load(router), settings or ServiceSettings(), api_keys()
+    connection = Connection.of(live)
     with ExitStack() as stack:
-        database = stack.enter_context(opened(store))
+        database = stack.enter_context(opened(connection.store))
         served = given
-        if verdicts is not None or live or not given.connected:
-            limits = _patient(limits or Limits(), settings.deadline)
-            served = stack.enter_context(given.using(verdicts, store=database, limits=limits, **live))
-        elif limits:
+        if verdicts is not None or live.keys() - {"store", "limits"} or not given.connected:
+            limits = _patient(connection.limits or Limits(), settings.deadline)
+            served = stack.enter_context(given.connect(verdicts, replace(connection, store=database, limits=limits)))
+        elif connection.limits:
             raise InputError("This router has its judges already, so give `limits` to its `using`.")
         served.warm_up()
         return build_app(Replica(served, database, settings), keys, stack.pop_all().close)
@@ -55,16 +56,17 @@ def serve_router(
     *,
     host: str = "127.0.0.1",
     port: int = 8000,
-    **options: Any,
+    settings: ServiceSettings | None = None,
+    **live: Unpack[LiveOptions],
 ) -> None:
-    """Serve until SIGTERM or Ctrl-C, then answer the requests in flight. `options` are `create_app`'s."""
+    """Serve until SIGTERM or Ctrl-C, then answer the requests in flight. The rest is as in `create_app`."""
     require_extra("serve", "uvicorn")
     import uvicorn
 
     if not is_loopback(host) and not api_keys():
         raise InputError(
             f"Other machines could reach {host or 'that address'}. "
-            f"Put a key of at least 16 characters in the variable {KEY_VARIABLE}, or leave out --host."
+            f"Put a key of at least 16 characters in the variable {KEY_VARIABLE}, or leave out {option('host')}."
         )
 
     class Server(uvicorn.Server):
@@ -75,7 +77,7 @@ def serve_router(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
     with _bound(host, port) as listener:  # a port that is taken is found before any model is loaded
-        app = create_app(router, verdicts, **options)
+        app = create_app(router, verdicts, settings=settings, **live)
         replica: Replica = app.state.replica
         config = uvicorn.Config(
             app,

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic_core import from_json
 
-from judge_audit.errors import listing
+from judge_audit.errors import listing, option
 from judge_audit.tables import limits
 from judge_audit.tables.coded import Coded, code
 from judge_audit.tables.numbers import MISSING, parse_numbers, without_overshoot
@@ -71,9 +71,9 @@ def clean_numbers(sheet: Sheet, column: Column) -> pd.Series:
     if column.bounds == (0, 1):
         values = without_overshoot(values, low, high)
     span = "a finite number" if low == -np.inf else f"between {low:g} and {high:g}"
-    remedy = "Correct or blank it." + " If these are a rubric's points, pass --ignore weight." * (
-        column.name == "weight"
-    )
+    remedy = "Correct or blank it."
+    if column.name == "weight":
+        remedy += f" If these are a rubric's points, pass {option('ignore', 'weight')}."
     for bad, problem in (
         (unreadable, "is not a number. Write one such as 4 or 3.5, pass or fail, or N/A if there is none."),
         (ambiguous, "could be a fraction or thousands. Use a decimal point, and no thousands separator."),

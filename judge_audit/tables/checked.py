@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import InputError, listing, option
 from judge_audit.tables import cells, shapes
 from judge_audit.tables.coded import Coded, combine, count_repeats
 from judge_audit.tables.files import reading
@@ -146,6 +146,6 @@ def _refuse_repeats(checked: Checked, schema: Schema) -> None:
             spare = listing(name for name in schema.key if name not in key) or "run"
             advice += (
                 f" They differ in {listing(map(quoted, differing))}. If that column is one of ours "
-                f"({spare}), say so, as in --column run={differing[0]!r}."
+                f"({spare}), say so, as in {option('columns', {'run': differing[0]}, 'column')}."
             )
     raise InputError(f"{checked.place(first)}: these have the same {values}.{others} {advice}")

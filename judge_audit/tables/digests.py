@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import InputError, listing, option
 from judge_audit.tables.sheet import quoted
 from judge_audit.tables.text import TEXT, as_series, as_text, encode, flags, text_of
 
@@ -29,7 +29,6 @@ Hashes: TypeAlias = NDArray[np.uint32]
 """Rows × texts."""
 _ALWAYS_SHOWN = ("prompt", "response_a", "response_b")
 _SWAPPED = [0, 2, 1, 3, 4]
-_ESCAPE = f"If the judgments still hold, remove their {DIGEST} column, or pass --ignore {DIGEST}."
 
 
 def with_digests(rows: pd.DataFrame, texts: pd.DataFrame) -> pd.DataFrame:
@@ -81,7 +80,7 @@ class JudgedTexts:
                 ids = listing(map(quoted, rows[key].iloc[seen[torn]].unique()), 3)
                 raise InputError(
                     f"The judgments of the {key} {ids} are of different texts: their {name} differs. Give each "
-                    f"version its own id, or judge them again. {_ESCAPE}"
+                    f"version its own id, or judge them again. {_way_out()}"
                 )
         return cls(key, names, hashes)
 
@@ -101,7 +100,7 @@ class JudgedTexts:
         others = f" In all, {len(rows):,} differ: {listing((quoted(ids[row]) for row in rows), 3)}." * (len(rows) > 1)
         raise InputError(
             f"The {self.key} {quoted(ids[first])} is not the one that was judged under that id: {how}.{others} "
-            f"Use the texts as they were, or judge them again. {_ESCAPE}"
+            f"Use the texts as they were, or judge them again. {_way_out()}"
         )
 
 
@@ -145,7 +144,7 @@ def _parsed(digests: pd.Series, texts: int) -> Hashes:
     codes, labels = encode(digests)
     labels = labels.fill_null("t" + "0" * 8 * texts)
     if (bad := ~flags(pc.match_substring_regex(labels, f"^t[0-9a-f]{{{8 * texts}}}$"))).any():
-        raise InputError(f"{quoted(labels[int(bad.argmax())].as_py())} is not one of our digests. {_ESCAPE}")
+        raise InputError(f"{quoted(labels[int(bad.argmax())].as_py())} is not one of our digests. {_way_out()}")
     digits = "".join(pc.binary_replace_slice(labels, 0, 1, "").to_numpy(zero_copy_only=False))
     return np.frombuffer(bytes.fromhex(digits), ">u4").astype(np.uint32).reshape(-1, texts).take(codes, axis=0)
 
@@ -159,5 +158,9 @@ def _in_order_shown(hashes: Hashes, rows: pd.DataFrame) -> Hashes:
 
 
 def _b_stands_first(order: Any, verdict: Any) -> Any:
-    """For cells or whole columns. A verdict from both orders has no first response, so its winner stands first."""
+    """It takes cells or whole columns. A verdict from both orders has no first response, so its winner stands first."""
     return (order == "ba") | ((order == "both") & (verdict == "b"))
+
+
+def _way_out() -> str:
+    return f"If the judgments still hold, remove their {DIGEST} column, or pass {option('ignore', DIGEST)}."

@@ -14,7 +14,7 @@ from pathlib import Path
 import chardetng_py
 import pyarrow as pa
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 from judge_audit.progress import notice
 from judge_audit.tables import limits
 
@@ -80,13 +80,18 @@ def read_utf8(path: Path, encoding: str | None = None) -> Bytes:
         encoding = unicode
     elif encoding is None:
         encoding = chardetng_py.detect(bytes(data))
-        notice(f"{path} is not Unicode, and was read as {encoding}. If its accents come out wrong, pass --encoding.")
+        notice(
+            f"{path} is not Unicode, and was read as {encoding}. If its accents come out wrong, "
+            f"pass {option('encoding')}."
+        )
     else:
         notice(f"{path} was read as {encoding}.", logging.INFO)
     try:
         return str(data, encoding).encode()
     except (LookupError, UnicodeError) as error:
-        raise InputError(f"{path} cannot be decoded: {error}. Save it as UTF-8, or pass --encoding.") from error
+        raise InputError(
+            f"{path} cannot be decoded: {error}. Save it as UTF-8, or pass {option('encoding')}."
+        ) from error
 
 
 def _gunzip(path: Path, data: bytes) -> bytes:

@@ -3,7 +3,7 @@
 from judge_audit.errors import InputError
 
 MOST_BYTES = 4_000_000_000
-"""Of one file, after decompression."""
+"""One file holds no more than this, after decompression."""
 MOST_EXPANSION = 200
 FREE_BYTES = 16_000_000
 """A file may unpack to this size, whatever its expansion."""
@@ -17,7 +17,7 @@ MOST_DIMENSIONS = 10_000
 MOST_SCORES = 500_000
 """Distinct values in a ratings table."""
 MOST_STEPS = 1_000
-"""From the bottom of a rating scale to its top."""
+"""A rating scale has no more steps than this from its bottom to its top."""
 
 
 def check_size(name: object, size: int, packed: int | None = None) -> None:

@@ -16,7 +16,7 @@ _ONE = ["true", "pass", "passed", "yes", "correct"]
 _ZERO = ["false", "fail", "failed", "no", "incorrect"]
 WORDS = dict.fromkeys(_ONE, 1.0) | dict.fromkeys(_ZERO, 0.0)
 OVERSHOOT = 1e-6
-"""As a share of a range: several roundings in single precision."""
+"""This share of a range covers several roundings in single precision."""
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 from judge_audit.tables.sheet import quoted
 
 _WRAPPED = r'"[^"]*(?:""[^"]*)*"'
@@ -30,8 +30,8 @@ def quotes_wrap_cells(path: Path, body: memoryview, separator: str, width: int, 
         if opening := next((cell for cell in row if cell.count('"') % 2), None):
             raise InputError(
                 f"{path}, row {number}: the quote in {quoted(opening)} closes on a later line, though every line "
-                "is a whole row. If quotes are part of the texts, pass --quotes keep. If they wrap cells, pass "
-                "--quotes strip."
+                f"is a whole row. If quotes are part of the texts, pass {option('quotes', 'keep')}. "
+                f"If they wrap cells, pass {option('quotes', 'strip')}."
             )
     columns = zip(*(row for row in rows if len(row) == width), strict=True)
     return separator != "\t" or not any(map(_has_needless_quotes, columns))
@@ -49,7 +49,7 @@ def require_closed_quotes(path: Path, body: memoryview, separator: str, first_ro
     start = str(body[position : position + 80], "utf-8", "ignore").splitlines()[0]
     raise InputError(
         f"{path}, row {row}: a quote opens at {quoted(start)} and never closes at the end of a cell. Wrap the cell "
-        "in quotes and double those inside it or, if no cell is wrapped, pass --quotes keep."
+        f"in quotes and double those inside it or, if no cell is wrapped, pass {option('quotes', 'keep')}."
     )
 
 

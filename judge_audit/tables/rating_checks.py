@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from judge_audit.errors import option
 from judge_audit.tables import limits
 from judge_audit.tables.checked import Checked
 from judge_audit.tables.coded import Coded, code, combine, tally
@@ -24,7 +25,10 @@ def check_raters(checked: Checked) -> None:
         if len(who) > len(raters.labels):
             torn = np.argmax(np.bincount(who))
             rarer = panel[who == torn][np.argmin(counts[who == torn])]
-            problem = "is human in some rows and an LLM in others. Correct its panel, or pass --human."
+            problem = (
+                "is human in some rows and an LLM in others. Correct its panel, "
+                f"or pass {option('humans', flag='human')}."
+            )
             raise checked.error((raters.codes == torn) & (panels.codes == rarer), "rater", problem)
 
 
@@ -66,8 +70,9 @@ def settle_weights(checked: Checked) -> None:
     judged = (frame["panel"] == "llm").to_numpy()
     if not judged.all() and (doubtful := judged & undeclared & (frame["weight"].to_numpy() != 1)).any():
         problem = (
-            "is a weight on a judge's row. If it is a rubric's points, pass --ignore weight. If it is a sampling "
-            "weight (one over the chance of being picked), pass --column sampling_weight=weight."
+            f"is a weight on a judge's row. If it is a rubric's points, pass {option('ignore', 'weight')}. "
+            "If it is a sampling weight (one over the chance of being picked), "
+            f"pass {option('columns', {'sampling_weight': 'weight'}, 'column')}."
         )
         raise checked.error(doubtful, "weight", problem)
 
@@ -99,6 +104,6 @@ def _check_one_scale(checked: Checked, dimensions: Coded, inferred: NDArray[np.b
         if (short := inferred[owner] & varied & (above == 0) & (others_above > 0.4 * others)).any():
             problem = (
                 f"never scores above {top}, as the others often do, so their scales seem to differ. "
-                "Put all scores on one scale or, if they are on one, pass it with --scale."
+                f"Put all scores on one scale or, if they are on one, pass it with {option('scale')}."
             )
             raise checked.error(groups.codes == np.argmax(short), "rater", problem)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import InputError, listing, option
 from judge_audit.tables import limits
 
 Ends: TypeAlias = tuple[float, float]
@@ -71,7 +71,7 @@ def declared_scales(scale: Scale, dimensions: Collection[str]) -> dict[str, Ends
     elif isinstance(scale, Collection) and all(isinstance(part, str) for part in scale):
         given = {name.strip() or "*": ends for name, _, ends in (str(s).rpartition("=") for s in scale)}
         if unknown := [name for name in given if name != "*" and name not in dimensions]:
-            raise InputError(f"--scale names {unknown[0]!r}. The dimensions are: {listing(dimensions, 30)}.")
+            raise InputError(f"{option('scale')} names {unknown[0]!r}. The dimensions are: {listing(dimensions, 30)}.")
     else:
         given = {"*": scale}
     ends = {name: _parse(value) for name, value in given.items()}
@@ -87,14 +87,14 @@ def misfits(tallies: Mapping[str, Tally], scale: Scale) -> Iterator[tuple[str, N
         if name in declared:
             low, high = declared[name]
             stray = tally.values[(tally.values < low) | (tally.values > high)]
-            advice = f"is outside the scale {low:g}-{high:g}. Correct or blank it, or change --scale."
+            advice = f"is outside the scale {low:g}-{high:g}. Correct or blank it, or change {option('scale')}."
         elif len(tally.values):
             rest = _without_outliers(_without_codes(tally, tops_with_zeros), highest).values
             stray = tally.values[(tally.values < rest[0]) | (tally.values > rest[-1])]
             low, high = _own_scale(tally.values[0], tally.values[-1])
             advice = (
                 f"looks like a slip, or a code for a missing score: the others run from {rest[0]:g} to {rest[-1]:g}. "
-                f"Blank it or, if it is a real score, pass the scale, as in --scale={low:g}-{high:g}."
+                f"Blank it or, if it is a real score, pass the scale, as in {option('scale', f'{low:g}-{high:g}')}."
             )
         else:
             continue

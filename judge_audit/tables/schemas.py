@@ -116,6 +116,7 @@ VERDICTS = Schema(
         Column("p_a", "number", bounds=(0, 1)),
         Column("score_a", "number"),
         Column("score_b", "number"),
+        Column("blind", "number", bounds=(0, 1)),
         *_CALL,
     ),
 )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import InputError, listing, option
 from judge_audit.tables import schemas, shapes
 from judge_audit.tables.files import reading
 from judge_audit.tables.load import load
@@ -14,14 +14,19 @@ def require_used(sources: Mapping[str, Source], settings: Table) -> None:
     """`sources` holds a command's tables by their role, such as `ratings`. All of them get the `settings`."""
     files = [(role, part) for role, source in sources.items() for part, _ in parts_of(source) if isinstance(part, Path)]
     names = [path.name.lower().removesuffix(".gz") for _, path in files]
-    for option, given, applies, what in (
-        ("--human", settings.humans, "ratings" in sources, "ratings"),
-        ("--wide", settings.wide, bool(sources.keys() - {"items", "pairs"}), "tables of scores or verdicts"),
-        ("--sheet", settings.sheet, any(name.endswith((".xlsx", ".xlsm")) for name in names), "workbooks"),
-        ("--quotes", settings.quotes, any(name.endswith((".csv", ".tsv", ".txt", ".tab")) for name in names), "CSV"),
+    for setting, given, applies, what in (
+        (option("humans", flag="human"), settings.humans, "ratings" in sources, "ratings"),
+        (option("wide"), settings.wide, bool(sources.keys() - {"items", "pairs"}), "tables of scores or verdicts"),
+        (option("sheet"), settings.sheet, any(name.endswith((".xlsx", ".xlsm")) for name in names), "workbooks"),
+        (
+            option("quotes"),
+            settings.quotes,
+            any(name.endswith((".csv", ".tsv", ".txt", ".tab")) for name in names),
+            "CSV",
+        ),
     ):
         if given and not applies:
-            raise InputError(f"{option} applies to {what}, and this command was given none. Leave it out.")
+            raise InputError(f"{setting} applies to {what}, and this command was given none. Leave it out.")
     if sources.keys() <= schemas.TABLES.keys():
         ours = {name for role in sources for name in (*schemas.TABLES[role].names, *schemas.ITEM_FACTS)}
         if idle := [name for name in (*settings.columns, *settings.fill) if name in shapes.OURS - ours]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import InputError, listing, option
 from judge_audit.tables import schemas
 from judge_audit.tables.load import blanks
 from judge_audit.tables.schemas import Schema
@@ -69,7 +69,7 @@ def require_columns_to_ignore(patterns: Sequence[str], headers: Sequence[str]) -
     for pattern in patterns:
         if not any(_matches(name, pattern) for name in headers):
             found = listing((quoted(name) for name in dict.fromkeys(headers) if name), 30)
-            raise InputError(f"--ignore {pattern!r} names no column. Found: {found}.")
+            raise InputError(f"{option('ignore', pattern)} names no column. Found: {found}.")
 
 
 def mark_humans(parts: Sequence[tuple[Sheet, Table]]) -> list[Sheet]:
@@ -93,7 +93,7 @@ def mark_humans(parts: Sequence[tuple[Sheet, Table]]) -> list[Sheet]:
         sheets.append(without_blank_labels(sheet))
     if lost := [pattern for pattern in unmatched if unmatched[pattern]]:
         raise InputError(
-            f"--human {lost[0]!r} names no rater or file. Give the option once for each. "
+            f"{option('humans', lost[0], 'human')} names no rater or file. Give the option once for each. "
             f"Raters: {listing(map(quoted, raters), 30)}."
         )
     return sheets
@@ -156,12 +156,13 @@ def _rename(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
 def _advice(missing: list[str], found: list[str], schema: Schema) -> str:
     advice = (
         f"no column for {listing(missing)}, which a table of {schema.name} needs. "
-        f"Found: {listing(map(quoted, found), 30) or 'none'}. Name yours with --column {missing[0]}=NAME"
+        f"Found: {listing(map(quoted, found), 30) or 'none'}. "
+        f"Name yours with {option('columns', {missing[0]: 'NAME'}, 'column')}"
     )
     ids = [name for name in missing if name != schema.value]
     if schema.value in missing and ids:
         across = next((name for name in ("rater", "backbone") if name in ids), ids[-1])
-        advice += f" or, if each {across} has a column of its own, pass --wide {across}"
+        advice += f" or, if each {across} has a column of its own, pass {option('wide', across)}"
     elif ids and ids[0] in ("rater", "backbone", "model"):
-        advice += f" or, if the whole file has one {ids[0]}, pass --fill {ids[0]}=NAME"
+        advice += f" or, if the whole file has one {ids[0]}, pass {option('fill', {ids[0]: 'NAME'})}"
     return f"{advice}. In Python, these are settings of Table."

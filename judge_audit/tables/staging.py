@@ -45,7 +45,7 @@ def replace_together(folder: Path, files: Mapping[str, bytes], removed: Collecti
             (scratch / "shown").symlink_to("old", target_is_directory=True)
         except OSError:  # a disk without links, where the files can only follow each other closely
             return _replace_in_turn(scratch, files, removed)
-        for name in [*files, *removed]:
+        for name in [*files, *(name for name in removed if (folder / name).exists())]:
             _show_through_link(scratch, name)
         (scratch / "link").symlink_to("new", target_is_directory=True)
         (scratch / "link").replace(scratch / "shown")

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import InputError, listing, option
 from judge_audit.progress import notice
 from judge_audit.tables import schemas
 from judge_audit.tables.cells import meaning
@@ -30,7 +30,9 @@ def lengthen(sheet: Sheet, wide: str, schema: Schema, value: str, is_human: Call
     """
     frame, pattern = sheet.frame, _header_pattern(wide, schema)
     if clash := [name for name in pattern.groupindex if name in frame]:
-        raise InputError(f"{sheet.name} has a column for {clash[0]}, so its headers cannot name that too (--wide).")
+        raise InputError(
+            f"{sheet.name} has a column for {clash[0]}, so its headers cannot name that too ({option('wide')})."
+        )
     given = {*frame, *pattern.groupindex, value}
     if "" in frame and (lacking := [c.name for c in schema.columns if c.required and c.name not in given]):
         frame = frame.rename(columns={"": lacking[0]})  # a matrix whose corner is blank
@@ -46,12 +48,12 @@ def lengthen(sheet: Sheet, wide: str, schema: Schema, value: str, is_human: Call
         name = list(matches)[mixed.argmax()]
         raise InputError(
             f"{sheet.name}: the column {quoted(name)} mixes {value}s with words. "
-            f"Blank the words or, if it holds no {value}s, pass --ignore {name!r}."
+            f"Blank the words or, if it holds no {value}s, pass {option('ignore', name)}."
         )
     filled[notes] = False
     if not filled.any():
         raise InputError(
-            f"{sheet.name}: no column that fits --wide {wide!r} holds {value}s. "
+            f"{sheet.name}: no column that fits {option('wide', wide)} holds {value}s. "
             f"Found: {listing((quoted(name) for name in frame.columns if name), 30)}."
         )
     own = [name for name in frame.columns if name in (*schema.names, *schemas.ITEM_FACTS)]
@@ -137,7 +139,7 @@ def _header_pattern(wide: str, schema: Schema) -> re.Pattern[str]:
     names = parts[1::2]
     if not names or len(set(names)) < len(names) or not set(names) <= set(ids):
         raise InputError(
-            f"--wide {wide!r} must be a column of {schema.name}, or a template such as "
+            f"{option('wide', wide)} must be a column of {schema.name}, or a template such as "
             f"{{{ids[1]}}}_{{{ids[0]}}}. Choose from: {listing(ids, 30)}."
         )
     return re.compile("".join(f"(?P<{p}>.+)" if i % 2 else re.escape(p) for i, p in enumerate(parts)), re.I | re.S)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 from judge_audit.tables.numbers import parse_numbers
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted, simplified
@@ -19,7 +19,7 @@ _REACH = {1: 2, 5: 10, 10: 20, 100: 100}
 """Where scores go no higher than a key, no rater's median lies above its value."""
 _FEWEST_SCORES, _FEWEST_ROW_NUMBERS = 3, 11
 _ENOUGH_SCORES = 5000
-"""For each column. A longer table is judged by evenly spaced rows."""
+"""So many are read from each column. A longer table is judged by evenly spaced rows."""
 
 
 def refuse_summaries(ids: Sheet, headers: Mapping[str, re.Match[str]], schema: Schema) -> None:
@@ -34,7 +34,7 @@ def refuse_summaries(ids: Sheet, headers: Mapping[str, re.Match[str]], schema: S
             continue
         raise InputError(
             f"{ids.name}: the column {quoted(header)} {problem}. "
-            f"Pass --ignore {header!r} or, if it does not, rename it."
+            f"Pass {option('ignore', header)} or, if it does not, rename it."
         )
     for name in (c.name for c in schema.columns if c.required and c.name in ids.frame):
         if simplified(ids.frame[name].iloc[-1]) in _SUMMARIES:
@@ -84,5 +84,5 @@ def _far_below(columns: pd.DataFrame) -> pd.Series:
 def _no_rater(sheet: Sheet, header: str, problem: str) -> InputError:
     return InputError(
         f"{sheet.name}: the column {quoted(header)} {problem}. "
-        f"Pass --ignore {header!r} or, if it is a rater, put all scores on one scale."
+        f"Pass {option('ignore', header)} or, if it is a rater, put all scores on one scale."
     )

@@ -14,7 +14,7 @@ _NAMED_SO = re.compile(
 )
 _MOST_ROWS = 400
 _FEW_COLUMNS = 16
-"""With more, only formulas over all the other columns are tried."""
+"""With more columns than this, only formulas over all the other columns are tried."""
 _DIFFERING = 3
 _CONTESTED = 50
 """A rater can match the others' median or rounded mean by skill, but hardly on this many rows where they differ."""

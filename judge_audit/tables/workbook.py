@@ -14,7 +14,7 @@ import pandas as pd
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import range_boundaries
 
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import InputError, listing, option
 from judge_audit.tables import limits
 from judge_audit.tables.files import read_bytes
 from judge_audit.tables.sheet import HEADER_ROWS, Sheet, find_header, quoted
@@ -78,7 +78,9 @@ def _choose(path: Path, book: Any, wanted: Collection[str], title: str | None) -
         merit = {name: (found[name].merit[0], book[name].sheet_state == "visible") for name in found}
         best = [name for name in found if merit[name] == max(merit.values())]
         if len(best) > 1:
-            raise InputError(f"{path} has tables on the sheets {listing(map(repr, best))}. Choose with --sheet.")
+            raise InputError(
+                f"{path} has tables on the sheets {listing(map(repr, best))}. Choose with {option('sheet')}."
+            )
         title = best[0]
     if title not in found:
         raise InputError(f"{path} has no table on a sheet {title!r}. Its sheets: {listing(map(repr, found), 30)}.")

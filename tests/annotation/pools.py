@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from judge_audit.annotation.material import read_material
+from judge_audit.annotation.loading import read_material
 from judge_audit.annotation.simulation import Simulation
 
 SYSTEMS = {"acme": 0.9, "bolt": 0.0, "cask": -0.1, "dune": -0.9}

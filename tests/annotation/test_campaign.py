@@ -13,8 +13,8 @@ import judge_audit as ja
 from judge_audit.annotation import send_pairs
 from judge_audit.annotation.campaign import Campaign
 from judge_audit.annotation.overlap import annotator_groups
+from testbed.machine import ROOT
 from tests.annotation.pools import SYSTEMS, paired, rated
-from tests.support import ROOT
 
 GOALS = ["hard", "errors", "estimate", "rank", "calibrate", "random"]
 RATED, PAIRED = rated(), paired()
@@ -40,6 +40,7 @@ def units(table):
     return set(zip(table["item"], table["dimension"], strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", [RATED, PAIRED], ids=["ratings", "pairs"])
 @pytest.mark.parametrize("goal", GOALS)
 def test_every_goal_runs_from_no_labels_and_gets_the_true_labels_back(tmp_path, world, goal):
@@ -103,23 +104,25 @@ def test_labels_in_the_table_are_used_and_not_picked_again(tmp_path):
 def test_hard_plans_the_overlap_that_it_needs_and_then_learns(tmp_path):
     world = rated(400, humans=2)
     first = select(tmp_path / "cold", goal="hard", ratings=world.judges, items=world.items)
-    assert "LLM hardness alone" in first.findings[0].headline
+    assert "LLM hardness alone" in first.findings()[0].headline
     assert (first.picks["labels"] == 2).sum() == 15 and len(sheets(first)) == 2
 
     known = world.humans[world.humans["item"].str[-5:].astype(int) < 200]
     warm = select(tmp_path / "warm", goal="hard", ratings=[world.judges, known], items=world.items)
-    assert not warm.findings and warm.picks["reason"].str.contains("human-easy").sum() == 54
+    assert not warm.findings() and warm.picks["reason"].str.contains("human-easy").sum() == 54
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("known", [0, 600])
 def test_hard_finds_the_same_units_when_it_takes_the_pool_in_parts(tmp_path, monkeypatch, known):
     world = rated(1200, ["style"], humans=2)
     tables = {"ratings": pd.concat([world.judges, world.humans.sort_values("item")[:known]]), "items": world.items}
     whole = select(tmp_path / "whole", goal="hard", budget=300, **tables)
-    monkeypatch.setattr("judge_audit.annotation.hard._UNITS_AT_ONCE", 400)
+    monkeypatch.setattr("judge_audit.annotation.hard_ratings._UNITS_AT_ONCE", 400)
     assert len(units(select(tmp_path / "parts", goal="hard", budget=300, **tables).picks) & units(whole.picks)) > 190
 
 
+@pytest.mark.slow
 def test_named_annotators_are_joined_to_each_other_and_to_earlier_ones(tmp_path):
     batch = select(tmp_path, ratings=[RATED.judges, RATED.humans[:30]], annotators=["ana", "ben", "cyd"])
     assert len(batch.picks) == 60 and len(batch.key) == 66
@@ -131,14 +134,16 @@ def test_named_annotators_are_joined_to_each_other_and_to_earlier_ones(tmp_path)
     assert len(groups) == 4 and groups.nunique() == 1
 
 
+@pytest.mark.slow
 def test_annotators_who_turn_out_to_be_apart_are_joined_by_the_next_batch(tmp_path):
     batch = select(tmp_path, ratings=[RATED.judges, RATED.humans[:30]])
-    assert "2 groups" in ja.import_labels(tmp_path, RATED.answer(sheets(batch)[0], "ana")).findings[0].headline
+    assert "2 groups" in ja.import_labels(tmp_path, RATED.answer(sheets(batch)[0], "ana")).findings()[0].headline
     batch = ja.select_items(goal="estimate", budget=40, campaign=tmp_path)
-    assert not ja.import_labels(tmp_path, RATED.answer(sheets(batch)[0], "ana")).findings
+    assert not ja.import_labels(tmp_path, RATED.answer(sheets(batch)[0], "ana")).findings()
     ja.read_ratings([RATED.humans[:30], ja.export_labels(tmp_path)])
 
 
+@pytest.mark.slow
 def test_import_keeps_skips_and_is_safe_to_repeat(tmp_path):
     sheet = RATED.answer(sheets(select(tmp_path))[0], "007").astype({"skip": object, "note": object})
     whole = sheet.copy()
@@ -162,12 +167,13 @@ def test_a_changed_answer_needs_replace(tmp_path):
     sheet = RATED.answer(sheets(select(tmp_path))[0]).assign(score=2)
     ja.import_labels(tmp_path, sheet)
     sheet.loc[3, "score"] = 4
-    with pytest.raises(ja.InputError, match="--replace"):
+    with pytest.raises(ja.InputError, match="replace_labels=True"):
         ja.import_labels(tmp_path, sheet)
     assert ja.import_labels(tmp_path, sheet, replace_labels=True).replaced == 1
     assert ja.export_labels(tmp_path)["score"].value_counts().to_dict() == {2: 59, 4: 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
@@ -194,6 +200,7 @@ def test_another_campaigns_sheet_is_refused_even_with_the_same_seed(tmp_path):
         ja.import_labels(tmp_path / "one", RATED.answer(sheets(select(tmp_path / "other"))[0]))
 
 
+@pytest.mark.slow
 def test_imports_at_the_same_time_lose_nothing(tmp_path):
     sheet = RATED.answer(sheets(select(tmp_path))[0])
     with ThreadPoolExecutor(4) as threads:
@@ -209,6 +216,7 @@ def test_uniform_batches_give_equal_weights_and_a_random_start_joins_them(tmp_pa
     assert len(ja.read_ratings(tmp_path / "all.csv")) == len(RATED.judges) + 100
 
 
+@pytest.mark.slow
 def test_newer_tables_may_add_units_and_hold_exported_labels(tmp_path):
     early = RATED.judges[RATED.judges["item"].str[-5:].astype(int) < 120]
     label(tmp_path, select(tmp_path, goal="random", ratings=early))
@@ -234,6 +242,7 @@ def test_calibration_labels_fit_a_router(tmp_path):
     assert ja.fit_router(PAIRED.verdicts, pairs=tmp_path / "dev.jsonl", max_error=0.2)
 
 
+@pytest.mark.slow
 def test_queued_pairs_keep_their_own_probabilities(tmp_path):
     queue = PAIRED.pairs.assign(weight=np.resize([1.0, 20.0], 300), reason="spot check")
     for rows in (queue[:20], queue[:50]):
@@ -246,6 +255,7 @@ def test_queued_pairs_keep_their_own_probabilities(tmp_path):
         send_pairs(queue[:50], tmp_path)
 
 
+@pytest.mark.slow
 def test_estimates_correct_the_judges_and_end_at_the_truth(tmp_path):
     label(tmp_path, select(tmp_path, budget=160))
     result = ja.estimate_scores(tmp_path)
@@ -273,13 +283,13 @@ def test_labels_of_unknown_origin_alone_give_no_estimate(tmp_path):
     ("options", "message"),
     [
         ({"goal": "best"}, "Choose from: hard, errors"),
-        ({"budget": 0}, "--budget"),
-        ({"overlap": 2}, "--overlap"),
+        ({"budget": 0}, "`budget`"),
+        ({"overlap": 2}, "`overlap`"),
         ({"annotators": ["ana", "Ana"]}, "different name"),
         ({"goal": "rank", "items": None}, "two systems"),
         ({"items": RATED.items[1:]}, "lacks 1 of the rated items"),
         ({"pairs": PAIRED.pairs}, "not both"),
-        ({"ratings": [RATED.judges, RATED.humans[:3]], "reference": "experts"}, "reference group"),
+        ({"ratings": [RATED.judges, RATED.humans[:3]], "reference": "experts"}, "Unknown human rater_group"),
     ],
 )
 def test_bad_options_say_what_to_do_and_start_nothing(tmp_path, options, message):
@@ -325,6 +335,7 @@ def _without_scores(ratings):
     return ratings.assign(score=ratings["score"].mask(ratings["dimension"] == "truth"))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "reshape",
@@ -354,6 +365,7 @@ def test_odd_panels_give_estimates_on_their_scales(tmp_path, reshape):
     assert result.sections()
 
 
+@pytest.mark.slow
 def test_annotators_are_not_given_a_scale_that_lacks_the_top_which_the_judges_shunned(tmp_path):
     shy = RATED.judges.assign(score=RATED.judges["score"].clip(2, 4))
     with pytest.raises(ja.InputError, match="go up to 4, which may not be the top"):
@@ -366,10 +378,11 @@ def test_annotators_are_not_given_a_scale_that_lacks_the_top_which_the_judges_sh
     )
 
 
+@pytest.mark.slow
 def test_known_at_random_is_never_silently_ignored(tmp_path):
     ratings = [RATED.judges, RATED.humans.sample(40, random_state=0)]
     for number in (1, 2):
         assert select(tmp_path / "with", ratings=ratings, known_at_random=True).number == number
     select(tmp_path / "without", ratings=ratings)
-    with pytest.raises(ja.InputError, match="began without --known-at-random"):
+    with pytest.raises(ja.InputError, match="began without `known_at_random`"):
         select(tmp_path / "without", ratings=ratings, known_at_random=True)

@@ -9,6 +9,7 @@ import judge_audit as ja
 from tests.annotation.pools import paired, rated
 
 
+@pytest.mark.slow
 def test_two_rounds_from_the_command_line(tmp_path, cli, open_report, monkeypatch):
     monkeypatch.chdir(tmp_path)
     world = rated()
@@ -46,6 +47,7 @@ def test_two_rounds_from_the_command_line(tmp_path, cli, open_report, monkeypatc
     assert f"{hostile} has the highest human score" in page.inner_text("#findings")
 
 
+@pytest.mark.slow
 def test_replay_compares_each_goal_with_random_sampling(tmp_path, cli):
     world = rated(humans=2)
     pd.concat([world.judges, world.humans[50:]]).to_csv(tmp_path / "ratings.csv", index=False)
@@ -64,6 +66,7 @@ def test_replay_compares_each_goal_with_random_sampling(tmp_path, cli):
     assert (tmp_path / "out" / "report.html").read_text().count("<svg") == 5
 
 
+@pytest.mark.slow
 def test_replay_on_pairs_says_what_it_could_not_check():
     world = paired()
     pairs = world.labelled.drop(columns=["human_votes", "model_a", "model_b"])

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import judge_audit as ja
+from testbed.machine import need
 from tests.annotation.pools import paired, rated
-from tests.support import need
 
 TEXTS = ["=1+1", "@SUM(A1)", "+49 30", '"é" 日本語 😀', "<b>$question</b>\n{{ x }}", "007", "1/2", "bell\x07"]
 
@@ -58,6 +58,7 @@ def test_a_long_scale_is_typed_and_a_rubric_is_shown(tmp_path):
     assert "from 0 (worst) to 100 (best).\nIs it polite?" in pd.read_excel(files[".xlsx"])["question"][0]
 
 
+@pytest.mark.slow
 def test_a_sheet_saved_by_libreoffice_comes_back_whole(tmp_path):
     office = shutil.which("soffice")
     need(office, "LibreOffice")
@@ -80,6 +81,7 @@ def test_a_sheet_saved_by_libreoffice_comes_back_whole(tmp_path):
     assert dict(zip(labels["item"], labels["score"], strict=True)) == scores and set(labels["rater"]) == {"Zoë"}
 
 
+@pytest.mark.slow
 def test_a_label_studio_export_gets_its_sides_annotators_and_skips_back(tmp_path, cli):
     world = paired(40)
     batch = ja.select_items(pairs=world.pairs, goal="estimate", budget=20, campaign=tmp_path)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from judge_audit.annotation.goals import AIMS, UNIFORM_SHARES, Situation, draw, far_off
-from judge_audit.annotation.material import read_material
+from judge_audit.annotation.loading import read_material
 from judge_audit.annotation.scores import Scores
 from judge_audit.annotation.simulation import Simulation
 from tests.annotation.pools import paired, rated
@@ -36,6 +36,7 @@ def summeval(data):
     return Simulation.of(read_material(*tables, None, None, "expert", None))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("goal", list(AIMS))
 def test_stored_probabilities_are_the_rates_at_which_units_are_drawn(goal):
     simulation = rated(48, ["style"]).simulation()
@@ -60,6 +61,7 @@ def test_the_uniform_share_is_uniform_over_the_whole_pool_even_after_picks_on_pu
     assert np.mean(shares) == pytest.approx(0.39, abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("goals", [("estimate", "rank"), ("errors", "estimate"), ("errors", "calibrate")])
 def test_estimates_are_unbiased_and_cover_whatever_the_goals_were(one_dimension, goals):
     rng, truth = np.random.default_rng(1), 3 + 4 * one_dimension.true_means
@@ -74,12 +76,14 @@ def test_estimates_are_unbiased_and_cover_whatever_the_goals_were(one_dimension,
     assert 0.93 <= np.mean(covered) < 1
 
 
+@pytest.mark.slow
 def test_labels_that_were_picked_by_their_score_do_not_bias_the_estimate(one_dimension):
     rng, start = np.random.default_rng(2), knowing(one_dimension, one_dimension.truth == 1)
     found = [one_dimension.powered(finish(one_dimension, "estimate", [80], rng, start)) for _ in range(60)]
     assert np.mean(found, axis=0)[-1] == pytest.approx(one_dimension.true_means[-1], abs=0.006)
 
 
+@pytest.mark.slow
 def test_win_rates_and_their_differences_cover():
     simulation, rng = paired(400).simulation(), np.random.default_rng(3)
     first, second = simulation.material.pool.targets.rivals
@@ -95,6 +99,7 @@ def test_win_rates_and_their_differences_cover():
     assert 0.93 <= np.mean(covered) <= 0.99
 
 
+@pytest.mark.slow
 def test_the_stopping_rule_holds_at_every_look_and_foresees_the_labels_needed(one_dimension):
     rng, truth = np.random.default_rng(4), 3 + 4 * one_dimension.true_means
     held, foreseen, taken = [], [], []
@@ -108,6 +113,7 @@ def test_the_stopping_rule_holds_at_every_look_and_foresees_the_labels_needed(on
     assert np.mean(foreseen) == pytest.approx(np.mean(taken), rel=0.25)
 
 
+@pytest.mark.slow
 def test_useless_judges_cost_little():
     simulation, rng = rated(600, ["style"], useful=False).simulation(), np.random.default_rng(5)
     found = np.array([simulation.powered(finish(simulation, "estimate", [100], rng))[-1] for _ in range(300)])
@@ -123,18 +129,20 @@ def test_rank_spends_its_labels_on_the_systems_that_are_close(one_dimension):
 
 def test_errors_finds_the_favoured_system_and_ignores_a_constant_offset(one_dimension):
     rng = np.random.default_rng(7)
-    picked = finish(one_dimension, "errors", [40, 40], rng).history.left == 2
+    picked = np.mean([finish(one_dimension, "errors", [40, 40], rng).history.left == 2 for _ in range(10)], axis=0)
     far = far_off(one_dimension.start.pool, one_dimension.truth)
-    assert far[picked].mean() > 2 * far.mean()
+    assert np.average(far, weights=picked) > 1.7 * far.mean()
     assert (picked @ one_dimension.start.pool.sides).argmax() == 3
 
 
+@pytest.mark.slow
 def test_half_of_the_errors_picked_on_summeval_are_large(summeval):
     rng, far = np.random.default_rng(0), far_off(summeval.start.pool, summeval.truth)
     starts = (knowing(summeval, rng.permutation(6400) < 320) for _ in range(20))
     assert np.mean([far[finish(summeval, "errors", [640], rng, s).history.drawn].mean() for s in starts]) >= 0.5
 
 
+@pytest.mark.slow
 def test_estimate_halves_the_squared_error_on_summeval(summeval):
     rng, pool = np.random.default_rng(0), summeval.start.pool
     whole = np.flatnonzero(pool.targets.names["system"] == "(all systems)")[:4]

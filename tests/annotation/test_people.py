@@ -15,6 +15,7 @@ def people(folder):
     return set(pd.read_csv(folder / "private" / "labels.csv")["annotator"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ana li", " ANA  LI", "AnaLi"])
 def test_names_that_differ_in_case_or_spaces_are_one_person(tmp_path, name):
     sheet = answers(tmp_path)
@@ -29,6 +30,7 @@ def test_names_that_differ_in_case_or_spaces_are_one_person(tmp_path, name):
         ja.select_items(goal="random", budget=20, campaign=tmp_path, annotators=["Ana Li", name])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", [RATED, PAIRED], ids=["ratings", "pairs"])
 def test_a_copy_under_another_name_is_refused_unless_called_independent(tmp_path, world, cli):
     campaign, file = tmp_path / "c", tmp_path / "back.csv"
@@ -42,6 +44,7 @@ def test_a_copy_under_another_name_is_refused_unless_called_independent(tmp_path
     assert "60 already in" in cli(*again).out
 
 
+@pytest.mark.slow
 def test_a_copy_with_a_correction_is_refused_but_close_or_brief_agreement_is_not(tmp_path):
     sheet = answers(tmp_path, budget=100)
     ja.import_labels(tmp_path, sheet, annotator="ana")

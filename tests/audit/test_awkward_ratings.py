@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import judge_audit as ja
-from judge_audit.audit.study import Study
 from judge_audit.demo.panel import simulate_panel
+from judge_audit.judgments import RatingJudgments
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +40,14 @@ def statuses(result):
     return {row["status"] for row in result.summary["statuses"]}
 
 
+@pytest.mark.slow
 def test_unused_categories_are_named_and_the_rest_keep_their_labels(ratings, audit):
     result = audit(ratings.assign(score=ratings["score"].replace({3: 2, 5: 4})), "--scale", "1-5")
     assert "Never used on the scale 1-5: 3, 5." in result.page
     assert [(row["lower"], row["upper"]) for row in result.summary["rasch"]["llm"]["thresholds"]] == [(1, 2), (2, 4)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["joint", "marginal"])
 def test_only_top_scores_give_a_finite_estimate_flagged_as_extreme(ratings, audit, method):
     top = (ratings["rater"] == "wordy") | (ratings["item"] == "s000-atlas")
@@ -59,6 +61,7 @@ def test_only_top_scores_give_a_finite_estimate_flagged_as_extreme(ratings, audi
     assert 0 < item["measure"] < 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["joint", "marginal"])
 def test_groups_with_no_item_in_common_are_named(ratings, audit, method):
     apart = (ratings["panel"] == "human") & (ratings["item"] < "s010")
@@ -74,6 +77,7 @@ def test_every_score_the_same_gets_a_plain_statement(ratings, audit):
     assert statuses(result) == {"not checked"}
 
 
+@pytest.mark.slow
 def test_one_human_rater_gives_agreement_but_no_human_hardness(ratings, audit):
     result = audit(ratings[ratings["rater"] != "ben"])
     assert "pass" in statuses(result)
@@ -81,18 +85,21 @@ def test_one_human_rater_gives_agreement_but_no_human_hardness(ratings, audit):
     assert (result.units["human_hardness"] == "").all()
 
 
+@pytest.mark.slow
 def test_one_dimension_leaves_only_halo_unchecked_of_the_rater_checks(ratings, audit):
     result = audit(ratings[ratings["dimension"] == "clarity"].drop(columns="dimension"))
     assert "two dimensions" in result.summary["not_checked"]["halo"]
     assert result.raters["severity"].notna().all()
 
 
+@pytest.mark.slow
 def test_pass_fail_scores(ratings, audit):
     result = audit(ratings.assign(score=np.where(ratings["score"] > 3, "pass", "fail")))
     assert result.summary["scales"]["clarity"] == [0, 1]
     assert result.raters["severity"][["harsh", "steady", "wordy"]].idxmax() == "harsh"
 
 
+@pytest.mark.slow
 def test_a_scale_of_0_to_100_is_not_rounded(ratings, audit):
     score = (ratings["score"] - 1) * 22 + np.random.default_rng(0).integers(0, 12, len(ratings))
     result = audit(ratings.assign(score=score))
@@ -102,12 +109,14 @@ def test_a_scale_of_0_to_100_is_not_rounded(ratings, audit):
     np.testing.assert_allclose(fitted["score"], score)
 
 
+@pytest.mark.slow
 def test_each_scale_gets_thresholds_of_its_own(ratings, audit):
     score = ratings["score"].mask(ratings["dimension"] == "accuracy", (ratings["score"] > 3) * 1.0)
     result = audit(ratings.assign(score=score))
     assert [row["scale"] for row in result.summary["rasch"]["llm"]["thresholds"]] == ["0-1", *["1-5"] * 4]
 
 
+@pytest.mark.slow
 def test_ids_are_kept_as_typed(ratings, audit):
     result = audit(ratings.replace({"item": {"s000-atlas": "007", "s000-birch": "7", "s000-cedar": "NA"}}))
     assert result.units["item"].value_counts()[["007", "7", "NA"]].tolist() == [3, 3, 3]
@@ -121,6 +130,7 @@ def test_a_score_off_the_scale_is_an_error_that_names_its_row(ratings, audit, co
     assert re.search(r"rows? 42\b", result.err)
 
 
+@pytest.mark.slow
 def test_two_rows_with_one_key_are_an_error_unless_marked_as_runs(ratings, audit):
     again = ratings[ratings["rater"] == "steady"].assign(score=1)
     refused = audit(pd.concat([ratings, again]))
@@ -131,6 +141,7 @@ def test_two_rows_with_one_key_are_an_error_unless_marked_as_runs(ratings, audit
     assert marked.raters["severity"][["harsh", "steady", "wordy"]].idxmax() == "steady"
 
 
+@pytest.mark.slow
 def test_a_judge_whose_every_call_failed_fails(ratings, audit):
     result = audit(ratings.assign(score=ratings["score"].mask(ratings["rater"] == "wordy"), failure="too long"))
     assert {row["status"] for row in result.summary["statuses"] if row["judge"] == "wordy"} == {"fail"}
@@ -154,6 +165,7 @@ def small_panels(draw):
     return frame[kept], (0, top), draw(st.sampled_from(["auto", "joint"]))
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(small_panels())
 @pytest.mark.filterwarnings("error")
@@ -164,27 +176,30 @@ def test_any_small_panel_gets_a_report(panel):
     assert len(result.raters) == frame["rater"].nunique()
 
 
+@pytest.mark.slow
 def test_labels_that_match_no_judged_unit_are_diagnosed(ratings, audit):
     dimension = ratings["dimension"].mask(ratings["panel"] == "human", ratings["dimension"] + " score")
-    assert "A human rated item 's000-atlas' on 'accuracy score'" in audit(ratings.assign(dimension=dimension)).out
+    assert "'s000-atlas' on 'accuracy score'" in audit(ratings.assign(dimension=dimension)).out
 
 
+@pytest.mark.slow
 def test_items_with_one_source_text_share_a_source(ratings):
     items = simulate_panel(sources=20)[1]
     named = ja.audit_panel(ratings, items, predictor=False)
     implied = ja.audit_panel(ratings, items.drop(columns="source_id"), predictor=False)
     pd.testing.assert_frame_equal(implied.statuses, named.statuses)
     instruction = items.drop(columns="source_id").assign(source="Write a poem.")
-    assert Study.of(ratings, instruction).units["cluster"].nunique() == len(items)
+    assert RatingJudgments.read(ratings.drop(columns="text_digest"), instruction).source.max() + 1 == len(items)
 
 
 def test_items_that_the_items_table_lacks_keep_the_source_in_their_ratings(ratings):
     items = simulate_panel(sources=20)[1]
-    study = Study.of(ratings.merge(items[["item", "source_id", "system"]]), items[:40])
-    assert study.items["source_id"].tolist() == items["source_id"].tolist()
-    assert study.items["system"].tolist() == items["system"].tolist()
+    judgments = RatingJudgments.read(ratings.merge(items[["item", "source_id", "system"]]), items[:40])
+    assert judgments.items["source_id"].tolist() == items["source_id"].tolist()
+    assert judgments.items["system"].tolist() == items["system"].tolist()
 
 
+@pytest.mark.slow
 def test_a_dimension_column_of_the_items_is_not_taken_for_the_rated_dimensions(ratings):
     items = simulate_panel(sources=20)[1].assign(dimension=["tall", "wide"] * 40)
     result = ja.audit_panel(ratings, items, predictor=False)
@@ -192,6 +207,7 @@ def test_a_dimension_column_of_the_items_is_not_taken_for_the_rated_dimensions(r
     assert result.gate_faults("steady", "clarity") == result.gate_faults(["steady"], ["clarity"])
 
 
+@pytest.mark.slow
 def test_a_judge_may_be_given_its_own_systems_one_option_at_a_time(ratings, audit):
     frame = ratings.merge(simulate_panel(sources=20)[1][["item", "system"]])
     result = audit(frame, "--own", "steady=atlas", "--own", "steady=birch")

@@ -19,6 +19,7 @@ def real(data, name):
     return ja.audit_pairs(data / "pairs" / name / "verdicts.csv.gz", data / "pairs" / name / "pairs.jsonl.gz")
 
 
+@pytest.mark.slow
 def test_it_gives_the_accuracies_that_llmbar_published(data):
     audit = real(data, "llmbar")
     judges = audit.judges.set_index(["backbone", "protocol"])
@@ -29,12 +30,13 @@ def test_it_gives_the_accuracies_that_llmbar_published(data):
     assert natural["accuracy_low"].item() > 0.7
 
 
+@pytest.mark.slow
 def test_mtbench_gives_flips_self_preference_and_human_agreement(data, tmp_path, open_report):
     audit = real(data, "mtbench")
     gpt4 = audit.judges.set_index(["backbone", "protocol"]).loc["gpt-4", "pairwise"]
     assert gpt4["flip_rate"] == pytest.approx(0.161, abs=0.002)
     assert gpt4["own_excess_low"] > 0
-    votes = [[vote for vote in votes if vote != "tie"] for votes in audit.ballots.pairs["human_votes"]]
+    votes = [[vote for vote in votes if vote != "tie"] for votes in audit.judgments.items["human_votes"]]
     shares = [np.mean([x == y for i, x in enumerate(v) for y in v[:i]]) for v in votes if len(v) > 1]
     assert audit.votes["agreement"][0] == pytest.approx(np.mean(shares))
     audit.save(tmp_path)
@@ -42,6 +44,7 @@ def test_mtbench_gives_flips_self_preference_and_human_agreement(data, tmp_path,
     assert titles[:4] == ["Findings", "Accuracy", "Protocols", "Bias"]
 
 
+@pytest.mark.slow
 def test_an_average_over_orders_has_calibration_but_no_position_bias(data):
     audit = real(data, "trust_or_escalate")
     assert_allclose(audit.judges["accuracy"], [0.784, 0.756, 0.75])
@@ -95,6 +98,7 @@ def test_system_strengths_match_choix(simulated):
     assert_allclose(systems["human_strength"], choix.ilsr_pairwise(4, games.tolist()), atol=0.005)
 
 
+@pytest.mark.slow
 def test_the_command_works_with_no_labels_and_gates_with_them(simulated, cli, tmp_path):
     pairs, verdicts = simulated
     ja.write_table(verdicts, tmp_path / "verdicts.csv")

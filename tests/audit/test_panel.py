@@ -28,6 +28,7 @@ def headlines(audit):
     return "\n".join(finding.headline for finding in audit.findings())
 
 
+@pytest.mark.slow
 def test_each_planted_fault_is_found_in_its_judge_and_no_other(audit):
     found = headlines(audit).splitlines()
     for headline in (
@@ -46,6 +47,7 @@ def test_each_planted_fault_is_found_in_its_judge_and_no_other(audit):
     assert audit.self_preference["excess"].between(0.6, 1.1).all()
 
 
+@pytest.mark.slow
 def test_humans_who_reward_length_do_not_make_a_judge_biased(panel):
     ratings, items = panel
     bonus = ratings["item"].map(items.set_index("item")["output"].str.len().apply(np.log2)).sub(7) * 0.9
@@ -53,6 +55,7 @@ def test_humans_who_reward_length_do_not_make_a_judge_biased(panel):
     assert not ja.audit_panel(shifted, items, predictor=False).length_bias["biased"].any()
 
 
+@pytest.mark.slow
 def test_summeval_names_the_split_and_lets_no_gate_pass(summeval):
     assert "The humans are split: crowd and expert disagree." in headlines(summeval)
     statuses = summeval.statuses.query("judge == 'gpt-4o' and dimension == 'consistency'")
@@ -60,6 +63,7 @@ def test_summeval_names_the_split_and_lets_no_gate_pass(summeval):
     assert not summeval.passes(["gpt-4o"], ["consistency"])
 
 
+@pytest.mark.slow
 def test_summeval_gives_the_published_human_hard_shares(summeval):
     shares = summeval.units.groupby("dimension")["human_hard"].mean()
     assert shares[["coherence", "consistency"]].tolist() == pytest.approx([0.573, 0.508], abs=0.01)
@@ -70,10 +74,11 @@ def test_summeval_gives_the_published_human_hard_shares(summeval):
     assert (summeval.noise["with_local_agreement"] < -0.3).all()
 
 
+@pytest.mark.slow
 def test_agreement_on_summeval_matches_other_libraries(summeval):
     import krippendorff
 
-    scores = summeval.study.ratings.query("dimension == 'coherence'").pivot(
+    scores = summeval.judgments.ratings.query("dimension == 'coherence'").pivot(
         index="unit", columns="rater", values="score"
     )
     experts = scores[["expert_1", "expert_2", "expert_3"]]
@@ -83,6 +88,7 @@ def test_agreement_on_summeval_matches_other_libraries(summeval):
     assert judge["spearman"].item() == pytest.approx(scores["gpt-4-0314"].corr(experts.mean(axis=1), "spearman"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "headline"),
     [
@@ -98,8 +104,9 @@ def test_real_panels_have_their_known_faults_named(data, name, headline, tmp_pat
     assert headline in headlines(audit)
 
 
+@pytest.mark.slow
 def test_a_constant_or_shuffled_judge_never_passes(summeval):
-    rng, rows = np.random.default_rng(0), summeval.study.rows
+    rng, rows = np.random.default_rng(0), summeval.judgments.rows
     experts = rows[rows["rater_group"] == "expert"].drop(columns="unit")
     experts = experts[experts["item"].isin(rng.choice(experts["item"].unique(), 40, replace=False))]
     model = experts[experts["rater"] == "expert_1"].assign(panel="llm", rater_group="llm")
@@ -112,11 +119,12 @@ def test_a_constant_or_shuffled_judge_never_passes(summeval):
     assert (statuses["status"][statuses["judge"].str.startswith("always")] == "fail").all()
 
 
+@pytest.mark.slow
 def test_one_label_on_200_items_gives_all_but_human_hardness(summeval):
-    rows = summeval.study.rows.drop(columns="unit")
+    rows = summeval.judgments.rows.drop(columns="unit")
     chosen = np.random.default_rng(0).choice(rows["item"].unique(), 200, replace=False)
     kept = (rows["panel"] == "llm") | ((rows["rater"] == "expert_1") & rows["item"].isin(chosen))
-    audit = ja.audit_panel(rows[kept], summeval.study.items)
+    audit = ja.audit_panel(rows[kept], summeval.judgments.items)
     assert audit.statuses[["agreement", "offset"]].notna().all(axis=None)
     assert (audit.statuses.groupby("dimension")["tied_for_best"].sum() > 1).all()
     assert audit.units["llm_hardness"].notna().all()
@@ -126,6 +134,7 @@ def test_one_label_on_200_items_gives_all_but_human_hardness(summeval):
     assert audit.prediction is None
 
 
+@pytest.mark.slow
 def test_with_no_humans_the_judges_are_compared_with_each_other(panel):
     ratings, items = panel
     audit = ja.audit_panel(ratings[ratings["panel"] == "llm"], items)
@@ -136,6 +145,7 @@ def test_with_no_humans_the_judges_are_compared_with_each_other(panel):
     assert "hardest for the judges" in audit.html()
 
 
+@pytest.mark.slow
 def test_the_labels_that_a_finding_asks_for_are_about_what_settles_it():
     def finding(units, seed):
         rng = np.random.default_rng(seed)
@@ -153,6 +163,7 @@ def test_the_labels_that_a_finding_asks_for_are_about_what_settles_it():
     assert finding(1500, 0)["status"] == "pass"
 
 
+@pytest.mark.slow
 def test_weights_keep_agreement_unbiased_when_hard_units_are_oversampled():
     ratings, items = simulate_panel(sources=400, labelled=1)
     ratings = ratings[ratings["rater"].isin(["steady", "ana"]) & (ratings["dimension"] == "clarity")]
@@ -170,6 +181,7 @@ def test_weights_keep_agreement_unbiased_when_hard_units_are_oversampled():
     assert abs(weighted - full) < 0.03 < 0.1 < abs(naive - full)
 
 
+@pytest.mark.slow
 def test_a_reference_group_sets_the_truth_and_the_others_are_placed_on_its_scale(panel):
     ratings, items = panel
     human = ratings[ratings["panel"] == "human"].assign(rater_group="expert")
@@ -183,6 +195,7 @@ def test_a_reference_group_sets_the_truth_and_the_others_are_placed_on_its_scale
         ja.audit_panel(both, reference="experts")
 
 
+@pytest.mark.slow
 def test_a_judge_under_two_protocols_is_audited_under_each(panel):
     ratings = panel[0].query("rater in ['steady', 'erratic', 'ana']")
     ratings = ratings.assign(protocol=ratings["rater"].map({"steady": "direct", "erratic": "stepwise"}))
@@ -191,11 +204,13 @@ def test_a_judge_under_two_protocols_is_audited_under_each(panel):
     assert not audit.passes(["model"])
 
 
+@pytest.mark.slow
 def test_prices_change_the_subset(panel):
     costs = dict.fromkeys(["harsh", "wordy", "narcissist", "one-note", "timid", "erratic"], 1) | {"steady": 100}
     assert "steady" not in ja.audit_panel(*panel, costs=costs, predictor=False).panel_size["subset"][0]
 
 
+@pytest.mark.slow
 def test_the_gate_and_drift_through_the_command(cli, panel, audit, tmp_path):
     ratings, items = panel[0].copy(), panel[1]
     worse = ratings["rater"] == "harsh"
@@ -222,6 +237,7 @@ def test_the_gate_and_drift_through_the_command(cli, panel, audit, tmp_path):
     assert cli(*command, "--baseline", tmp_path / "items.csv").status == 2
 
 
+@pytest.mark.slow
 def test_fresh_samples_of_the_same_judges_seldom_show_drift():
     before, alarms = None, []
     for seed in range(21):
@@ -232,6 +248,7 @@ def test_fresh_samples_of_the_same_judges_seldom_show_drift():
     assert np.mean(alarms) <= 0.1
 
 
+@pytest.mark.slow
 def test_the_report_opens_offline_with_findings_first(summeval, tmp_path, open_report):
     summeval.save(tmp_path)
     page = open_report(tmp_path / "report.html")
@@ -244,6 +261,7 @@ def test_the_report_opens_offline_with_findings_first(summeval, tmp_path, open_r
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+@pytest.mark.slow
 def test_sources_and_systems_may_come_with_the_ratings(panel, audit):
     ratings, items = panel
     together = ratings.merge(items[["item", "source_id", "system"]])

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.metrics import roc_auc_score
 
 import judge_audit as ja
 from judge_audit.audit.predictor.evaluation import FROM_TEXT, WITH_JUDGES
 from judge_audit.audit.predictor.text import NAMES, text_features
 from judge_audit.demo.panel import simulate_panel
-from judge_audit.measure.regression import auroc
-from tests.support import ROOT
+from testbed.machine import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +23,7 @@ def audit(panel):
     return ja.audit_panel(*panel)
 
 
+@pytest.mark.slow
 def test_on_summeval_it_beats_the_published_recipe_on_unseen_articles(data):
     folder = data / "ratings/summeval"
     scores = ja.audit_panel(folder / "ratings.csv.gz", folder / "items.jsonl.gz").prediction.scores
@@ -32,6 +33,7 @@ def test_on_summeval_it_beats_the_published_recipe_on_unseen_articles(data):
     assert (pooled.loc[WITH_JUDGES].drop("dimension") > [0.88, 0.59, 0.67]).all()
 
 
+@pytest.mark.slow
 def test_it_predicts_new_items_and_is_calibrated(audit, cli, tmp_path):
     ratings, items = simulate_panel(sources=200, labelled=1, seed=3)
     units = ja.audit_panel(ratings, items, predictor=False).units
@@ -44,7 +46,7 @@ def test_it_predicts_new_items_and_is_calibrated(audit, cli, tmp_path):
         assert cli(*command, *options).status == 0
         predicted = pd.read_csv(tmp_path / "p.csv")
         assert list(predicted) == ["item", "dimension", "p_hard", "reasons"]
-        assert auroc(truth, predicted["p_hard"].to_numpy(), np.ones(len(truth))) > least
+        assert roc_auc_score(truth, predicted["p_hard"]) > least
         assert predicted["p_hard"].mean() == pytest.approx(truth.mean(), abs=0.03)
     assert cli(*command, "--top", "0.1").status == 0
     top = ja.read_items(tmp_path / "p.csv")
@@ -52,6 +54,7 @@ def test_it_predicts_new_items_and_is_calibrated(audit, cli, tmp_path):
     assert top["output"].str.contains(r"\d").mean() > 0.7  # the planted cause, which 30% of outputs have
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["joint", "marginal"])
 def test_a_prediction_depends_on_no_other_item_and_on_no_human(panel, method):
     ratings, items = panel
@@ -64,13 +67,19 @@ def test_a_prediction_depends_on_no_other_item_and_on_no_human(panel, method):
     assert_allclose(alone["p_hard"], together["p_hard"][15:18], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_shuffled_texts_predict_nothing(panel):
     ratings, items = panel
     shuffled = items.assign(**items[["source", "output"]].sample(frac=1, random_state=0).reset_index(drop=True))
-    scores = ja.audit_panel(ratings, shuffled).prediction.scores.query("dimension == '(all)'").set_index("method")
+    scores = (
+        ja.audit_panel(ratings.drop(columns="text_digest"), shuffled)
+        .prediction.scores.query("dimension == '(all)'")
+        .set_index("method")
+    )
     assert scores["auroc"][[FROM_TEXT, "published recipe"]].between(0.42, 0.55).all()
 
 
+@pytest.mark.slow
 def test_contributions_are_the_shap_librarys_values(audit, monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # compiling takes far longer than these few rows
     import shap
@@ -121,6 +130,7 @@ def test_a_damaged_predictor_is_refused(damage, panel, tmp_path):
         ja.predict_hard(tmp_path / "p.json", panel[1])
 
 
+@pytest.mark.slow
 def test_ratings_from_other_judges_are_refused(audit, panel):
     ratings, items = panel
     with pytest.raises(ja.InputError, match="no score from the predictor's judges"):

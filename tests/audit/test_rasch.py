@@ -8,12 +8,13 @@ from scipy import optimize, special
 from statsmodels.tools.numdiff import approx_hess
 
 import judge_audit as ja
-from tests.audit.simulate import THRESHOLDS, coverage, draw, log_probabilities, rasch_panel
-from tests.support import ROOT
+from testbed.machine import ROOT
+from testbed.rasch import THRESHOLDS, coverage, draw, log_probabilities, rasch_panel
 
 METHODS = pytest.mark.parametrize("method", ["joint", "marginal"])
 
 
+@pytest.mark.slow
 def test_it_gives_the_facets_measures_errors_and_mean_squares(data):
     folder = data / "ratings/facets_reference"
     fit = ja.fit_rasch(folder / "ratings.csv.gz")
@@ -23,6 +24,7 @@ def test_it_gives_the_facets_measures_errors_and_mean_squares(data):
         assert_allclose(ours[["infit", "outfit"]], expected[["infit", "outfit"]], atol=0.0051)
 
 
+@pytest.mark.slow
 def test_it_gives_the_marginal_estimates_of_tam(data):
     folder = data / "ratings/austrian_writing"
     fit = ja.fit_rasch(folder / "ratings.csv.gz")
@@ -57,6 +59,7 @@ def awkward():
     return frame, {name: pd.factorize(frame[name], sort=True)[0] for name in ("item", "rater", "dimension", "protocol")}
 
 
+@pytest.mark.slow
 def test_joint_partial_credit_with_interactions_maximises_the_plain_likelihood(awkward):
     frame, code = awkward
 
@@ -83,6 +86,7 @@ def test_joint_partial_credit_with_interactions_maximises_the_plain_likelihood(a
         assert_allclose(table["measure"], np.ravel(expected), atol=2e-3)
 
 
+@pytest.mark.slow
 def test_marginal_estimates_and_errors_match_plain_quadrature(awkward):
     frame, code = awkward
     nodes, masses = np.polynomial.hermite_e.hermegauss(61)
@@ -102,6 +106,7 @@ def test_marginal_estimates_and_errors_match_plain_quadrature(awkward):
     assert fit.item_variance == pytest.approx(np.exp(2 * plain[7]), rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", [{"per_item": 3, "raters": 8}, {"per_item": 4, "dimensions": 3, "raters": 8}])
 def test_default_intervals_cover_at_3_and_at_12_ratings_per_item(design):
     found = coverage(100, items=250, **design)
@@ -110,6 +115,7 @@ def test_default_intervals_cover_at_3_and_at_12_ratings_per_item(design):
     assert (found["largest_bias"] < 0.05).all()
 
 
+@pytest.mark.slow
 def test_weights_undo_a_biased_sample_and_their_intervals_cover():
     errors, naive = [], []
     for seed in range(60):
@@ -196,6 +202,7 @@ def test_raters_who_always_agree_get_finite_estimates(method):
     assert_allclose(fit.raters["measure"], 0, atol=1e-3)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10**6), st.sampled_from(["joint", "marginal"]), st.integers(2, 4))
 def test_reversing_the_scale_and_the_rows_only_negates_the_measures(seed, method, per_item):
     frame = rasch_panel(25, 4, per_item, 2, seed=seed).ratings

@@ -9,10 +9,10 @@ from scipy import stats
 from scipy.special import expit
 
 import judge_audit as ja
-from experiments.bench_checks import flips_found
-from experiments.bench_data import responses, shared
 from judge_audit.benchmarks.arena import read_arena
 from judge_audit.benchmarks.responses import read_scores
+from testbed.benchmark_data import responses, shared
+from testbed.planted_faults import flips_found
 from tests.benchmarks.simulated import battles, correlation, long, world
 
 TRUTH = world(80, 300)
@@ -156,6 +156,7 @@ def test_a_routers_decisions_are_battles(cli, tmp_path):
     assert correlation(pd.read_csv(tmp_path / "models.csv").sort_values("model")["ability"], truth.ability) > 0.9
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_report_in_which_names_stay_text(cli, tmp_path, open_report):
     truth, odd = world(15, 60), "<script>alert(1)</script> $x$ é"
     table = truth.table.replace({"m000": odd}).assign(domain=lambda t: np.where(t["item"] < "q0030", "model", odd))
@@ -175,6 +176,7 @@ def test_the_report_draws_with_every_check(planted):
     assert planted[0].html().count("<svg") >= 7
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(
     st.integers(2, 14),
@@ -220,6 +222,7 @@ def test_bad_input_names_its_cause(arguments, message):
         ja.calibrate_benchmark(**arguments)
 
 
+@pytest.mark.slow
 def test_three_models_get_retest_and_language_effects_but_no_item_tests(data):
     calibration = ja.calibrate_benchmark(data / "benchmarks/winogrande_african/responses.parquet")
     assert calibration.checks["reliability"].figures["test_retest"] > 0.95
@@ -228,6 +231,7 @@ def test_three_models_get_retest_and_language_effects_but_no_item_tests(data):
     assert set(calibration.items["flag"]) == {"not checked"}
 
 
+@pytest.mark.slow
 def test_the_joint_fit_predicts_real_data_as_well_as_each_source(data):
     scores, arena = shared("open_llm_v1_metabench", "alpacaeval_2")
     losses = ja.calibrate_benchmark(scores.drop(columns="domain"), battles=arena.drop(columns="domain")).checks[
@@ -237,10 +241,12 @@ def test_the_joint_fit_predicts_real_data_as_well_as_each_source(data):
     assert (losses.loc["joint"] < losses.drop("joint").min() + 0.001).all()
 
 
+@pytest.mark.slow
 def test_flipped_failures_are_found_on_ifeval(data):
     assert flips_found(read_scores(responses("open_llm_v2", "ifeval")), seed=0) > 0.9
 
 
+@pytest.mark.slow
 def test_a_dimension_that_predicts_nothing_is_not_counted(data):
     check = ja.calibrate_benchmark(data / "benchmarks/livecodebench_execution_cot/responses.parquet").checks[
         "dimensions"

@@ -27,6 +27,7 @@ def full_scores(request, tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("known", "new", "options", "share"),
     [
@@ -41,12 +42,13 @@ def test_only_the_calibrated_conditions_are_used(full_scores, known, new, option
     assert full_scores(known, new, **options) == pytest.approx(share * FULL.to_numpy(), abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("known", "new", "message"),
     [(PLAIN, BOTH, "names none"), (COT, DIRECT, "under cot"), (BOTH, COT, "mean of"), (COT, BOTH[20:], "for m000")],
 )
 def test_it_stops_where_the_condition_cannot_be_told(full_scores, known, new, message):
-    with pytest.raises(ja.InputError, match=f"{message}.*--condition"):
+    with pytest.raises(ja.InputError, match=f"{message}.*`condition`"):
         full_scores(known, new)
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import judge_audit as ja
-from experiments.bench_data import log_loss, responses
+from testbed.benchmark_data import log_loss, responses
 from tests.benchmarks.simulated import correlation, long, world
 
 
@@ -81,6 +81,7 @@ def test_bad_input_names_its_cause(change, settings, message):
         ja.fit_irt(change(world().table), **settings)
 
 
+@pytest.mark.slow
 def test_on_ifeval_each_richer_model_predicts_held_out_cells_better(data):
     table = responses("open_llm_v2", "ifeval")
     test = np.random.default_rng(0).random(len(table)) < 0.1

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import judge_audit as ja
-from experiments.bench_data import responses
-from experiments.bench_ranking import misordered, play, split
 from judge_audit.benchmarks.active import STRATEGIES
 from judge_audit.benchmarks.responses import read_scores
+from testbed.benchmark_data import responses
+from testbed.machine import ROOT
+from testbed.ranking_trials import misordered, play, split
 from tests.benchmarks.simulated import correlation, long, world
-from tests.support import ROOT
 
 STORED = ROOT / "tests/stored/ranking"
 TABLE = world(160, 300, dimensions=2).table
@@ -32,6 +32,7 @@ def errors(ranking, table=NEW):
     return models["score"] - table.groupby("model")["score"].mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_each_strategy_ranks_within_its_budget_with_honest_intervals(bank, strategy):
     ranking = ja.rank_models(bank, 30, replay=NEW, strategy=strategy)
@@ -72,6 +73,7 @@ def test_it_stops_early_only_when_the_order_is_clear(bank):
     assert ja.rank_models(bank, 200, replay=twins, tolerance=0.1).settled
 
 
+@pytest.mark.slow
 def test_a_settled_order_is_rarely_wrong(bank):
     scores = NEW.pivot(index="model", columns="item", values="score").to_numpy()
     wrong = []
@@ -82,6 +84,7 @@ def test_a_settled_order_is_rarely_wrong(bank):
     assert len(wrong) > 15 and np.mean(wrong) <= 0.1
 
 
+@pytest.mark.slow
 def test_live_commands_resume_from_disk_and_match_the_replay(bank, cli, tmp_path):
     bank.save(tmp_path / "bank.json")
     live, models = tmp_path / "live", [part for name in FEW["model"].unique() for part in ("--model", name)]
@@ -181,6 +184,7 @@ def test_damaged_files_raise_only_our_errors(tmp_path_factory, name, path, value
         assert str(error)
 
 
+@pytest.mark.slow
 def test_on_ifeval_twenty_items_rank_like_eighty_random_ones(data):
     table, ours, random = read_scores(responses("open_llm_v2", "ifeval")), [], []
     for seed in range(2):
@@ -220,6 +224,7 @@ def test_a_full_run_is_exact_and_asks_for_no_more_budget(bank):
     assert "would not help" in words(ja.rank_models(bank, 300, replay=twins[::10]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"confidence": 1}, {"confidence": 0.7}, {"tolerance": 0.05}])
 def test_the_findings_agree_with_the_ranks(bank, settings):
     names, settled = np.unique(NEW["model"]), 0

@@ -3,7 +3,7 @@ import sys
 import tomllib
 
 import judge_audit as ja
-from tests.support import ROOT
+from testbed.machine import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 

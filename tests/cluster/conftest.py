@@ -1,1 +1,1 @@
-from tests.judges.fixtures import mock_server  # noqa: F401
+from testbed.judges import mock_server  # noqa: F401

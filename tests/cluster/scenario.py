@@ -14,9 +14,9 @@ import psutil
 import judge_audit as ja
 from judge_audit.cli import main
 from judge_audit.cluster.session import ray_session
-from tests.cluster.isolated import require_isolation
-from tests.judges.fixtures import MockServer, prefers_longer
-from tests.service.running import fit_on_length, made_up_pair, wait_until
+from testbed.isolation import require_isolation
+from testbed.judges import MockServer, prefers_longer
+from testbed.service import fit_on_length, made_up_pair, wait_until
 
 
 def command(*arguments):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import judge_audit as ja
 from judge_audit.cluster import jobs, parts, run, worker
-from tests.service.running import made_up_pair
-from tests.support import need
+from testbed.machine import need
+from testbed.service import made_up_pair
 
 COLUMNS = ("pair", "prompt", "response_a", "response_b", "reference", "history")
 
@@ -71,6 +71,7 @@ def test_a_worker_reports_what_each_part_spent_and_missed(pairs, tmp_path):
     assert run._tally(sorted((tmp_path / "out").iterdir())) == (80, {"capped": 10})
 
 
+@pytest.mark.slow
 def test_bad_input_is_refused_before_ray_starts(cli, pairs, mock_server, tmp_path):
     need(find_spec("ray"), "the ray extra")
     cases = [

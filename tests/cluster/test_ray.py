@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 from judge_audit.service.settings import is_loopback
-from tests.cluster.isolated import can_isolate, run_isolated
-from tests.support import need
+from testbed.isolation import can_isolate, run_isolated
+from testbed.machine import need
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,9 @@
 import json
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def test_the_demo_runs_the_loop_labels_it_simulated_and_can_run_again(cli, tmp_path, open_report):
     first, again = cli("demo", "--out", tmp_path), cli("demo", "--out", tmp_path)

@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 import pytest
 
-from tests.judges.fixtures import fails, says
+from testbed.judges import fails, says
 
 # One interpreter imports the library, then forks a run for each line that it reads. A run sends itself
 # SIGKILL a moment after its nth call begins, so that a busy machine cannot make the kill come late.
@@ -37,6 +37,7 @@ for name, nth, moment in map(str.split, sys.stdin):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_run_killed_twenty_times_ends_as_an_unbroken_one(tmp_path):
     texts = {name: [f"{name} {i}" for i in range(80)] for name in ("pair", "prompt", "response_a", "response_b")}

@@ -109,6 +109,7 @@ def test_a_reply_that_was_cut_short_needs_an_explicit_verdict():
         find_verdict("Response A is better at style, but", AB, cut=True)
 
 
+@pytest.mark.slow
 def test_every_clean_real_reply_is_read_as_its_origin_read_it(data):
     replies = pd.read_json(data / "pairs/raw_completions/raw_completions.jsonl.gz", lines=True)
     clean = replies[replies["kind"].isin(["clean", "tie"])]
@@ -122,6 +123,7 @@ PIECES = ["Verdict", "Score", ":", " ", "\n", "A", "b", "1", "0", "**", '"', "[[
 noise = st.lists(st.sampled_from([*PIECES, "</think>", " is better"]) | st.text(max_size=3)).map("".join)
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(noise, st.sampled_from([(AB, "Verdict:"), (TEN, "Score:"), (tuple(FORMATS["arena_hard"]), "")]))
 def test_any_text_gives_a_label_that_stands_in_it_or_a_reason(reply, grammar):

@@ -11,8 +11,8 @@ import pytest
 import judge_audit as ja
 from judge_audit.judges.engines import make_engine
 from judge_audit.judges.engines.http import key_variable
-from tests.judges.fixtures import Answer, fails, prefers_longer, says
-from tests.service.running import wait_until
+from testbed.judges import Answer, fails, prefers_longer, says
+from testbed.service import wait_until
 
 KEY = "sk-test-0123456789-secret"
 TEN = ja.Rubric(name="quality", question="is it good?", scale=(1, 10))
@@ -107,6 +107,7 @@ def test_rate_limits_on_long_items_are_retried_then_counted_by_length_and_resume
     assert (again.spent.calls, again.spent.stored, again.complete) == (4, 12, True)
 
 
+@pytest.mark.slow
 def test_retry_after_is_honoured(ask, mock_server, pairs):
     answers = iter([fails(429, retry_after=1.2), says("Verdict: A")])
     ask(lambda prompt: next(answers), pairs[:1].assign(response_a="same", response_b="same"))
@@ -114,6 +115,7 @@ def test_retry_after_is_honoured(ask, mock_server, pairs):
     assert second["time"] - first["time"] >= 1.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "failure"),
     [
@@ -150,10 +152,11 @@ def test_what_a_server_refuses_is_left_out(ask, mock_server):
 
 
 def test_the_exact_path_is_refused_where_the_server_lacks_it(ask):
-    with pytest.raises(ja.InputError, match="--logprobs top"):
+    with pytest.raises(ja.InputError, match="logprobs='top'"):
         ask(prefers_longer, logprobs="exact")
 
 
+@pytest.mark.slow
 def test_concurrency_is_bounded(ask, mock_server, pairs):
     table = pairs.loc[[0] * 12].assign(pair=range(12), prompt=list("abcdefghijkl"))
     ask(says("Verdict: A", delay=0.15), table, limits=ja.Limits(concurrency=3))
@@ -178,6 +181,7 @@ def test_other_weights_behind_a_name_miss_the_store_and_a_server_that_is_off_doe
     assert run("small", "B") == ("a", 0)
 
 
+@pytest.mark.slow
 def test_a_runner_stops_when_its_server_comes_back_with_other_weights(mock_server, pairs):
     judge = ja.Judge(model="mock", base_url=mock_server.url)
     with ja.Runner(":memory:", ja.Limits(retries=0)) as runner:
@@ -206,6 +210,7 @@ def test_a_table_never_mixes_the_models_that_an_alias_has_stood_for(ask, pairs, 
     assert ask(newer, pairs, store=tmp_path / "s", revision="any").spent.stored == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [200, 400, 401, 500])
 def test_the_key_reaches_the_server_and_no_file_or_log(status, cli, mock_server, pairs, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
@@ -233,6 +238,7 @@ def test_a_very_long_retry_after_stops_all_requests(ask, mock_server, pairs):
     assert (len(mock_server.requests), judged.table["failure"].count(), judged.complete) == (1, 4, False)
 
 
+@pytest.mark.slow
 def test_llama_cpp_agrees_with_transformers_under_every_protocol(llama_server, small_model, pairs, items):
     def judge(**where):
         settings = {"max_tokens": 8, "store": ":memory:", **where}
@@ -243,6 +249,7 @@ def test_llama_cpp_agrees_with_transformers_under_every_protocol(llama_server, s
     assert judge(base_url=llama_server) == pytest.approx(judge(engine="transformers", dtype="float32"), abs=0.01)
 
 
+@pytest.mark.slow
 def test_llama_cpp_tells_which_weights_answer_to_any_name(llama_server):
     async def listed():
         engine = make_engine(ja.Judge(model="any", base_url=llama_server).resolved(), ja.Limits())
@@ -254,6 +261,7 @@ def test_llama_cpp_tells_which_weights_answer_to_any_name(llama_server):
     assert re.search(r"small-model.gguf \(134\d{6} weights, \d+ bytes", asyncio.run(listed()))
 
 
+@pytest.mark.slow
 def test_llama_cpp_refuses_an_over_long_pair(llama_server, pairs):
     table = ja.compare(pairs.assign(prompt="word " * 3000), "small", base_url=llama_server, store=":memory:").table
     assert table["failure"].str.startswith("too long").all()

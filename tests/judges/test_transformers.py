@@ -8,7 +8,7 @@ import pytest
 
 import judge_audit as ja
 from judge_audit.judges import Judge, Protocol, Runner
-from tests.support import need
+from testbed.machine import need
 
 need(find_spec("torch") and find_spec("transformers"), "the transformers extra")
 
@@ -17,6 +17,8 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer  # noqa
 
 from judge_audit.judges.engines import prefix_tree  # noqa: E402
 from judge_audit.judges.engines.torch_model import TorchModel  # noqa: E402
+
+pytestmark = pytest.mark.slow
 
 TINY = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 TINY |= {"eos_token_id": [1, 5, 9, 13, 17], "bos_token_id": 1, "pad_token_id": 1, "initializer_range": 0.3}

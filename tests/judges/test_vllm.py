@@ -8,7 +8,7 @@ import pytest
 
 import judge_audit as ja
 from judge_audit.judges import Runner
-from tests.judges.fixtures import serving
+from testbed.judges import serving
 
 pytestmark = pytest.mark.skipif(find_spec("vllm") is None, reason="needs vLLM")
 TEN = ja.Rubric(name="clarity", question="is it clear?", scale=(1, 10))

@@ -6,14 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
-from sklearn import linear_model, metrics
+from sklearn import metrics
 
-from judge_audit.measure.agreement import Moments, others, rank_correlation, tied_for_best
+from judge_audit.measure.agreement import (
+    Moments,
+    correlations,
+    effective_count,
+    others,
+    rank_correlation,
+    tied_for_best,
+)
 from judge_audit.measure.alternative_annotator import alternative_annotator
 from judge_audit.measure.bootstrap import ClusterBootstrap
-from judge_audit.measure.regression import auprc, auroc, logistic, pooled_ridge, products_by
 from judge_audit.measure.splits import grouped_folds, grouped_split, stratified_folds
-from judge_audit.measure.subsets import cheapest_subset, correlations, effective_count
 
 seeds = st.integers(0, 10**6)
 
@@ -56,6 +61,7 @@ def clustered(rng, sources, size=4):
     return cluster, np.rint(judge), np.rint(truth + 0.5 * rng.normal(size=len(cluster)))
 
 
+@pytest.mark.slow
 def test_clustered_intervals_cover_where_plain_ones_do_not():
     def intervals(cluster, judge, human, resamples):
         boot, weight = ClusterBootstrap(cluster, resamples), np.ones(len(judge))
@@ -105,34 +111,6 @@ def test_copies_of_a_judge_count_once():
     assert_allclose(correlations(holed, np.ones(4000)), pd.DataFrame(holed).corr(), atol=1e-9)
     assert effective_count(correlations(errors, np.ones(4000)))[0] == pytest.approx(4, abs=0.15)
     assert effective_count(correlations(errors[:, [0, 0, 0]], np.ones(4000)))[0] == pytest.approx(1)
-
-
-def test_the_subset_is_the_cheapest_that_does_as_well():
-    rng = np.random.default_rng(0)
-    truth = rng.normal(size=1500)
-    panel = truth[:, None] + rng.normal(0, [0.4, 0.4, 3, 3], (1500, 4))
-    for cost, members in (([1, 5, 1, 1], [0]), ([5, 1, 1, 1], [1])):
-        subset = cheapest_subset(panel, truth, np.ones(1500), np.arange(1500) // 3, np.array(cost, float))
-        assert np.flatnonzero(subset.members).tolist() == members
-    equals = truth[:, None] + rng.normal(0, 1.5, (1500, 4))
-    assert cheapest_subset(equals, truth, np.ones(1500), np.arange(1500), np.ones(4)).members.all()
-
-
-@given(seeds)
-def test_regressions_and_areas_match_scikit_learn(seed):
-    rng = np.random.default_rng(seed)
-    x, weight, group = rng.normal(size=(90, 3)), rng.uniform(1, 2, 90), np.arange(90) % 2
-    y = (x[:, 0] + rng.normal(size=90) > 0) * 1.0
-    score = x[:, 0].round(1)
-    assert auroc(y, score, weight) == pytest.approx(metrics.roc_auc_score(y, score, sample_weight=weight))
-    assert auprc(y, score, weight) == pytest.approx(metrics.average_precision_score(y, score, sample_weight=weight))
-    model = linear_model.LogisticRegression(tol=1e-10).fit(x, y, weight)
-    assert_allclose(logistic(x, y, weight), [*model.intercept_, *model.coef_[0]], atol=1e-3)
-    own = [x * (group == index)[:, None] / np.sqrt(2) for index in (0, 1)]
-    design = np.column_stack([x, *own, 1e4 * group])
-    beta = pooled_ridge(products_by(group, 2, x, y, weight), 7.0)[group]
-    expected = linear_model.Ridge(7.0).fit(design, y, weight).predict(design)
-    assert_allclose(beta[:, 0] + np.vecdot(x, beta[:, 1:]), expected, atol=1e-5)
 
 
 @given(seeds)

@@ -17,6 +17,7 @@ def test_a_sample_has_exactly_its_size_and_fills_each_stratum(sizes, count, seed
     assert (np.abs(np.bincount(stratum, drawn - chance)) < 1 + 1e-6).all()
 
 
+@pytest.mark.slow
 def test_units_are_drawn_as_often_as_their_probabilities_say():
     rng = np.random.default_rng(0)
     chance = inclusion_probabilities(rng.exponential(size=25) ** 2, 9)

@@ -1,7 +1,7 @@
 import pytest
 
-from experiments.routing_simulation import panel
-from tests.judges.fixtures import mock_server, small_model  # noqa: F401
+from testbed.judges import mock_server, small_model  # noqa: F401
+from testbed.simulated_pairs import panel
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import judge_audit as ja
-from experiments.routing_simulation import PRICES, panel
-from judge_audit.routing.evaluation import BEST
+from judge_audit.routing.report import BEST
+from testbed.simulated_pairs import PRICES, panel
 
 ONE_GOOD = {"good": 0.2} | {f"junk{number}": 30 for number in range(12)}
 
@@ -14,6 +14,7 @@ def said(result):
     return " ".join(f"{each.headline} {each.detail}" for each in result.findings())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_where_only_a_poor_vote_was_tried_it_asks_for_labels_that_do_certify(seed):
     pairs, verdicts = panel(400, seed, ONE_GOOD)
@@ -24,7 +25,7 @@ def test_where_only_a_poor_vote_was_tried_it_asks_for_labels_that_do_certify(see
     assert ja.fit_router(verdicts, pairs=pairs[: 2 * needed], max_error=0.1).certificate.passed
 
 
-@pytest.mark.parametrize(("size", "head", "advice"), [(60, None, "needs about 180"), (300, "vote", "Leave out --head")])
+@pytest.mark.parametrize(("size", "head", "advice"), [(60, None, "needs about 180"), (300, "vote", "Leave out `head")])
 def test_labels_are_never_called_useless_before_weights_were_tried(size, head, advice):
     pairs, verdicts = panel(size, misleading=0.5)
     text = said(ja.fit_router(verdicts, pairs=pairs, max_error=0.1, head=head))
@@ -34,7 +35,7 @@ def test_labels_are_never_called_useless_before_weights_were_tried(size, head, a
 def test_a_head_is_honoured_or_said_to_be_overridden(dev):
     pairs, verdicts = dev
     short, enough = (ja.fit_router(verdicts, pairs=pairs[:size], max_error=0.1, head="single") for size in (60, 90))
-    assert short.head == "vote" and "--head single was overridden" in said(short) and "about 90 labels" in said(short)
+    assert short.head == "vote" and "`head='single'` was overridden" in said(short) and "about 90 labels" in said(short)
     assert enough.head == "single" and "overridden" not in said(enough)
     assert "overridden" not in said(ja.fit_router(verdicts, pairs=pairs[:60], max_error=0.1, head="vote"))
 
@@ -61,7 +62,7 @@ def test_a_dear_router_that_trails_the_best_expert_gets_advice(size, tone, gap):
     router = ja.fit_router(verdicts, pairs=pairs, head="vote")
     finding = ja.evaluate_router(router, unseen[0][:size], unseen[1]).findings()[0]
     assert finding.tone == tone and "times its cost" in finding.headline
-    assert gap in finding.detail and "--head single" in finding.detail
+    assert gap in finding.detail and "`head='single'`" in finding.detail
 
 
 def test_without_prices_the_strongest_is_the_best_on_dev_and_equal_rows_merge(dev, unseen):
@@ -80,6 +81,7 @@ def test_each_cost_of_a_certified_router_says_what_it_is_of(dev, unseen):
     assert "with the bound lifted" in said(found) and "Holding the bound on the dev pairs" in said(router)
 
 
+@pytest.mark.slow
 def test_the_cost_plot_names_its_points_in_a_legend_and_spreads_wide_costs(dev, unseen):
     wide, close = (
         ja.evaluate_router(ja.fit_router(dev[1], pairs=dev[0], prices=prices), *unseen).sections()[0].blocks[1].svg
@@ -90,7 +92,7 @@ def test_the_cost_plot_names_its_points_in_a_legend_and_spreads_wide_costs(dev, 
 
 
 def test_experts_with_a_trace_of_weight_share_a_row():
-    pairs, verdicts = panel(300, noise={"good": 0.1, "fine": 0.1} | dict.fromkeys("uvwxyz", 3))
+    pairs, verdicts = panel(300, noise={"good": 0.1, "fine": 0.1} | dict.fromkeys("klmnopqrstuvwxyz", 3))
     router = ja.fit_router(verdicts, pairs=pairs, head="stacking")
     table = router.headline().frame
     assert table["expert"].iloc[-1].startswith(f"{len(router.experts) - len(table) + 1} more")

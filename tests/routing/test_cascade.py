@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import judge_audit as ja
-from experiments.routing_simulation import PRICES, panel
-from judge_audit.routing.labelled import Labelled
+from judge_audit.judgments import PairJudgments
+from judge_audit.routing.labelled import LabelledPairs
+from testbed.simulated_pairs import PRICES, panel
 
 OTHER = {"a": "b", "b": "a", "ab": "ba", "ba": "ab"}
 FITS = {
@@ -57,6 +58,7 @@ def messy(seed, size=60):
     return pairs, rows[rng.random(len(rows)) < 0.8]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FITS)
 @settings(max_examples=8)
 @given(seed=st.integers(0, 2**32))
@@ -85,7 +87,7 @@ def test_single_pairs_batches_and_tables_get_the_same_decisions(name):
 def test_it_stops_as_soon_as_no_expert_could_change_the_verdict(head, dev, unseen):
     router = ja.fit_router(dev[1], pairs=dev[0], head=head)
     cascade = router.frozen.cascade
-    test = Labelled.of(ja.read_pairs(unseen[0]), ja.read_verdicts(unseen[1]), router.experts)
+    test = LabelledPairs.of(PairJudgments.of(ja.read_verdicts(unseen[1]), ja.read_pairs(unseen[0])), router.experts)
     outcome, added = test.replay(cascade), test.contributions(cascade.stages)
     assert_array_equal(outcome.side, np.sign(test.full_score(cascade)))
     later = [stage.reach for stage in cascade.stages[1:]]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 import judge_audit as ja
-from experiments.routing_simulation import PRICES, SCENARIOS, panel, violations
 from judge_audit.routing.certificate import p_value
+from testbed.simulated_pairs import PRICES, SCENARIOS, panel, violations
 
 
 def flawless(size, **world):
@@ -35,6 +35,7 @@ def test_with_sources_of_any_size_it_matches_its_definition(seed):
     assert p_value(errors, decided, 0.15) == pytest.approx(np.mean(wrong / total >= 0.15), abs=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_in_simulation_the_bound_fails_no_more_often_than_its_confidence_allows(name):
     broken, coverage = violations(SCENARIOS[name], runs=40, pool=10_000)
@@ -42,6 +43,7 @@ def test_in_simulation_the_bound_fails_no_more_often_than_its_confidence_allows(
     assert coverage > 0.3 or "human_noise" in SCENARIOS[name].world
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ten pairs a source, wrong together", "easy pairs picked on purpose"])
 def test_those_simulations_do_break_a_plain_bound(name):
     assert violations(SCENARIOS[name], runs=30, naive=True, pool=10_000)[0] > 0.15

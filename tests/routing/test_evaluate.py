@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import judge_audit as ja
-from experiments.routing_simulation import PRICES, panel
+from testbed.simulated_pairs import PRICES, panel
 
 
 @pytest.fixture(scope="module")
@@ -13,6 +13,7 @@ def router(dev):
     return ja.fit_router(dev[1], pairs=dev[0], prices=PRICES, max_error=0.08)
 
 
+@pytest.mark.slow
 def test_baselines_match_a_plain_count(router, unseen):
     pairs, verdicts = unseen
     methods = ja.evaluate_router(router, *unseen).methods.set_index("method")
@@ -33,6 +34,7 @@ def test_baselines_match_a_plain_count(router, unseen):
     assert list(methods["router_lead"]) == pytest.approx(list(methods["accuracy"]["router"] - methods["accuracy"]))
 
 
+@pytest.mark.slow
 def test_paired_intervals_cover_the_true_lead(router):
     pairs, verdicts = panel(3000, seed=5, sizes=(4,), misleading=0.05)
     truth = ja.evaluate_router(router, pairs, verdicts).methods["router_lead"][1:]
@@ -87,6 +89,7 @@ def test_a_dev_prompt_that_many_sources_have_is_kept_and_pointed_out(router, dev
     assert "prompt of 7 pairs" in ja.evaluate_router(router, pairs, unseen[1]).findings()[-1].headline
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "label", "max_error"), [(1, "a", None), (9, "tie", None), (9, "a", 0.001)])
 def test_thin_tests_still_give_a_report(size, label, max_error, dev, unseen):
     router = ja.fit_router(dev[1], pairs=dev[0], max_error=max_error)
@@ -94,6 +97,7 @@ def test_thin_tests_still_give_a_report(size, label, max_error, dev, unseen):
     assert "nan%" not in page
 
 
+@pytest.mark.slow
 def test_the_commands_fit_apply_and_evaluate(dev, unseen, cli, tmp_path, monkeypatch, open_report):
     monkeypatch.chdir(tmp_path)
     name = "<script>alert(1)</script> {{ x }} $é$"

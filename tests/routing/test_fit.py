@@ -3,13 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
 
 import judge_audit as ja
-from experiments.routing import PRICES as PUBLIC_PRICES
-from experiments.routing import Condition
-from experiments.routing_simulation import PRICES, panel
-from judge_audit.routing.stopping import fit_slope
+from testbed.public_pairs import PRICES as PUBLIC_PRICES
+from testbed.public_pairs import Condition
+from testbed.simulated_pairs import PRICES, panel
 
 
 def inverted(verdicts, rows):
@@ -114,20 +112,13 @@ def test_weights_undo_a_sample_that_favours_one_judge():
     assert [expert.backbone for expert in first] == ["better", "worse"]
 
 
-def test_the_slope_matches_scikit_learn():
-    rng = np.random.default_rng(0)
-    score, weight = rng.normal(size=20_000), rng.uniform(0.5, 2, 20_000)
-    label = np.sign(1.7 * score + rng.logistic(size=len(score)))
-    expected = LogisticRegression(fit_intercept=False, C=1e9, tol=1e-9).fit(score[:, None], label, weight).coef_[0, 0]
-    assert fit_slope(score, label, weight) == pytest.approx(expected, rel=1e-3)
-
-
 def test_the_order_of_the_rows_does_not_matter(dev):
     shuffled = [table.sample(frac=1, random_state=0) for table in dev]
     routers = [ja.fit_router(verdicts, pairs=pairs, max_error=0.1) for pairs, verdicts in (dev, shuffled)]
     assert routers[0].fingerprint == routers[1].fingerprint
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     size=st.sampled_from([1, 2, 3, 7, 60]),
@@ -153,11 +144,11 @@ def test_degenerate_dev_data_still_gives_a_router_that_works(size, labels, said,
     ("options", "message"),
     [
         ({"max_error": 10}, "0.1 is 10%"),
-        ({"max_error": float("nan")}, "^--max-error must be"),
-        ({"confidence": 0.95}, "--max-error"),
+        ({"max_error": float("nan")}, "^`max_error` must be"),
+        ({"confidence": 0.95}, "`max_error`"),
         ({"head": "best"}, "Choose from: stacking"),
         ({"prices": {"huge": 1}}, "'huge' has a price but no verdicts"),
-        ({"prices": {"small": 1}}, "--price large=PRICE"),
+        ({"prices": {"small": 1}}, "prices={'large': 'PRICE'}"),
         ({"prices": PRICES | {"small": -1}}, "price of small"),
         ({"max_eror": 0.1}, "Unknown setting max_eror"),
     ],
@@ -171,16 +162,17 @@ def test_tables_that_cannot_be_fitted_say_why(dev, unseen):
     pairs, verdicts = dev
     with pytest.raises(ja.InputError, match="label column"):
         ja.fit_router(verdicts, pairs=pairs.drop(columns="label"))
-    with pytest.raises(ja.InputError, match="No labelled pair has a verdict"):
+    with pytest.raises(ja.InputError, match=r"No verdict's pair .* is in the pairs table"):
         ja.fit_router(unseen[1], pairs=pairs)
     with pytest.raises(ja.InputError, match="No judge gave a verdict"):
         ja.fit_router(verdicts.assign(verdict=None), pairs=pairs)
     with pytest.raises(ja.InputError, match="at most 200"):
         ja.fit_router(verdicts.assign(backbone=verdicts.index), pairs=pairs)
-    with pytest.raises(ja.InputError, match="--recipe"):
+    with pytest.raises(ja.InputError, match="`recipe`"):
         ja.fit_router(pairs=pairs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backbone", ["chatgpt", "palm2"])
 def test_a_router_fitted_on_adversarial_pairs_holds_on_natural_ones(backbone, data):
     llmbar = Condition("llmbar", f"backbone == '{backbone}'")
@@ -188,6 +180,7 @@ def test_a_router_fitted_on_adversarial_pairs_holds_on_natural_ones(backbone, da
     assert found["router"] > found["vote"] - 5
 
 
+@pytest.mark.slow
 def test_cheap_judges_and_escalation_match_the_dearest_judge_on_public_data(data):
     found = Condition("trust_or_escalate").trials(10, prices=PUBLIC_PRICES).mean(numeric_only=True)
     assert found["router"] > found["dearest"]

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import judge_audit as ja
-from experiments.routing_simulation import PRICES
 from judge_audit.report import Finding
 from judge_audit.routing.frozen import Expert, Frozen
-from tests.support import ROOT
+from testbed.machine import ROOT
+from testbed.simulated_pairs import PRICES
 
 STORED = ROOT / "tests" / "stored" / "router-1.json"
 
@@ -44,10 +44,10 @@ def test_fields_that_a_later_release_adds_leave_a_stored_fingerprint_as_it_is():
 
     class Later(Frozen):
         notes: tuple[str, ...] = ()
-        findings: tuple[LaterFinding, ...]
+        frozen_findings: tuple[LaterFinding, ...]
         experts: tuple[LaterExpert, ...]
 
-    later = Later.model_validate_json(STORED.read_text())
+    later = Later.model_validate_json(ja.Router.load(STORED).to_json())
     assert Later.model_validate_json(later.model_dump_json()).sealed().fingerprint == later.fingerprint
     assert later.model_copy(update={"notes": ("new",)}).sealed().fingerprint != later.fingerprint
 
@@ -60,8 +60,8 @@ def test_another_editors_white_space_and_byte_order_mark_change_nothing(tmp_path
 
 def test_an_edit_or_a_later_version_is_refused():
     router = json.loads(STORED.read_text())
-    with pytest.raises(ja.InputError, match="version 2"):
-        ja.Router.from_json(json.dumps(router | {"version": 2, "new": 1}))
+    with pytest.raises(ja.InputError, match="version 3"):
+        ja.Router.from_json(json.dumps(router | {"version": 3, "new": 1}))
     router["cascade"]["threshold"] /= 2
     with pytest.raises(ja.InputError, match="changed after it was frozen"):
         ja.Router.from_json(json.dumps(router))
@@ -74,6 +74,7 @@ def test_other_files_are_refused(content, tmp_path):
         ja.Router.load(tmp_path / "router.json")
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.data())
 def test_any_damage_gives_our_own_error(data):
@@ -91,6 +92,7 @@ def test_any_damage_gives_our_own_error(data):
     assert opened.frozen == ja.Router.load(STORED).frozen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("column", ["model", "revision", "template", "decoding"])
 def test_verdicts_from_another_judge_are_refused(column, dev):
     pairs, verdicts = dev

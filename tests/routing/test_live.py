@@ -8,10 +8,11 @@ from scipy.special import expit
 
 import judge_audit as ja
 from judge_audit.judges import Limits, Protocol
-from judge_audit.routing.binding import seats_for
+from judge_audit.routing.binding import judges_for
+from judge_audit.routing.connection import Connection
 from judge_audit.routing.frozen import Expert
 from judge_audit.routing.pairs import swapped
-from judge_audit.routing.recipe import Lineup
+from judge_audit.routing.recipe import Recipe
 
 IN_MEMORY = {"store": ":memory:"}
 
@@ -59,6 +60,7 @@ def router():
     return ja.Router.from_json(ja.fit_router(pairs=guesses(150), judges=judges, **IN_MEMORY).to_json())
 
 
+@pytest.mark.slow
 def test_judges_are_called_lazily_and_decide_as_their_recorded_verdicts_do(router, cheap, dear):
     pairs, judges = guesses(60, start=500), [cheap.judge, dear.judge]
     live = ja.apply_router(router, pairs, judges=judges, **IN_MEMORY).table
@@ -97,6 +99,7 @@ def test_async_calls_agree_with_plain_ones(router, cheap, dear):
         assert live.compare("Bid", "7", "7").calls == 0
 
 
+@pytest.mark.slow
 def test_a_cap_leaves_the_run_incomplete(router, cheap, dear):
     judges, limits = [cheap.judge, dear.judge], Limits(max_calls=10)
     decisions = ja.apply_router(router, guesses(30, start=500), judges=judges, limits=limits, **IN_MEMORY)
@@ -106,6 +109,7 @@ def test_a_cap_leaves_the_run_incomplete(router, cheap, dear):
         ja.fit_router(pairs=guesses(10), judges=judges, limits=Limits(max_calls=30), **IN_MEMORY)
 
 
+@pytest.mark.slow
 def test_a_certified_router_abstains_while_a_judge_is_down(cheap):
     router = ja.fit_router(pairs=guesses(100), judges=[cheap.judge], max_error=0.25, **IN_MEMORY)
     with router.using(judges=[cheap.judge], limits=Limits(retries=0), **IN_MEMORY) as live:
@@ -128,6 +132,7 @@ def test_another_judge_is_refused_before_any_call(change, setting, router, cheap
     assert not cheap.prompts
 
 
+@pytest.mark.slow
 def test_a_users_template_is_frozen_in_and_another_is_refused(cheap):
     template = Protocol.load("direct").compare.model_dump()
     own, edited = (
@@ -149,6 +154,7 @@ def test_a_router_never_guesses_which_judge_to_call(router, dev):
         ja.fit_router(dev[1], pairs=dev[0]).compare("?", "x", "y")
 
 
+@pytest.mark.slow
 def test_a_router_from_recorded_verdicts_calls_their_model_and_notices_a_new_revision(mock_server):
     pairs = guesses(30).assign(label="a")
     server = {"base_url": mock_server.url, **IN_MEMORY}
@@ -164,6 +170,7 @@ def test_a_router_from_recorded_verdicts_calls_their_model_and_notices_a_new_rev
         live.compare("Bid", "1", "1000")
 
 
+@pytest.mark.slow
 def test_a_recipes_targets_and_servers_are_frozen_but_no_key(mock_server, tmp_path, monkeypatch):
     monkeypatch.setenv("JUDGE_KEY", "sk-secret")
     judge = f"model = 'hosted'\nbase_url = '{mock_server.url}'\napi_key_env = 'JUDGE_KEY'\nprice_call = 3"
@@ -183,8 +190,8 @@ def test_a_router_file_cannot_by_itself_run_a_models_code(mock_server):
     judge = ja.Judge(model="hosted", base_url=mock_server.url, api_key_env="OPENAI_API_KEY", options=trust)
     experts = [Expert(backbone="hosted", protocol="direct", judge=judge.model_dump())]
     with pytest.raises(ja.InputError, match="would run code that comes with hosted"):
-        seats_for(experts)
-    assert seats_for(experts, options=trust)[0].judge == judge.resolved()
+        judges_for(experts, Connection())
+    assert judges_for(experts, Connection(settings={"options": trust}))[0].model == judge.resolved()
 
 
 def test_one_key_never_goes_to_two_servers(mock_server):
@@ -193,23 +200,24 @@ def test_one_key_never_goes_to_two_servers(mock_server):
         ja.fit_router(pairs=guesses(3), judges=judges, api_key_env="JUDGE_KEY", **IN_MEMORY)
 
 
+@pytest.mark.slow
 def test_evaluation_can_ask_every_judge_itself(router, cheap, dear):
     found = ja.evaluate_router(router, guesses(30, start=500), judges=[cheap.judge, dear.judge], **IN_MEMORY)
     assert found.methods.set_index("method")["cost"]["vote"] == 42
 
 
 @pytest.mark.parametrize(
-    ("name", "seats"), [("qwen3-8b", 3), ("llama-3.1-8b", 3), ("local-then-hosted", 2), ("cpu-trial", 2)]
+    ("name", "judges"), [("qwen3-8b", 3), ("llama-3.1-8b", 3), ("local-then-hosted", 2), ("cpu-trial", 2)]
 )
-def test_shipped_recipes_load(name, seats):
-    assert len(Lineup.load(name).seats) == seats
+def test_shipped_recipes_load(name, judges):
+    assert len(Recipe.load(name).judges) == judges
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "judges: Field required"),
-        ("judges = []", "--recipe"),
+        ("judges = []", "`recipe`"),
         ("judges = [{}]", "model: Field required"),
         ("max_eror = 0.1\njudges = [{model = 'm'}]", "no such setting"),
         ("judges = [{model = 'm', protocols = 'direct'}]", "list of names"),
@@ -224,6 +232,7 @@ def test_a_bad_recipe_says_what_is_wrong(text, message, tmp_path):
         ja.fit_router(pairs=guesses(3), recipe=tmp_path / "recipe.toml", **IN_MEMORY)
 
 
+@pytest.mark.slow
 def test_fit_freeze_and_apply_run_on_a_real_model(small_model, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pairs = guesses(5).assign(prompt="Name the largest number that you can.", reference="200")

@@ -5,9 +5,9 @@ import pytest
 
 import judge_audit as ja
 from judge_audit.demo.pairs import simulate_pairs
-from tests.judges.fixtures import llama_server, mock_server, small_model  # noqa: F401
-from tests.service.running import fit_on_length, new_database
-from tests.store.fixtures import running_postgres
+from testbed.judges import llama_server, mock_server, small_model  # noqa: F401
+from testbed.postgres import running_postgres
+from testbed.service import fit_on_length, new_database
 
 
 @pytest.fixture(autouse=True)

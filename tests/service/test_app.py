@@ -12,12 +12,13 @@ from prometheus_client.parser import text_string_to_metric_families
 import judge_audit as ja
 from judge_audit.service.bodies import Pair
 from judge_audit.service.ledger import Job
-from tests.service.running import stored
+from testbed.service import stored
 
 KEY = "a-key-for-tests-only"
 COLUMNS = ["pair", "decision", "p_a", "calls", "cost", "reason"]
 
 
+@pytest.mark.slow
 def test_answers_are_the_rows_of_route_apply_and_are_stored(serve, recorded, any_store):
     client, rows = serve(recorded.router, any_store), recorded.rows[:200]
     answers = [client.post("/v1/compare", json=row).json() for row in rows[:20]]
@@ -31,6 +32,7 @@ def test_answers_are_the_rows_of_route_apply_and_are_stored(serve, recorded, any
     assert set(kept["router"]) == {recorded.router.fingerprint}
 
 
+@pytest.mark.slow
 def test_retries_with_one_key_at_two_replicas_store_and_queue_once(serve, recorded, any_store):
     replicas = [serve(recorded.router, any_store, spot_check=1) for _ in range(2)]
 
@@ -67,7 +69,10 @@ def test_an_unknown_pair_gets_no_guess(serve, recorded):
 
 
 def test_bad_requests_get_a_reason_that_quotes_no_text(serve, recorded, store):
-    client, row = serve(recorded.router, max_batch=2, max_body=20_000), {**recorded.rows[0], "prompt": "SECRET"}
+    client, row = (
+        serve(recorded.router, max_batch=2, max_body=20_000),
+        {**recorded.rows[0], "pair": "new", "prompt": "SECRET"},
+    )
     cases = [
         ("/v1/compare", {**row, "pair": None}, 422, "needs its `pair`"),
         ("/v1/compare", {**row, "pair": "SECRET\0"}, 422, "pair"),
@@ -90,6 +95,7 @@ def test_bad_requests_get_a_reason_that_quotes_no_text(serve, recorded, store):
     assert stored(store, "decisions").empty and client.app.state.replica.admission.taken == 0
 
 
+@pytest.mark.slow
 def test_any_text_reaches_the_queue_unchanged(serve, recorded, any_store):
     row = {**recorded.rows[0], "pair": "'; DROP TABLE x; -- é", "prompt": "\0 中文 😀 %s {{ x }}"}
     assert serve(recorded.router, any_store).post("/v1/compare", json=row).json()["pair"] == row["pair"]
@@ -124,7 +130,7 @@ def test_another_address_needs_a_long_key(cli, recorded, monkeypatch):
 
 
 def test_a_fault_is_logged_without_its_message(serve, recorded, monkeypatch, caplog):
-    client, row = serve(recorded.router), {**recorded.rows[0], "prompt": "SECRET"}
+    client, row = serve(recorded.router), {**recorded.rows[0], "pair": "new", "prompt": "SECRET"}
 
     def fail(rows):
         raise KeyError(rows[0]["prompt"])
@@ -150,6 +156,7 @@ def test_metrics_count_requests_decisions_and_cost(serve, recorded):
     assert (found[("monitor_bound",)], found[("monitor_broken",)]) == (0.08, 0)
 
 
+@pytest.mark.slow
 def test_the_daily_cap_holds_across_replicas_and_restarts(recorded, any_store):
     spent, refusals = 0, []
     for _ in range(2):

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import judge_audit as ja
-from experiments import service_monitor
 from judge_audit.service.queue import thin
-from tests.service.running import stored, wait_until
+from testbed.drift import alarms
+from testbed.service import stored, wait_until
 
 OTHER = {"a": "b", "b": "a", "tie": "tie", "abstain": "a"}
 
@@ -35,7 +35,7 @@ def monitor(client):
 
 
 def test_abstentions_and_a_random_share_are_queued_with_their_probabilities(serve, recorded, store):
-    same = {**recorded.rows[0], "response_b": recorded.rows[0]["response_a"]}
+    same = {**recorded.rows[0], "pair": "same", "response_b": recorded.rows[0]["response_a"]}
     answers = decide(serve(recorded.router, spot_check=0.2), recorded.rows + [same] * 50)
     queue, abstained = stored(store, "human_queue"), answers["decision"] == "abstain"
     assert set(queue["id"][queue["probability"] == 1]) == set(answers["id"][abstained])
@@ -53,6 +53,7 @@ def test_only_spot_checks_move_the_monitor(serve, recorded, store):
     assert monitor(client)["errors"] == spots.sum() and monitor(client)["broken_at"]
 
 
+@pytest.mark.slow
 def test_a_broken_bound_stops_every_replica_until_a_refit(serve, recorded, any_store):
     first, second = (serve(recorded.router, any_store, spot_check=1) for _ in range(2))
     answers = decide(first, recorded.rows[:30])
@@ -86,12 +87,14 @@ def test_reports_of_mistakes_alone_raise_no_alarm(serve, recorded):
     assert monitor(client)["errors"] == monitor(client)["checks"] > 30 and not monitor(client)["broken_at"]
 
 
+@pytest.mark.slow
 def test_false_alarms_stay_within_the_level_and_a_doubled_error_is_caught():
     rng = np.random.default_rng(0)
-    assert np.isfinite(service_monitor.alarms(0.1, 0.1, 0.05, 3000, 400, rng)).mean() <= 0.05
-    assert np.median(service_monitor.alarms(0.1, 0.2, 0.01, 3000, 100, rng)) < 200
+    assert np.isfinite(alarms(0.1, 0.1, 0.05, 3000, 400, rng)).mean() <= 0.05
+    assert np.median(alarms(0.1, 0.2, 0.01, 3000, 100, rng)) < 200
 
 
+@pytest.mark.slow
 def test_the_queue_goes_to_annotators_and_their_labels_come_back(serve, cli, recorded, any_store, tmp_path):
     client, campaign = serve(recorded.router, any_store, spot_check=0.5), tmp_path / "campaign"
     history = [{"role": "user", "content": "Hello"}]
@@ -136,6 +139,7 @@ def test_weights_under_a_budget_give_unbiased_totals():
     assert np.mean(totals, axis=0) == pytest.approx([1700, 300], rel=0.02)
 
 
+@pytest.mark.slow
 def test_pruning_keeps_what_humans_have_yet_to_see(serve, cli, recorded, any_store, tmp_path, monkeypatch):
     monkeypatch.setattr("judge_audit.service.pruning._AT_A_TIME", 7)
     client = serve(recorded.router, any_store, spot_check=1)

@@ -8,8 +8,8 @@ import pytest
 import judge_audit as ja
 from judge_audit.service.admission import Admission
 from judge_audit.service.bodies import Refusal
-from tests.judges.fixtures import fails, prefers_longer
-from tests.service.running import fit_on_length, made_up_pair, stored, wait_until
+from testbed.judges import fails, prefers_longer
+from testbed.service import fit_on_length, made_up_pair, stored, wait_until
 
 
 @pytest.fixture
@@ -25,6 +25,7 @@ def compare(client, number, **more):
     return client.post("/v1/compare", json=made_up_pair(number), **more)
 
 
+@pytest.mark.slow
 def test_identical_pairs_share_calls_whatever_their_order(serve, live, mock_server, held):
     client, row = serve(live), made_up_pair(0)
     swapped = {**row, "response_a": row["response_b"], "response_b": row["response_a"]}
@@ -36,6 +37,7 @@ def test_identical_pairs_share_calls_whatever_their_order(serve, live, mock_serv
     assert len(mock_server.requests) == 2
 
 
+@pytest.mark.slow
 def test_a_full_queue_sheds_load_and_then_recovers(serve, live, held, store):
     client = serve(live, max_queue=3)
     with ThreadPoolExecutor(3) as threads:
@@ -49,6 +51,7 @@ def test_a_full_queue_sheds_load_and_then_recovers(serve, live, held, store):
     assert len(stored(store, "decisions")) == 4
 
 
+@pytest.mark.slow
 def test_a_missed_deadline_is_a_stored_error(serve, live, held, store):
     client = serve(live, deadline=0.2, limits=ja.Limits(timeout=60))
     answer = compare(client, 0).json()
@@ -57,6 +60,7 @@ def test_a_missed_deadline_is_a_stored_error(serve, live, held, store):
     assert stored(store, "decisions")["id"].tolist() == [answer["id"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("targets", "decision"), [({"max_error": 0.25}, "abstain"), ({}, "error")])
 def test_an_outage_gets_no_guess_and_ends_by_itself(serve, mock_server, tmp_path, targets, decision):
     judge = ja.Judge(model="mock", base_url=mock_server.url)
@@ -71,6 +75,7 @@ def test_an_outage_gets_no_guess_and_ends_by_itself(serve, mock_server, tmp_path
     assert compare(client, 0).json()["decision"] == "a"
 
 
+@pytest.mark.slow
 def test_a_refusing_judge_is_an_error_whose_words_stay_out_of_the_log(serve, live, mock_server, caplog):
     client = serve(live)
     mock_server.answer = lambda prompt: fails(403, "You asked: " + prompt[-200:])
@@ -78,6 +83,7 @@ def test_a_refusing_judge_is_an_error_whose_words_stay_out_of_the_log(serve, liv
     assert "HTTP 403" in caplog.text and "You asked" not in caplog.text
 
 
+@pytest.mark.slow
 def test_the_cap_on_calls_is_never_passed(serve, live, mock_server):
     client = serve(live, limits=ja.Limits(max_calls=4))
     assert [compare(client, number).json()["decision"] for number in range(3)] == ["a", "b", "abstain"]

@@ -1,16 +1,21 @@
 """The real command, in processes of its own, on loopback."""
 
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import pandas as pd
+import pytest
 
 import judge_audit as ja
-from experiments import service_chaos, service_fuzz
-from tests.judges.fixtures import prefers_longer
-from tests.service.running import Service, fit_on_length, made_up_pair, new_database, stored, wait_until
-from tests.support import need
+from testbed.chaos import chaos
+from testbed.fuzzing import fuzz
+from testbed.judges import prefers_longer
+from testbed.machine import need
+from testbed.service import Service, fit_on_length, made_up_pair, new_database, stored, wait_until
+
+pytestmark = pytest.mark.slow
 
 
 def test_two_replicas_on_postgresql_decide_with_a_real_judge(postgres, llama_server, small_model, tmp_path):
@@ -25,23 +30,37 @@ def test_two_replicas_on_postgresql_decide_with_a_real_judge(postgres, llama_ser
         calls = len(stored(store, "calls"))
         assert second.ask("/v1/compare", rows[0]).body["p_a"] == answers["p_a"][0]
         assert second.ask("/v1/feedback", {"id": answers["id"][0], "label": "a"}).status == 200
-    applied = ja.apply_router(router, pd.DataFrame(rows), store=store).table
+    applied = ja.apply_router(router, pd.DataFrame(rows), store=store).table.drop(columns="text_digest")
     pd.testing.assert_frame_equal(answers[applied.columns], applied)
     assert answers["p_a"].notna().all() and len(stored(store, "calls")) == calls >= 8
     assert len(stored(store, "decisions")) == 5
 
 
 def test_acknowledged_decisions_survive_every_fault_exactly_once(postgres, live, mock_server):
-    figures = service_chaos.chaos(live, mock_server, postgres, clients=4, seconds=0.2, rounds=1)
+    figures = chaos(live, mock_server, postgres, clients=4, seconds=0.2, rounds=1)
     assert len(figures["recovery"]) == 5 and {0, 200, 503} <= set(figures["statuses"])
     assert {"a", "b", "abstain", "error"} <= set(figures["decisions"])
 
 
-def test_ten_times_its_capacity_is_shed(live, mock_server, store):
-    figures = service_chaos.overload(live, mock_server, store, seconds=6, concurrency=1, deadline=2)
-    assert {"decided", 429} <= set(figures["outcomes"]) <= {"decided", "undecided", 429}
-    memory = figures["megabytes at each tenth"]
-    assert memory[-1] - memory[5] < 20
+def test_ten_times_what_the_queue_holds_is_shed_and_leaves_no_work_behind(live, mock_server, store):
+    """The judge answers nothing until every request has been admitted or refused, so no outcome depends on timing."""
+    release = threading.Event()
+    mock_server.answer = lambda prompt: release.wait(120) and prefers_longer(prompt)
+    limits = "--max-queue", 4, "--deadline", 120
+    with Service(live, "--store", store, *limits) as service, ThreadPoolExecutor(40) as threads:
+        service.wait()
+        calls_before = len(mock_server.requests)
+        sent = [threads.submit(service.ask, "/v1/compare", made_up_pair(number)) for number in range(40)]
+        try:
+            wait_until(lambda: sum(request.done() for request in sent) == 36, "the refusals")
+        finally:
+            release.set()
+        replies = [request.result() for request in sent]
+        assert Counter((reply.status, reply.retry_after) for reply in replies) == {(200, None): 4, (429, "1"): 36}
+        assert "queue_pairs 0.0" in service.ask("/metrics").body
+        assert len(mock_server.requests) - calls_before == 4 * 2
+        assert service.ask("/v1/compare", made_up_pair(40)).body["decision"] == "a"
+    assert len(stored(store, "decisions")) == 5
 
 
 def test_sigterm_answers_the_requests_in_flight(live, mock_server, store):
@@ -65,5 +84,5 @@ def test_a_port_that_is_taken_is_a_plain_error(cli, recorded, mock_server):
 
 def test_schemathesis_finds_no_fault(live, store, tmp_path):
     need(find_spec("schemathesis"), "schemathesis")
-    run = service_fuzz.fuzz(live, store, tmp_path, examples=15, phases="fuzzing")
+    run = fuzz(live, store, tmp_path, examples=15, phases="fuzzing")
     assert run.returncode == 0, run.stdout + run.stderr

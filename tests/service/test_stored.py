@@ -3,6 +3,7 @@
 import shutil
 from contextlib import closing
 
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -10,9 +11,10 @@ import judge_audit as ja
 from judge_audit.service.bodies import Label
 from judge_audit.service.feedback import record_labels
 from judge_audit.store import Database, metadata
-from tests.support import ROOT
+from testbed.machine import ROOT
 
 
+@pytest.mark.slow
 def test_the_migrations_give_the_tables_that_the_code_describes(any_store):
     with closing(Database(any_store)) as database, database.begin() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "judge_audit_version"})

@@ -11,8 +11,8 @@ from alembic.migration import MigrationContext
 import judge_audit as ja
 from judge_audit.store import Database, metadata
 from judge_audit.store.calls import add_replies, find_replies
-from tests.store.fixtures import postgres_url  # noqa: F401
-from tests.support import ROOT
+from testbed.machine import ROOT
+from testbed.postgres import postgres_url  # noqa: F401
 
 PAIR = pd.DataFrame([{"pair": "p", "prompt": "Say hi.", "response_a": "Hi.", "response_b": "No."}])
 PLAIN = {
@@ -26,6 +26,7 @@ def where(request, tmp_path):
     return tmp_path / "new" / "store.sqlite" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
 
 
+@pytest.mark.slow
 def test_replicas_migrate_together_and_the_first_reply_stands(where):
     def replica(number):
         with closing(Database(where)) as database:
@@ -40,14 +41,17 @@ def test_replicas_migrate_together_and_the_first_reply_stands(where):
     assert found == [[found[0][0], str(number), None] for number in range(4)]
 
 
+@pytest.mark.slow
 def test_the_migrations_build_the_schema_that_the_code_declares(where):
     with closing(Database(where)) as database, database.begin() as connection:
         options = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
         assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
 
 
+@pytest.mark.slow
 def test_any_text_survives(where):
-    runs = [ja.compare(PAIR, lambda prompt: "\x00 \ud800 é 語 '; --\nVerdict: A", store=where) for _ in range(2)]
+    judge = ja.Judge.from_function(lambda prompt: "\x00 \ud800 é 語 '; --\nVerdict: A", revision="1")
+    runs = [ja.compare(PAIR, judge, store=where) for _ in range(2)]
     assert [run.spent.calls for run in runs] == [2, 0]
     assert runs[1].table.equals(runs[0].table)
 
@@ -74,6 +78,7 @@ def test_a_newer_store_is_refused(tmp_path):
         Database(tmp_path / "store")
 
 
+@pytest.mark.slow
 def test_a_password_is_in_no_message(postgres_url):  # noqa: F811
     with pytest.raises(ja.InputError, match="Cannot use the store") as error:
         Database(postgres_url.replace("postgres@", "nobody:hunter2@"))

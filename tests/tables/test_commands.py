@@ -44,6 +44,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ANALYSES)
 def test_each_way_of_saving_gives_the_same_files(command, run, tmp_path, no_plots):
     tables = {name: t for name, t in simulate(WESTERN, items=12).items() if f"{{{name}}}" in ANALYSES[command]}
@@ -53,6 +54,7 @@ def test_each_way_of_saving_gives_the_same_files(command, run, tmp_path, no_plot
     assert WESTERN[1].encode() in (tmp_path / "clean.csv/summary.json").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_wide_spreadsheet_and_a_file_of_human_labels_take_one_command(run, tmp_path, no_plots):
     ratings = simulate(SCRIPTS)["ratings"].dropna()
     wide = ratings.query("panel == 'llm'").pivot(index=["item", "dimension"], columns="rater", values="score")
@@ -68,6 +70,7 @@ def test_a_wide_spreadsheet_and_a_file_of_human_labels_take_one_command(run, tmp
     pd.testing.assert_frame_equal(own.loc[tidy.index, columns], tidy[columns], atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 def test_each_import_runs_through_the_commands_that_it_names(format, cli, tmp_path, monkeypatch, no_plots):
     monkeypatch.chdir(tmp_path)
@@ -80,6 +83,7 @@ def test_each_import_runs_through_the_commands_that_it_names(format, cli, tmp_pa
         assert json.loads((tmp_path / command[-1] / "summary.json").read_text())["findings"]
 
 
+@pytest.mark.slow
 def test_the_public_samples_run_through_their_commands_or_are_too_small(data, cli, tmp_path, monkeypatch, no_plots):
     monkeypatch.chdir(tmp_path)
     statuses = []
@@ -106,6 +110,7 @@ EVERY_COMMAND = [
 ]
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_in_every_report_and_spreadsheet(run, open_report, tmp_path):
     names = [f"{hostile} {script}" for hostile, script in zip(HOSTILE, SCRIPTS, strict=True)]
     tables = simulate(names, items=60)

@@ -9,6 +9,7 @@ from tests.tables.importers.made import make
 from tests.tables.saving import SCRIPTS, WESTERN, save, simulate
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 def test_fuzzed_importers_raise_only_our_errors(format, tmp_path):
     folder = make(format, tmp_path / "in", count=2)
@@ -16,6 +17,7 @@ def test_fuzzed_importers_raise_only_our_errors(format, tmp_path):
     fuzz(files, lambda: import_tables(format, folder).save(tempfile.mkdtemp(dir=tmp_path)), rounds=15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "way",
     [

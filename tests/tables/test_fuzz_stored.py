@@ -2,8 +2,10 @@
 
 import shutil
 
+import pytest
+
 import judge_audit as ja
-from tests.support import ROOT
+from testbed.machine import ROOT
 from tests.tables.fuzz import fuzz
 from tests.tables.saving import SCRIPTS, simulate
 
@@ -27,6 +29,7 @@ def test_fuzzed_banks_raise_only_our_errors(tmp_path):
     fuzz([path], lambda: ja.rank_models(path, 2, replay=responses[:16]).findings(), rounds=40)
 
 
+@pytest.mark.slow
 def test_fuzzed_campaigns_raise_only_our_errors(tmp_path):
     campaign = shutil.copytree(ROOT / "tests/stored/campaign", tmp_path / "campaign")
     files = [campaign / "campaign.json"] * 4 + list((campaign / "private").rglob("*.*"))

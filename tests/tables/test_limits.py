@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.refusals import audit_under_cap, write_bombs
 from judge_audit import InputError, import_tables, read_items, read_ratings
 from judge_audit.tables import limits
-from tests.support import need
+from testbed.bombs import audit_under_cap, write_bombs
+from testbed.machine import need
 
 
+@pytest.mark.slow
 def test_bombs_are_refused_by_the_command_under_a_2_gb_cap(tmp_path):
     need(sys.platform == "linux", "Linux, to cap memory")
     run = audit_under_cap(*write_bombs(tmp_path))
@@ -36,6 +37,7 @@ def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
         read_items(tmp_path / "t.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shape"), [("t.csv", "item,output\na,{}\n"), ("t.jsonl", '{{"item":"a","output":"{}"}}')]
 )

@@ -24,6 +24,7 @@ def file(tmp_path):
     return write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_every_way_of_saving_gives_the_same_table(way, tmp_path):
     for name, frame in simulate(WESTERN if way == "windows.csv" else SCRIPTS, items=8).items():
@@ -113,15 +114,15 @@ def test_scores_are_read_as_people_type_them(file, cells, scores):
         (HEADER + "a,r,inf\n", "row 2.*finite"),
         (HEADER + "a,r,1\nb,r,3,5\n", "row 3: 4 cells under a header of 3"),
         (HEADER + "a,r,1\nb,r", "row 3: 2 cells under a header of 3"),
-        ('item,rater,score,note\na,r,1,"open\nb,r,2,x,y\n', "row 2: a quote opens here"),
+        ('item,rater,score,note\na,r,1,"open\nb,r,2,x,y\n', "row 2: a quote opens at"),
         (HEADER + "a,r,1\nb,r,1\na ,r,2\n", r"rows 2, 4: these have the same item 'a', rater 'r'.*`run`"),
         ("item,rater,score,panel\na,r,1,robot\n", "row 2, column 'panel': 'robot' is not one of human, llm"),
         ("item,rater,score,panel\na,r,1,human\nb,r,1,human\nc,r,1,\n", "row 4.*human in some rows"),
         ("item,rater,score,aspect\na,r,1,tone\na,r,2,facts\n", r"differ in 'aspect'.*dimension"),
         ("item,rater,score,weight\na,r,1,0\n", "row 2, column 'weight'"),
         ("item,rater,score,Score\na,r,1,2\n", "2 columns that could be score"),
-        ("id,rater,score\na,r,1\n", "no column for item.*Found: 'id', 'rater', 'score'.*--column item=NAME"),
-        ("item,gpt,ana\na,1,2\n", "--wide rater"),
+        ("id,rater,score\na,r,1\n", "no column for item.*Found: 'id', 'rater', 'score'.*columns={'item': 'NAME'}"),
+        ("item,gpt,ana\na,1,2\n", "wide='rater'"),
         (
             "\n" + HEADER + "".join(f"{i},r,{s}\n" for i, s in enumerate([1, 2, 99, 4, 5])),
             "row 5, column 'score': 99",
@@ -205,6 +206,7 @@ def test_an_empty_dataframe_is_an_empty_table():
         assert getattr(tables, f"read_{name}")(frame.iloc[:0]).empty
 
 
+@pytest.mark.slow
 def test_public_data_is_read_as_pandas_reads_it(data):
     for path in sorted(data.glob("ratings/*/ratings.csv.gz")):
         expected = pd.read_csv(path, dtype={"item": str, "rater": str, "score": float})

@@ -35,7 +35,7 @@ def ratings(**scores):
     ],
 )
 def test_stray_codes_stop_the_read_unless_the_scale_is_declared(scores):
-    with pytest.raises(InputError, match=r"positions? \d+.*--scale"):
+    with pytest.raises(InputError, match=r"positions? \d+.*`scale"):
         read_ratings(ratings(a=scores))
     assert len(read_ratings(ratings(a=scores), scale=(min(scores), max(scores)))) == len(scores)
 
@@ -83,6 +83,6 @@ def test_a_bad_scale_is_explained(scale):
 @pytest.mark.parametrize(("short", "long"), [(FIVE, [55, 90] * 20), (FIVE, [4, 7, 9] * 20), ([0, 1] * 20, FIVE)])
 def test_raters_on_different_scales_are_not_pooled_silently(short, long):
     table = pd.concat([ratings(a=long), ratings(a=short).assign(rater="ana")])
-    with pytest.raises(InputError, match=r"'ana' never scores above.*--scale"):
+    with pytest.raises(InputError, match=r"'ana' never scores above.*`scale"):
         read_ratings(table)
     assert len(read_ratings(table, "0-100")) == len(table)

@@ -95,7 +95,7 @@ def test_one_set_of_options_serves_all_of_a_commands_tables():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"humans": ["anna"]}, "'anna' names no rater.*'ana'"),
+        ({"humans": ["anna"]}, "'anna'` names no rater.*'ana'"),
         ({"columns": {"score": "scoer"}}, "no column 'scoer'.*Found: 'item'"),
         ({"columns": {"id": "item"}}, "Ours comes first"),
         ({"wide": "rater", "ignore": "nots"}, "names no column"),
@@ -113,7 +113,7 @@ def test_two_sheets_of_ratings_need_a_choice(tmp_path):
         sheet.append(["item", "rater", "score"])
         sheet.append(["=1+1", "r", score])
     book.save(tmp_path / "t.xlsx")
-    with pytest.raises(InputError, match=r"'May', 'June'.*--sheet"):
+    with pytest.raises(InputError, match=r"'May', 'June'.*`sheet"):
         read_ratings(tmp_path / "t.xlsx")
     table = read_ratings(Table(tmp_path / "t.xlsx", sheet="June"))
     assert table[["item", "score"]].equals(pd.DataFrame({"item": ["=1+1"], "score": [2.0]}))
@@ -122,9 +122,9 @@ def test_two_sheets_of_ratings_need_a_choice(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("item,gpt,ana,Average\na,1,2,1.5\n", "--ignore 'Average'"),
+        ("item,gpt,ana,Average\na,1,2,1.5\n", "ignore='Average'"),
         ("item,gpt,ana\na,1,2\nb,3,3\nMean,2,2.5\n", "row 4, column 'item': 'Mean' seems to sum up"),
-        ("item,gpt,ana,Turn\na,1,2,1\nb,3,3,2\n", "--ignore 'Turn'"),
+        ("item,gpt,ana,Turn\na,1,2,1\nb,3,3,2\n", "ignore='Turn'"),
         ("item,gpt,ana\n" + "".join(f"q{i},{'error' if i > 3 else i + 1},3\n" for i in range(10)), "'gpt' mixes"),
         ("item,gpt,ana\na,1,2/5\nb,3,3/5\n", "column 'ana': '2/5' is not a number"),
     ],
@@ -137,7 +137,7 @@ def test_a_wide_table_gains_no_rater_and_loses_none_silently(tmp_path, text, mes
 
 def test_an_average_of_raters_is_found_under_a_template_too():
     wide = pd.DataFrame({"item": ["a"], "gpt_tone": [1], "ana_tone": [2], "mean_tone": [1.5]})
-    with pytest.raises(InputError, match="--ignore 'mean_tone'"):
+    with pytest.raises(InputError, match="ignore='mean_tone'"):
         read_ratings(Table(wide, wide="{rater}_{dimension}"))
 
 
@@ -150,7 +150,7 @@ def three_raters(low, high, rows=40):
 @pytest.mark.parametrize("values", [np.linspace(120, 900, 40).round(), np.arange(40), np.linspace(0.001, 0.02, 40)])
 def test_lengths_row_numbers_and_costs_are_no_raters(scale, values):
     wide = three_raters(*scale).assign(extra=values)
-    with pytest.raises(InputError, match="--ignore 'extra'"):
+    with pytest.raises(InputError, match="ignore='extra'"):
         read_ratings(Table(wide, wide="rater"))
     assert set(read_ratings(Table(wide, wide="rater", ignore="extra"))["rater"]) == {"gpt", "ana", "bo"}
 

@@ -30,6 +30,7 @@ RISKY = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ENDINGS)
 @settings(max_examples=8)
 @given(

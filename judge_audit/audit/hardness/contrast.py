@@ -1,10 +1,13 @@
 """Whether humans and judges find the same units hard."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from judge_audit.audit.hardness.residual import PANELS, Hardness, PanelHardness
 from judge_audit.audit.rule import LEAST_UNITS
+from judge_audit.audit.slices import levels_of
 from judge_audit.measure.agreement import Moments, rank_correlation
 from judge_audit.measure.arrays import Floats, Ints, codes_of, means_by
 from judge_audit.measure.bootstrap import ClusterBootstrap
@@ -19,9 +22,9 @@ def comparable(human: PanelHardness, llm: PanelHardness) -> bool:
 
 def paired_measures(human: PanelHardness, llm: PanelHardness) -> dict[str, Paired]:
     """Quality and hardness in both panels, wherever enough items have both."""
-    study = human.study
-    item, size = study.units["item_row"].to_numpy(), len(study.items)
-    cluster = study.units["cluster"].to_numpy()
+    judgments = human.judgments
+    item, size = judgments.item_row, len(judgments.items)
+    cluster = judgments.source
     item_cluster = np.empty(size, int)
     item_cluster[item] = cluster
     rated, both = human.weight > 0, np.isfinite(human.by_unit + llm.by_unit)
@@ -39,14 +42,14 @@ def paired_measures(human: PanelHardness, llm: PanelHardness) -> dict[str, Paire
     }
 
 
-def alignment(hardness: Hardness) -> pd.DataFrame:
+def alignment(hardness: Hardness, seed: int = 0) -> pd.DataFrame:
     """The correlations between the panels, in quality and in hardness."""
     tables = [pd.DataFrame(columns=["measure", "n"])]
     if len(hardness.fitted) == 2:
         measures = paired_measures(hardness.fitted["human"], hardness.fitted["llm"])
         for name, (human, llm, weight, cluster) in measures.items():
             if name == "quality" or comparable(*hardness.fitted.values()):
-                boot = ClusterBootstrap(cluster)
+                boot = ClusterBootstrap(cluster, seed=seed)
                 pearson = boot.interval(Moments.of(boot, human, llm, weight).correlation)
                 spearman = boot.interval(rank_correlation(boot, human, llm, weight))
                 figures = pearson.columns("pearson") | spearman.columns("spearman")
@@ -54,12 +57,12 @@ def alignment(hardness: Hardness) -> pd.DataFrame:
     return pd.concat(tables[1:] or tables, ignore_index=True)
 
 
-def gaps(hardness: Hardness) -> pd.DataFrame:
+def gaps(hardness: Hardness, slices: Mapping[str, pd.Series], seed: int = 0) -> pd.DataFrame:
     """Hard rates overall, by dimension and by slice. `gap` is the judges' rate less the humans'.
 
     Where both panels are measured, all rates are over the units that both have.
     """
-    study, measured = hardness.study, hardness.measured
+    judgments, measured = hardness.judgments, hardness.measured
     if len(measured) == 2 and not comparable(*measured.values()):
         del measured["human"]
     if not measured:
@@ -73,12 +76,12 @@ def gaps(hardness: Hardness) -> pd.DataFrame:
         "gap": llm - human,
         "human_easy_llm_hard": llm * (1 - human),
     }
-    boot = ClusterBootstrap(study.units["cluster"].to_numpy()[unit])
-    dimension = study.units["dimension"].iloc[unit]
+    boot = ClusterBootstrap(judgments.source[unit], seed=seed)
+    dimension = judgments.units["dimension"].iloc[unit]
     cuts = [
         ("all", ["all"], np.zeros(len(unit), int)),
         ("dimension", sorted(dimension.unique()), codes_of(dimension)),
-        *study.unit_slices(unit),
+        *levels_of(slices, judgments.item_row[unit]),
     ]
     tables = []
     for name, levels, level in cuts:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from judge_audit.audit.rasch import RaschFit, fit_scored
 from judge_audit.audit.rule import LEAST_UNITS
-from judge_audit.audit.study import Study
 from judge_audit.errors import JudgeAuditError
+from judge_audit.judgments import RatingJudgments
 from judge_audit.measure.arrays import Floats, means_by
 from judge_audit.measure.rasch import Method, choose_method
 
@@ -23,32 +23,40 @@ NAMES = {"human": "human", "llm": "LLM"}
 class PanelHardness:
     """One panel's ratings under a fit. Arrays by unit have NaN where the unit has under two raters."""
 
-    study: Study
+    judgments: RatingJudgments
     ratings: pd.DataFrame
     fit: RaschFit
     residual: Floats
-    """For each rating: its absolute residual, in points of the study's longest scale."""
+    """For each rating: its absolute residual, in points of the longest scale."""
 
     @classmethod
-    def of(cls, study: Study, ratings: pd.DataFrame, method: Method, interactions: bool = False) -> "PanelHardness":
-        return cls.under(study, ratings, fit_scored(ratings, study.scales, method=method, interactions=interactions))
+    def of(
+        cls, judgments: RatingJudgments, ratings: pd.DataFrame, method: Method, interactions: bool = False
+    ) -> "PanelHardness":
+        return cls.under(
+            judgments, ratings, fit_scored(ratings, judgments.scales, method=method, interactions=interactions)
+        )
 
     @classmethod
-    def under(cls, study: Study, ratings: pd.DataFrame, fit: RaschFit) -> "PanelHardness":
+    def under(cls, judgments: RatingJudgments, ratings: pd.DataFrame, fit: RaschFit) -> "PanelHardness":
         arrays = fit.coded.ratings
         steps = fit.coded.steps[arrays.scale][arrays.context]
-        return cls(study, ratings, fit, np.abs(arrays.score - fit.estimates.expected) / steps * study.span.max())
+        return cls(
+            judgments, ratings, fit, np.abs(arrays.score - fit.estimates.expected) / steps * judgments.span.max()
+        )
 
     @cached_property
     def by_unit(self) -> Floats:
-        unit, size = self.ratings["unit"].to_numpy(), len(self.study.units)
+        unit, size = self.ratings["unit"].to_numpy(), len(self.judgments.units)
         hardness = means_by(unit, self.residual, size).round(9)
         return np.where(np.bincount(unit, minlength=size) > 1, hardness, np.nan)
 
     @cached_property
     def weight(self) -> Floats:
         """Each unit's sampling weight, and 0 where it has no rating."""
-        return np.nan_to_num(means_by(self.ratings["unit"].to_numpy(), self.ratings["weight"], len(self.study.units)))
+        return np.nan_to_num(
+            means_by(self.ratings["unit"].to_numpy(), self.ratings["weight"], len(self.judgments.units))
+        )
 
     @property
     def measurable(self) -> bool:
@@ -57,7 +65,7 @@ class PanelHardness:
     @property
     def quality(self) -> Floats:
         """Each item's measure."""
-        quality = np.full(len(self.study.items), np.nan)
+        quality = np.full(len(self.judgments.items), np.nan)
         quality[self.ratings["item"].cat.codes] = self.fit.estimates.measure["item"][self.fit.coded.ratings.item]
         return quality
 
@@ -74,7 +82,7 @@ class PanelHardness:
 class Hardness:
     """Both panels, fitted by one method. Each mapping is keyed by `human` and `llm`."""
 
-    study: Study
+    judgments: RatingJudgments
     method: Method
     fitted: Mapping[str, PanelHardness]
     not_checked: Mapping[str, str]
@@ -87,7 +95,7 @@ class Hardness:
     @cached_property
     def units(self) -> pd.DataFrame:
         """item, dimension, human_hardness, llm_hardness, human_hard, llm_hard. Blank means not checked."""
-        units = self.study.units[["item", "dimension"]].astype("str")
+        units = self.judgments.units[["item", "dimension"]].astype("str")
         unknown, measured = np.full(len(units), np.nan), self.measured
         for name in PANELS:
             units[f"{name}_hardness"] = measured[name].by_unit if name in measured else unknown
@@ -97,9 +105,9 @@ class Hardness:
         return units
 
 
-def residual_hardness(study: Study, method: Method | Literal["auto"] = "auto") -> Hardness:
+def residual_hardness(judgments: RatingJudgments, method: Method | Literal["auto"] = "auto") -> Hardness:
     """Measure the hardness of every unit for the trusted humans and for the judges, as far as the data allows."""
-    panels = {"human": study.humans, "llm": study.llm}
+    panels = {"human": judgments.human_ratings, "llm": judgments.judge_ratings}
     if method == "auto":
         per_item = [np.bincount(rows["item"].cat.codes) for rows in panels.values() if len(rows)]
         method = "joint" if all(choose_method(n[n > 0]) == "joint" for n in per_item) else "marginal"
@@ -109,7 +117,7 @@ def residual_hardness(study: Study, method: Method | Literal["auto"] = "auto") -
             not_checked[name] = f"There are no {NAMES[name]} scores."
             continue
         try:
-            fitted[name] = PanelHardness.of(study, ratings, method)
+            fitted[name] = PanelHardness.of(judgments, ratings, method)
         except JudgeAuditError as error:
             not_checked[name] = str(error)
             continue
@@ -117,4 +125,4 @@ def residual_hardness(study: Study, method: Method | Literal["auto"] = "auto") -
             ask = "Have a second person label some of the same items" if name == "human" else "Add a judge"
             have = int(np.isfinite(fitted[name].by_unit).sum())
             not_checked[name] = f"It takes two raters on each of {LEAST_UNITS} units, and {have} have that. {ask}."
-    return Hardness(study, method, fitted, not_checked)
+    return Hardness(judgments, method, fitted, not_checked)

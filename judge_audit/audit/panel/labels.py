@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.audit.rule import LEAST_UNITS
-from judge_audit.audit.study import Study
+from judge_audit.judgments import RatingJudgments
 from judge_audit.measure.agreement import Moments, others
 from judge_audit.measure.arrays import Floats, Ints, combine, means_by
 from judge_audit.measure.bootstrap import ClusterBootstrap
@@ -18,10 +18,10 @@ MOST_GROUPS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class HumanLabels:
     """Some humans' ratings. Arrays have one entry per labelled unit, apart from `place`."""
 
-    study: Study
+    judgments: RatingJudgments
     name: str
     ratings: pd.DataFrame
     place: Ints
@@ -31,31 +31,32 @@ class Labels:
     scatter: Floats
     """The variance of a unit's labels around their mean."""
     weight: Floats
+    seed: int
 
     @classmethod
-    def of(cls, study: Study, name: str, ratings: pd.DataFrame) -> "Labels":
+    def of(cls, judgments: RatingJudgments, name: str, ratings: pd.DataFrame, seed: int) -> "HumanLabels":
         unit, place = np.unique(ratings["unit"], return_inverse=True)
         score = ratings["score"].to_numpy()
         mean = means_by(place, score)
         scatter = means_by(place, (score - mean[place]) ** 2)
-        return cls(study, name, ratings, place, unit, mean, scatter, means_by(place, ratings["weight"]))
+        return cls(judgments, name, ratings, place, unit, mean, scatter, means_by(place, ratings["weight"]), seed)
 
-    def by_dimension(self) -> Iterator[tuple[str, "Labels"]]:
+    def by_dimension(self) -> Iterator[tuple[str, "HumanLabels"]]:
         """The labels of each dimension that has any."""
         for dimension, ratings in self.ratings.groupby("dimension"):
-            yield str(dimension), Labels.of(self.study, self.name, ratings)
+            yield str(dimension), HumanLabels.of(self.judgments, self.name, ratings, self.seed)
 
     @cached_property
     def cluster(self) -> Ints:
-        return self.study.units["cluster"].to_numpy()[self.unit]
+        return self.judgments.source[self.unit]
 
     @cached_property
     def boot(self) -> ClusterBootstrap:
-        return ClusterBootstrap(self.cluster)
+        return ClusterBootstrap(self.cluster, seed=self.seed)
 
     @cached_property
     def judge_scores(self) -> Floats:
-        return self.study.judge_scores[self.unit]
+        return self.judgments.value[self.unit]
 
     def against(self, scores: Floats, by: Ints | None = None) -> Moments:
         """The moments of each column of scores against one human."""
@@ -69,7 +70,7 @@ class Labels:
     @cached_property
     def rating_boot(self) -> ClusterBootstrap:
         """The resamples of `boot`, with a row per rating."""
-        return ClusterBootstrap(self.cluster[self.place])
+        return ClusterBootstrap(self.cluster[self.place], seed=self.seed)
 
     def among_themselves(self, by: Ints | None = None) -> Moments:
         """The moments of one human against another."""
@@ -77,29 +78,30 @@ class Labels:
         level = None if by is None else by[self.place]
         return Moments.of(self.rating_boot, score, self.rest[0], weight, y_scatter=self.rest[1], by=level)
 
+    def sources(self, level: Ints) -> Ints:
+        """Levels × judges: in how many sources the judge scored a labelled unit."""
+        cell, example = combine(level, self.cluster)
+        scored = pd.DataFrame(~np.isnan(self.judge_scores)).groupby(cell).any()
+        return scored.groupby(level[example]).sum().to_numpy(int)
+
     @property
     def overlap(self) -> int:
         """How many units have two labels or more."""
         return int((np.bincount(self.place) > 1).sum())
 
 
-def reference_labels(study: Study, bar: float) -> tuple[list[Labels], pd.DataFrame]:
-    """The labels to audit against, and the agreement between groups of humans.
-
-    That is one set of labels, unless groups disagree and the user has named none to trust.
-    """
-    humans = study.ratings[study.ratings["panel"] == "human"]
+def compare_groups(judgments: RatingJudgments, bar: float, seed: int) -> tuple[list[HumanLabels], pd.DataFrame]:
+    """The labels of each of the largest groups of humans, and the agreement between every two of them."""
+    humans = judgments.ratings[judgments.ratings["panel"] == "human"]
     largest = humans["rater_group"].value_counts().iloc[:MOST_GROUPS]
     names = sorted(largest.index[largest > 0])
-    groups = [Labels.of(study, name, humans[humans["rater_group"] == name]) for name in names]
+    groups = [HumanLabels.of(judgments, name, humans[humans["rater_group"] == name], seed) for name in names]
     rows = [row for pair in combinations(groups, 2) if (row := _compare(*pair, bar))]
     table = pd.DataFrame(rows, columns=["group", "other", "units", "between", "low", "high", "within", "disagree"])
-    if study.reference is None and table["disagree"].any():
-        return groups, table
-    return [Labels.of(study, study.reference or "humans", study.humans)] if len(study.humans) else [], table
+    return groups, table
 
 
-def _compare(first: Labels, second: Labels, bar: float) -> tuple[object, ...] | None:
+def _compare(first: HumanLabels, second: HumanLabels, bar: float) -> tuple[object, ...] | None:
     """Groups disagree when they surely agree less than half as well with each other as one does within itself.
 
     With no overlap within either, twice the bar for a pass stands in for that, up to 0.6.
@@ -107,8 +109,8 @@ def _compare(first: Labels, second: Labels, bar: float) -> tuple[object, ...] | 
     shared, here, there = np.intersect1d(first.unit, second.unit, return_indices=True)
     if len(shared) < LEAST_UNITS:
         return None
-    dimension = combine(first.study.units["dimension"].cat.codes.to_numpy(int)[shared])[0]
-    boot, weight = ClusterBootstrap(first.cluster[here]), first.weight[here]
+    dimension = combine(first.judgments.dimension[shared])[0]
+    boot, weight = ClusterBootstrap(first.cluster[here], seed=first.seed), first.weight[here]
     moments = Moments.of(
         boot, first.mean[here], second.mean[there], weight, y_scatter=second.scatter[there], by=dimension
     )

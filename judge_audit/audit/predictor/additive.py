@@ -15,8 +15,9 @@ from scipy import special
 
 from judge_audit.measure.agreement import ranks
 from judge_audit.measure.arrays import Bools, Floats, Ints
-from judge_audit.measure.regression import logistic, pooled_ridge, products_by
 from judge_audit.measure.splits import grouped_folds
+from judge_audit.scoring import fit_logistic
+from judge_audit.scoring.ridge import pooled_ridge, products_by
 
 _PENALTIES = (100.0, 400.0, 1600.0)
 _KNOTS = np.linspace(0, 1, 21)
@@ -122,7 +123,8 @@ class Learner:
                 held_out[:, rows] = betas[:, index, :1] + betas[:, index, 1:] @ x[rows].T
         best = int(np.argmin((held_out - y) ** 2 @ weight))
 
-        intercept, slope = logistic(held_out[best, among], target[among].astype(float), weight[among])
+        line = np.c_[np.ones(among.sum()), held_out[best, among]]
+        intercept, slope = fit_logistic(line, target[among].astype(float), weight[among], penalty=np.array([1e-3, 1]))
         beta = slope * pooled_ridge(total, _PENALTIES[best])
         slopes = beta[:, 1:].reshape(len(beta), len(features), 2).swapaxes(0, 1).tolist()
         fitted = [f.model_copy(update={"slopes": list(map(tuple, s))}) for f, s in zip(features, slopes, strict=True)]

@@ -1,17 +1,16 @@
 """Each way of predicting hard cases, scored on sources that it has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from judge_audit.audit.hardness import Hardness
-from judge_audit.audit.predictor.recipe import COUNTS, Recipe
+from judge_audit.audit.predictor.recipe import COUNTS, PublishedRecipe
 from judge_audit.audit.predictor.stored import Predictor
 from judge_audit.audit.predictor.training import Examples
 from judge_audit.measure.arrays import Bools, Floats, ratio, sums_by
-from judge_audit.measure.regression import auprc, auroc
 from judge_audit.measure.splits import grouped_folds, stratified_folds
 
 Folds = Sequence[tuple[Bools, Bools]]
@@ -25,21 +24,21 @@ class Prediction:
 
     predictor: Predictor
     examples: Examples
-    recipe: Recipe | None
+    recipe: PublishedRecipe | None
     scores: pd.DataFrame
     """method, dimension (`(all)` when pooled), auroc, auprc, auroc_among_llm_hard."""
 
 
-def study_predictor(hardness: Hardness, seed: int = 0) -> Prediction | None:
+def evaluate_predictor(hardness: Hardness, seed: int = 0) -> Prediction | None:
     """Fit and score the predictor, or give None where too few units have both panels' hardness."""
     if not (examples := Examples.of(hardness, seed)):
         return None
-    recipe = Recipe(examples) if examples.text["length"].notna().mean() > 0.5 else None
+    recipe = PublishedRecipe(examples) if examples.text["length"].notna().mean() > 0.5 else None
     scores = cross_validate(examples, recipe, list(grouped_folds(examples.cluster, seed=seed)), seed)
     return Prediction(examples.fit(), examples, recipe, scores)
 
 
-def cross_validate(examples: Examples, recipe: Recipe | None, folds: Folds, seed: int = 0) -> pd.DataFrame:
+def cross_validate(examples: Examples, recipe: PublishedRecipe | None, folds: Folds, seed: int = 0) -> pd.DataFrame:
     """Score our two models, the simple baselines, and the published recipe with its ablations."""
     held_out = _ours(examples, folds)
     if recipe:
@@ -60,9 +59,23 @@ def cross_validate(examples: Examples, recipe: Recipe | None, folds: Folds, seed
     rows = []
     for method, score in held_out.items():
         for dimension, part in parts.items():
-            every, hard = ((examples.target[k], score[k], examples.weight[k]) for k in (part, part & examples.llm_hard))
-            rows.append((method, dimension, auroc(*every), auprc(*every), auroc(*hard)))
+            rows.append((method, dimension, *_areas(examples, score, part)))
     return pd.DataFrame(rows, columns=["method", "dimension", "auroc", "auprc", "auroc_among_llm_hard"])
+
+
+def _areas(examples: Examples, score: Floats, part: Bools) -> tuple[float, float, float]:
+    """AUROC and average precision on these rows, and AUROC on those of them that are LLM-hard."""
+    from sklearn import config_context
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    def area(measure: Callable[..., float], rows: Bools) -> float:
+        target = examples.target[rows].astype(bool)
+        has_both = target.any() and not target.all()
+        return float(measure(target, score[rows], sample_weight=examples.weight[rows])) if has_both else np.nan
+
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        among_hard = area(roc_auc_score, part & examples.llm_hard)
+        return area(roc_auc_score, part), area(average_precision_score, part), among_hard
 
 
 def _ours(examples: Examples, folds: Folds) -> dict[str, Floats]:

@@ -26,21 +26,21 @@ def from_text(items: pd.DataFrame, item_row: Ints) -> pd.DataFrame:
 
 def from_judges(llm: PanelHardness, unit: Ints) -> pd.DataFrame:
     """A row for each of these units. Hardness is a share of the scale."""
-    study = llm.study
-    item, dimension = study.units["item_row"].to_numpy(), study.units["dimension"].cat.codes.to_numpy()
+    judgments = llm.judgments
+    item, dimension = judgments.item_row, judgments.dimension
     rated, score = llm.ratings["unit"].to_numpy(), llm.ratings["score"].to_numpy()
     mean = means_by(rated, score, len(item))
-    by_dimension = np.full((len(study.items), len(study.scales)), np.nan)
+    by_dimension = np.full((len(judgments.items), len(judgments.scales)), np.nan)
     by_dimension[item, dimension] = mean
-    hardness, known = llm.by_unit / study.span.max(), np.isfinite(llm.by_unit)
+    hardness, known = llm.by_unit / judgments.span.max(), np.isfinite(llm.by_unit)
     columns = {
         HARDNESS: hardness[unit],
         "judges' mean score": mean[unit],
         "judges' disagreement": np.sqrt(means_by(rated, (score - mean[rated]) ** 2, len(item)))[unit],
         "item quality, by the judges": llm.quality[item[unit]],
-        "item hardness, by the judges": means_by(item[known], hardness[known], len(study.items))[item[unit]],
+        "item hardness, by the judges": means_by(item[known], hardness[known], len(judgments.items))[item[unit]],
     }
-    means = zip(list(study.scales)[:_MOST_COLUMNS], by_dimension[item[unit]].T, strict=False)
-    scores = zip(study.judges[:_MOST_COLUMNS], study.judge_scores[unit].T, strict=False)
+    means = zip(list(judgments.scales)[:_MOST_COLUMNS], by_dimension[item[unit]].T, strict=False)
+    scores = zip(judgments.judges[:_MOST_COLUMNS], judgments.value[unit].T, strict=False)
     columns |= {f"judges' mean on {name}": values for name, values in means}
     return pd.DataFrame(columns | {f"score from {judge}": values for judge, values in scores})

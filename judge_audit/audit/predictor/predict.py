@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +10,14 @@ import pandas as pd
 
 from judge_audit.audit.predictor import features
 from judge_audit.audit.predictor.stored import Predictor
-from judge_audit.audit.study import Study
 from judge_audit.errors import InputError, listing
+from judge_audit.judgments import RatingJudgments
+from judge_audit.results import Finding, Grid, Result
 from judge_audit.tables import OutputTable, Source, read_items
 
 
-@dataclass(frozen=True, eq=False)
-class HardCases:
+@dataclass(frozen=True, eq=False, repr=False)
+class HardCases(Result):
     """`units` has item, dimension, p_hard and reasons. A reason's figure is its rough effect on the chance."""
 
     units: pd.DataFrame
@@ -36,8 +38,18 @@ class HardCases:
         optional = ["dimension", "hard_dimension", *self.items.columns]
         OutputTable("predict", ("item", "p_hard", "reasons"), optional).save(table, path)
 
-    def _repr_html_(self) -> str:
-        return self.units.to_html(max_rows=20, index=False)
+    def title(self) -> str:
+        return f"Predicted {len(self.units):,} units: {self.judged:,} with the judges' scores, and the rest from text."
+
+    def findings(self) -> Sequence[Finding]:
+        dimensions, expected = listing(self.units["dimension"].unique(), 20), self.units["p_hard"].sum()
+        return [
+            Finding(f"The predictor knows these dimensions: {dimensions}.", check="dimensions"),
+            Finding(f"About {expected:,.0f} should be human-easy and LLM-hard.", check="hard_cases"),
+        ]
+
+    def headline(self) -> Grid:
+        return Grid(self.units.nlargest(10, "p_hard"), "The likeliest.")
 
 
 def predict_hard(
@@ -59,8 +71,8 @@ def predict_hard(
     )
     known, judged = features.from_text(table, row), 0
     if ratings is not None:
-        study = Study.of(ratings, table, scale=predictor.panel.scales)
-        scored = study.units[["item", "dimension"]].astype("str").join(predictor.judged(study))
+        judgments = RatingJudgments.read(ratings, table, scale=predictor.panel.scales)
+        scored = judgments.units[["item", "dimension"]].astype("str").join(predictor.judged(judgments))
         known = known.join(units.merge(scored, how="left").drop(columns=units.columns))
         if not (judged := int(known[features.HARDNESS].count())):
             raise InputError(

@@ -11,22 +11,23 @@ from judge_audit.audit.predictor.features import texts
 from judge_audit.audit.predictor.text import tokens
 from judge_audit.audit.predictor.training import Examples
 from judge_audit.measure.arrays import Bools, Floats, combine, sums_by
+from judge_audit.scoring import fit_logistic
 
 _NEGATION = re.compile(r"\b(?:no|not|never|none|nor|neither|without|cannot)\b|n't", re.IGNORECASE)
 _MOST_WORDS = 5000
 COUNTS = ("length", "source length", "compression", "sentences", "digits", "negations")
 
 
-class Recipe:
+class PublishedRecipe:
     """The recipe on a set of examples. Vocabulary, IDF and scaling come from each training fold alone."""
 
     def __init__(self, examples: Examples) -> None:
         from sklearn.feature_extraction.text import CountVectorizer
 
-        study = examples.hardness.study
+        judgments = examples.hardness.judgments
         self.examples = examples
-        self.item, first = combine(study.units["item_row"].to_numpy()[examples.unit])
-        items = study.items.iloc[study.units["item_row"].to_numpy()[examples.unit[first]]]
+        self.item, first = combine(judgments.item_row[examples.unit])
+        items = judgments.items.iloc[judgments.item_row[examples.unit[first]]]
         outputs = texts(items, "output")
         counts = examples.text.iloc[first][list(COUNTS[:4])].apply(np.exp).reset_index(drop=True)
         counts["digits"] = [sum(map(str.isdigit, output)) for output in outputs]
@@ -63,7 +64,7 @@ class Recipe:
         return table - table.mean()
 
     def _design(self, train: Bools, words: bool, counts: list[str]) -> sparse.csr_array:
-        from sklearn.preprocessing import normalize
+        from sklearn.feature_extraction.text import TfidfTransformer
 
         seen = np.unique(self.item[train])
         values = self.counts[counts].to_numpy()
@@ -71,21 +72,20 @@ class Recipe:
         if words:
             documents = (self.words[seen] > 0).sum(0)
             kept = np.argsort(-documents, kind="stable")[: max(min((documents > 1).sum(), _MOST_WORDS), 1)]
-            idf = np.log((1 + len(seen)) / (1 + documents[kept])) + 1
-            parts.append(normalize(sparse.csr_array(self.words[:, kept] * idf)))
+            vocabulary = self.words[:, kept]
+            parts.append(TfidfTransformer().fit(vocabulary[seen]).transform(vocabulary))
         return sparse.csr_array(sparse.hstack(parts, format="csr"))
 
     def _fit(self, x: sparse.csr_array, rows: Bools) -> tuple[Floats, float]:
         """An item's units share its features, so they enter as one weighted row per class."""
-        from sklearn.linear_model import LogisticRegression
-
         target = self.examples.target[rows].astype(int)
         if len(np.unique(target)) < 2:
             return np.zeros(x.shape[1]), 0.0
         weight = self.examples.weight[rows]
         weight = weight * (len(weight) / 2 / sums_by(target, weight))[target]
         cell, first = combine(self.item[rows], target)
-        model = LogisticRegression(solver="newton-cg").fit(
-            x[self.item[rows][first]], target[first], sums_by(cell, weight)
-        )
-        return model.coef_[0], float(model.intercept_[0])
+        ones = sparse.csr_array(np.ones((len(first), 1)))
+        with_intercept = sparse.hstack([ones, x[self.item[rows][first]]], format="csr")
+        penalty = np.r_[0, np.ones(x.shape[1])]
+        coefficients = fit_logistic(with_intercept, target[first].astype(float), sums_by(cell, weight), penalty)
+        return coefficients[1:], float(coefficients[0])

@@ -6,31 +6,28 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import model_validator
 
 from judge_audit.audit.hardness.residual import PanelHardness
 from judge_audit.audit.predictor import features
 from judge_audit.audit.predictor.additive import Additive
 from judge_audit.audit.rasch import fit_scored
 from judge_audit.audit.rasch.anchor import Anchor
-from judge_audit.audit.study import Study
 from judge_audit.errors import InputError, listing
+from judge_audit.judgments import RatingJudgments
 from judge_audit.measure.arrays import Floats, Ints
-from judge_audit.tables.stored import read_stored
+from judge_audit.tables.stored import StoredFile, read_stored
 
 _REASONS = 3
 
 
-class Predictor(BaseModel):
+class Predictor(StoredFile):
     """The chance that a unit is LLM-hard, times the chance that such a unit is easy for humans.
 
     Once judges have run, `panel` and `cut` tell whether it is LLM-hard, so the first chance is 0 or 1.
     """
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
     kind: Literal["hard-case-predictor"] = "hard-case-predictor"
-    version: Literal[1] = 1
     dimensions: list[str]
     hard_from_text: Additive
     easy_from_text: Additive
@@ -58,21 +55,23 @@ class Predictor(BaseModel):
             raise InputError(f"{file}: no such file. An audit writes one where many units have two human labels.")
         return read_stored(file, cls, "a predictor that `audit` wrote")
 
-    def chances(self, study: Study) -> Floats:
-        """The chance for each of a study's units, and NaN on dimensions that the predictor does not know."""
-        dimension = pd.Index(self.dimensions).get_indexer(pd.Index(study.units["dimension"], dtype="str"))
-        table = features.from_text(study.items, study.units["item_row"].to_numpy())
-        chance = self.apply(table.join(self.judged(study)), dimension)[0]
+    def chances(self, judgments: RatingJudgments) -> Floats:
+        """The chance for each of these units, and NaN on dimensions that the predictor does not know."""
+        dimension = pd.Index(self.dimensions).get_indexer(pd.Index(judgments.units["dimension"], dtype="str"))
+        table = features.from_text(judgments.items, judgments.item_row)
+        chance = self.apply(table.join(self.judged(judgments)), dimension)[0]
         return np.where(dimension < 0, np.nan, chance)
 
-    def judged(self, study: Study) -> pd.DataFrame:
+    def judged(self, judgments: RatingJudgments) -> pd.DataFrame:
         """The judges' features of each unit, measured on the scale of the audit's own panel."""
         known = self.panel.facets.get("rater", {})
-        ratings = study.llm[study.llm["rater"].isin(known) & study.llm["dimension"].isin(self.panel.scales)]
+        ratings = judgments.judge_ratings[
+            judgments.judge_ratings["rater"].isin(known) & judgments.judge_ratings["dimension"].isin(self.panel.scales)
+        ]
         if ratings.empty:
             raise InputError(f"The ratings have no score from the predictor's judges: {listing(known, 20)}.")
-        fit = fit_scored(ratings, study.scales, method=self.panel.method, anchor=self.panel)
-        table = features.from_judges(PanelHardness.under(study, ratings, fit), np.arange(len(study.units)))
+        fit = fit_scored(ratings, judgments.scales, method=self.panel.method, anchor=self.panel)
+        table = features.from_judges(PanelHardness.under(judgments, ratings, fit), np.arange(len(judgments.units)))
         table.loc[np.bincount(ratings["unit"], minlength=len(table)) < self.least_judges] = np.nan
         return table
 

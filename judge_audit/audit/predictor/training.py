@@ -38,8 +38,8 @@ class Examples:
         """None where there are too few to learn from."""
         if hardness.not_checked:
             return None
-        study, human, llm = hardness.study, hardness.fitted["human"], hardness.fitted["llm"]
-        cluster = study.units["cluster"].to_numpy()
+        judgments, human, llm = hardness.judgments, hardness.fitted["human"], hardness.fitted["llm"]
+        cluster = judgments.source
         unit = np.flatnonzero(np.isfinite(human.by_unit + llm.by_unit))
         if (sources := len(np.unique(cluster[unit]))) < LEAST_SOURCES:
             return None
@@ -47,8 +47,8 @@ class Examples:
         llm_hard, human_hard = llm.hard()[unit] == 1, human.hard()[unit] == 1
         if min((llm_hard & ~human_hard).sum(), (llm_hard & human_hard).sum()) < LEAST_CASES:
             return None
-        dimension, names = pd.factorize(study.units["dimension"].iloc[unit], sort=True)
-        text = features.from_text(study.items, study.units["item_row"].to_numpy()[unit])
+        dimension, names = pd.factorize(judgments.units["dimension"].iloc[unit], sort=True)
+        text = features.from_text(judgments.items, judgments.item_row[unit])
         judges = features.from_judges(llm, unit)
         target = (llm_hard & ~human_hard).astype(float)
         return cls(
@@ -78,7 +78,7 @@ class Examples:
             easy_with_judges=learner.fit(list(table.columns), human_hardness, easy, among=hard),
             least_judges=max(int(np.median(np.bincount(llm.ratings["unit"])[self.unit])) // 2, 2),
             panel=llm.fit.as_anchor(items=False),
-            cut=(llm.cut() + 1e-6) / self.hardness.study.span.max(),
+            cut=(llm.cut() + 1e-6) / self.hardness.judgments.span.max(),
         )
 
 

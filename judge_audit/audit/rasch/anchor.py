@@ -5,25 +5,22 @@ from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from judge_audit.audit.rasch.coding import MOST_STEPS, Coded, Scales, Thresholds
+from judge_audit.audit.rasch.coding import MOST_STEPS, CodedRatings, Scales, Thresholds
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import sums_by
-from judge_audit.measure.rasch import Anchors, Estimates, Method
-from judge_audit.tables.stored import read_stored
+from judge_audit.measure.rasch import Anchors, Method, RaschEstimates
+from judge_audit.tables.stored import StoredFile, read_stored
 
 Step = Annotated[int, Field(ge=0, le=MOST_STEPS)]
 Logit = Annotated[float, Field(ge=-1e4, le=1e4)]
 
 
-class Anchor(BaseModel):
+class Anchor(StoredFile):
     """The stored format."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
     kind: Literal["rasch-fit"] = "rasch-fit"
-    version: Literal[1] = 1
     method: Method
     model: Thresholds
     scales: dict[str, tuple[float, float]]
@@ -34,7 +31,7 @@ class Anchor(BaseModel):
     items: dict[str, tuple[Logit, Annotated[float, Field(ge=1e-9)]]]
 
     @classmethod
-    def of(cls, coded: Coded, fit: Estimates, model: Thresholds, scales: Scales, items: bool) -> "Anchor":
+    def of(cls, coded: CodedRatings, fit: RaschEstimates, model: Thresholds, scales: Scales, items: bool) -> "Anchor":
         steps = zip(fit.steps, fit.threshold, strict=True)
         measures = zip(coded.names["item"], fit.measure["item"], fit.se["item"], strict=True) if items else ()
         return cls(
@@ -55,7 +52,7 @@ class Anchor(BaseModel):
     def load(cls, path: str | os.PathLike[str]) -> "Anchor":
         return read_stored(path, cls, "a file that RaschFit.save wrote")
 
-    def applied_to(self, coded: Coded) -> Anchors:
+    def applied_to(self, coded: CodedRatings) -> Anchors:
         """Hold every shared level and threshold, and each shared item that no earlier rater rates again."""
         levels = {
             facet: coded.names[facet].map(self.facets.get(facet, {})).to_numpy(float) for facet in coded.ratings.levels

@@ -20,7 +20,7 @@ MOST_STEPS = 10
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedRatings:
     """Ratings as arrays. `low` and `unit` turn steps back into scores, for each set of thresholds."""
 
     ratings: Ratings
@@ -37,7 +37,7 @@ class Coded:
 
 def code(
     scored: pd.DataFrame, scales: Scales, thresholds: Thresholds, facets: Sequence[str], interactions: bool
-) -> Coded:
+) -> CodedRatings:
     """Number the items, the facets' levels and the contexts."""
     names: dict[str, pd.Index] = {}
     codes: dict[str, Ints] = {}
@@ -72,4 +72,4 @@ def code(
         context[rows] = place[context[rows]]
         score[rows] = ((raw[rows] - low[scale][context[rows]]) / unit[scale][context[rows]]).round(9)
     ratings = Ratings(item, context, score, scored["weight"].to_numpy(float), levels, scale)
-    return Coded(ratings, names, list(threshold_sets), low, unit, steps)
+    return CodedRatings(ratings, names, list(threshold_sets), low, unit, steps)

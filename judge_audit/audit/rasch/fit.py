@@ -9,9 +9,8 @@ import pandas as pd
 
 from judge_audit.audit.rasch.coding import Scales, Thresholds, code
 from judge_audit.audit.rasch.result import RaschFit, describe
-from judge_audit.audit.study import average_runs
 from judge_audit.errors import InputError, require_choice
-from judge_audit.measure.arrays import chunks, codes_of
+from judge_audit.measure.arrays import chunks, codes_of, combine, means_by
 from judge_audit.measure.rasch import Method, Ratings, choose_method, estimate
 from judge_audit.tables import Scale, Source, read_ratings, scales_of
 from judge_audit.tables.source import as_list
@@ -72,7 +71,8 @@ def fit_rasch(
     facets = as_list(facets)
     if "run" in frame and frame["run"].nunique() > 1:
         key = frame.columns.intersection(["item", "dimension", "rater", "protocol", *facets])
-        frame = average_runs(frame, *(codes_of(frame[name]) for name in key))
+        cell, first_row = combine(*(codes_of(frame[name]) for name in key))
+        frame = frame.iloc[first_row].assign(**{name: means_by(cell, frame[name]) for name in ("score", "weight")})
     return fit_scored(
         frame,
         scales,

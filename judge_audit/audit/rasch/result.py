@@ -1,7 +1,7 @@
 """A Rasch fit as labelled tables."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from judge_audit.audit.rasch.coding import Coded, Thresholds
+from judge_audit.audit.rasch.coding import CodedRatings, Thresholds
 from judge_audit.errors import listing
 from judge_audit.measure.arrays import Floats, ratio
 from judge_audit.measure.newton import TOLERANCE
-from judge_audit.measure.rasch import Estimates, Method
+from judge_audit.measure.rasch import Method, RaschEstimates
 from judge_audit.measure.rasch.likelihood import categories
 from judge_audit.measure.rasch.misfit import mean_squares, separation_reliability
+from judge_audit.results import Finding, Grid, Result
 
 if TYPE_CHECKING:
     from judge_audit.audit.rasch.anchor import Anchor
@@ -24,7 +25,7 @@ _CONFOUNDED_SE = 25.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RaschFit:
+class RaschFit(Result):
     """A converged fit, in logits. A higher measure is a better item, a harsher rater or a harder dimension.
 
     Each table in `facets` has the level's name, `measure`, `se`, `infit`, `outfit`, `ratings` and `extreme`
@@ -39,8 +40,8 @@ class RaschFit:
     facets: Mapping[str, pd.DataFrame]
     reliability: Mapping[str, float]
     """Each facet's separation reliability."""
-    coded: Coded
-    estimates: Estimates
+    coded: CodedRatings
+    estimates: RaschEstimates
 
     @property
     def items(self) -> pd.DataFrame:
@@ -154,21 +155,20 @@ class RaschFit:
 
         save_stored(self.as_anchor().model_dump_json(indent=1), path, "rasch-fit")
 
-    def __repr__(self) -> str:
-        return "\n".join([self._title(), self.raters.round(3).to_string(index=False, max_rows=30), *self.notes])
+    def findings(self) -> Sequence[Finding]:
+        return [Finding(note, check="notes") for note in self.notes]
 
-    def _repr_html_(self) -> str:
-        from html import escape
+    def headline(self) -> Grid:
+        return Grid(self.raters, "The raters, in logits.", most_rows=30)
 
-        table = self.raters.round(3).to_html(index=False, max_rows=30)
-        return f"<p>{self._title()}</p>{table}" + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-
-    def _title(self) -> str:
+    def title(self) -> str:
         size = f"{len(self.coded.ratings.item):,} ratings of {len(self.items):,} items"
         return f"Rasch fit ({self.model}, {self.method} likelihood, {self.iterations} iterations): {size}"
 
 
-def describe(coded: Coded, fit: Estimates, model: Thresholds, scales: dict[str, tuple[float, float]]) -> RaschFit:
+def describe(
+    coded: CodedRatings, fit: RaschEstimates, model: Thresholds, scales: dict[str, tuple[float, float]]
+) -> RaschFit:
     """Add names and fit statistics to the estimates."""
     squares, facets, reliability = mean_squares(coded.ratings, fit), {}, {}
     for facet, names in coded.names.items():

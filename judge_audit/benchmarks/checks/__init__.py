@@ -1,32 +1,13 @@
 """The questions that a calibration answers about its benchmark, one module each."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
-
-import pandas as pd
-
-from judge_audit.report import Block, Finding
+from judge_audit.report import Check, Finding
 
 FEWEST_MODELS = 10
-"""For any check that treats the models as a sample."""
-
-
-@dataclass(frozen=True, eq=False)
-class Check:
-    """One question, and its answer."""
-
-    question: str
-    finding: Finding
-    figures: Mapping[str, Any] = field(default_factory=dict)
-    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict, repr=False)
-    """Each is saved as NAME.csv."""
-    evidence: Callable[[], Sequence[Block]] = field(default=tuple, repr=False)
-    checked: bool = True
+"""A check that treats the models as a sample needs this many."""
 
 
 def not_checked(question: str, topic: str, reason: str) -> Check:
-    return Check(question, Finding(f"{topic}: not checked.", reason), checked=False)
+    return Check(question, [Finding(f"{topic}: not checked.", reason)], not_checked={topic: reason})
 
 
 def too_few_models(models: int) -> str:

@@ -8,14 +8,13 @@ import pandas as pd
 from scipy import special
 
 from judge_audit.benchmarks.abilities import Z
-from judge_audit.benchmarks.checks import Check
 from judge_audit.benchmarks.responses import Responses
 from judge_audit.benchmarks.words import in_points
 from judge_audit.errors import listing, require_choice
 from judge_audit.measure.arrays import Bools, Floats, ratio
 from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.measure.irt.marginal import MarginalFit
-from judge_audit.report import Block, Finding, Grid, count, readable
+from judge_audit.report import Block, Check, Finding, Grid, count, readable
 
 _LEADERS = 10
 
@@ -100,7 +99,7 @@ def check_pairs(
     grid = Grid(readable(shown, {"score_gap_in_points": "+.1f", "ability_gap": "+.2f"}), caption)
     return Check(
         "Is one model really better than another?",
-        Finding(headline, detail),
+        [Finding(headline, detail)],
         {"pairs": pairs},
         {"comparisons": pairs},
         lambda: [grid],
@@ -131,7 +130,7 @@ def check_threshold(models: pd.DataFrame, threshold: float) -> Check:
 
     return Check(
         "Which models are above the threshold?",
-        finding,
+        [finding],
         {"threshold": threshold, "above": list(above)},
         {"threshold": table},
         evidence,

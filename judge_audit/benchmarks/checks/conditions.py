@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from judge_audit.benchmarks.checks import Check, not_checked
+from judge_audit.benchmarks.checks import not_checked
 from judge_audit.benchmarks.responses import Responses
 from judge_audit.benchmarks.words import in_points
 from judge_audit.errors import listing, require_choice
@@ -14,7 +14,7 @@ from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.measure.irt.diagnostics import correlations
 from judge_audit.measure.irt.discoveries import FALSE_DISCOVERY_RATE, q_values
 from judge_audit.measure.irt.invariance import FEWEST_MODELS, check_invariance
-from judge_audit.report import Block, Details, Finding, Grid, count, readable
+from judge_audit.report import Block, Check, Details, Finding, Grid, count, readable
 from judge_audit.tables import limits
 
 QUESTION = "Does it measure the same under every condition?"
@@ -53,7 +53,7 @@ def check_conditions(table: Responses, baseline: str | None, seed: int) -> Check
         effects["items_shifted"] = effects["condition"].map(tests.groupby("condition")["shifted"].sum()).astype("Int64")
     figures = {"baseline": baseline, "effects": effects, "item_tests": "not checked" if tests is None else len(tests)}
     finding = _finding(effects, tests, baseline)
-    return Check(QUESTION, finding, figures, tables, lambda: _evidence(effects, models, tests, baseline))
+    return Check(QUESTION, [finding], figures, tables, lambda: _evidence(effects, models, tests, baseline))
 
 
 def _effects(scores: Floats, seen: Floats, boot: ClusterBootstrap) -> tuple[dict[str, float], dict[str, Floats]]:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from judge_audit.benchmarks.checks import FEWEST_MODELS, Check, not_checked, too_few_models
+from judge_audit.benchmarks.checks import FEWEST_MODELS, not_checked, too_few_models
 from judge_audit.benchmarks.responses import Responses
 from judge_audit.errors import listing
 from judge_audit.measure.irt.diagnostics import leak_test
 from judge_audit.measure.irt.discoveries import FALSE_DISCOVERY_RATE, q_values
 from judge_audit.measure.irt.factors import FactorFit
 from judge_audit.measure.irt.marginal import MarginalFit
-from judge_audit.report import Block, Finding, Grid, count, readable
+from judge_audit.report import Block, Check, Finding, Grid, count, readable
 
 QUESTION = "Which cells or models look contaminated?"
 MOST_CELLS = 100_000
@@ -83,7 +83,7 @@ def check_contamination(table: Responses, one: MarginalFit, profiles: FactorFit)
 
     return Check(
         QUESTION,
-        finding,
+        [finding],
         {"suspects": list(suspects), "surprises": surprises},
         {"suspects": models, "surprises": cells},
         evidence,

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.benchmarks.abilities import Z
-from judge_audit.benchmarks.checks import Check, not_checked
+from judge_audit.benchmarks.checks import not_checked
 from judge_audit.errors import listing
 from judge_audit.measure.irt.diagnostics import correlations
-from judge_audit.report import Block, Finding, Grid, count, readable, with_interval
+from judge_audit.report import Block, Check, Finding, Grid, count, readable, with_interval
 from judge_audit.tables.joins import match_ids
 from judge_audit.tables.schemas import Column, Schema
 
@@ -55,4 +55,4 @@ def check_criterion(models: pd.DataFrame, fits: pd.DataFrame | None, criterion: 
         return [plot, Grid(readable(table), "Rank correlations with the criterion, with 95% intervals.")]
 
     finding = Finding(f"Ability {verb} the outside criterion.", detail, "good" if low > 0 else "warning")
-    return Check(QUESTION, finding, {"correlations": table}, {"criterion": table}, evidence)
+    return Check(QUESTION, [finding], {"correlations": table}, {"criterion": table}, evidence)

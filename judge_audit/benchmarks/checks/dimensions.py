@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from judge_audit.benchmarks.checks import FEWEST_MODELS, Check, not_checked, too_few_models
+from judge_audit.benchmarks.checks import FEWEST_MODELS, not_checked, too_few_models
 from judge_audit.benchmarks.irt import dimension_columns
 from judge_audit.benchmarks.responses import Responses
 from judge_audit.errors import ConvergenceError
 from judge_audit.measure.irt.dimensions import ParallelAnalysis, parallel_analysis
 from judge_audit.measure.irt.factors import fit_factors, varimax
 from judge_audit.measure.irt.marginal import MarginalFit
-from judge_audit.report import Block, Details, Finding, Grid, readable
+from judge_audit.report import Block, Check, Details, Finding, Grid, readable
 
 QUESTION = "How many things does it measure?"
 _FEWEST_ITEMS = 10
@@ -74,7 +74,7 @@ def check_dimensions(table: Responses, one: MarginalFit, seed: int) -> Check:
         ]
 
     figures = {"dimensions": found.dimensions, "at_least": found.capped, "steps": steps}
-    return Check(QUESTION, _finding(found), figures, {"dimensions": abilities, "loadings": loadings}, evidence)
+    return Check(QUESTION, [_finding(found)], figures, {"dimensions": abilities, "loadings": loadings}, evidence)
 
 
 def _finding(found: ParallelAnalysis) -> Finding:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from judge_audit.benchmarks.checks import FEWEST_MODELS, Check, not_checked, too_few_models
+from judge_audit.benchmarks.checks import FEWEST_MODELS, not_checked, too_few_models
 from judge_audit.benchmarks.responses import Responses
 from judge_audit.measure.irt.diagnostics import backward_items
 from judge_audit.measure.irt.discoveries import FALSE_DISCOVERY_RATE, q_values
 from judge_audit.measure.irt.marginal import MarginalFit
-from judge_audit.report import Block, Finding, Grid, count, readable
-from judge_audit.report.page import Tone
+from judge_audit.report import Block, Check, Finding, Grid, count, readable
+from judge_audit.results import Tone
 
 QUESTION = "Which items tell nothing, or look mis-keyed?"
 _WEAK = 0.1  # of the mean information
@@ -105,5 +105,8 @@ def check_items(items: pd.DataFrame, models: int) -> Check:
 
     tone: Tone = "warning" if backward or dead > len(tested) / 4 else "good"
     return Check(
-        QUESTION, Finding(headline, detail, tone), {"flags": counts, "items_for_80_percent": enough}, evidence=evidence
+        QUESTION,
+        [Finding(headline, detail, tone)],
+        {"flags": counts, "items_for_80_percent": enough},
+        evidence=evidence,
     )

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from judge_audit.benchmarks.checks import FEWEST_MODELS, Check, not_checked, too_few_models
+from judge_audit.benchmarks.checks import FEWEST_MODELS, not_checked, too_few_models
 from judge_audit.benchmarks.responses import Responses
 from judge_audit.measure.arrays import combine, means_by, sums_by
 from judge_audit.measure.irt.diagnostics import marginal_reliability, split_half_reliability
-from judge_audit.report import Block, Finding, Grid
-from judge_audit.report.page import Tone
+from judge_audit.report import Block, Check, Finding, Grid
+from judge_audit.results import Tone
 
 QUESTION = "How reliable is it?"
 _KINDS = {
@@ -54,11 +54,11 @@ def check_reliability(models: pd.DataFrame, table: Responses | None, every_row: 
         )
         return [Grid(pd.DataFrame(rows, columns=["kind", "reliability", "meaning"]), caption), plot]
 
-    return Check(QUESTION, Finding(f"The scores are {verdict}.", detail, tone), figures, evidence=evidence)
+    return Check(QUESTION, [Finding(f"The scores are {verdict}.", detail, tone)], figures, evidence=evidence)
 
 
 def _retest(table: Responses) -> dict[str, float]:
-    """From the cells that ran more than once. A unit is a model under a condition."""
+    """Measure reliability on the cells that ran more than once. A unit is a model under a condition."""
     if not table.run.any():
         return {}
     cell, _ = combine(table.model, table.condition, table.item)

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from judge_audit.benchmarks.checks import Check
-from judge_audit.benchmarks.evidence import Evidence
+from judge_audit.benchmarks.evidence import BenchmarkData
 from judge_audit.measure.irt.joint import JointFit
-from judge_audit.report import Block, Finding, Grid, count, readable
+from judge_audit.report import Block, Check, Finding, Grid, count, readable
 
 QUESTION = "Do the fits agree?"
 
 
-def check_sources(evidence: Evidence, joint: JointFit, published: bool, seed: int) -> Check:
+def check_sources(evidence: BenchmarkData, joint: JointFit, published: bool, seed: int) -> Check:
     fits, losses = evidence.side_by_side(joint, published), evidence.held_out(seed, published)
     names = ["static_only", "arena_only"] if "joint" in fits else ["arena_only", "bradley_terry"]
     subject = "Graded items and battles" if "joint" in fits else "The item model and Bradley–Terry"
@@ -51,4 +50,4 @@ def check_sources(evidence: Evidence, joint: JointFit, published: bool, seed: in
         ]
 
     figures = {"rank_correlation": r, "gamma": joint.gamma, "held_out_log_loss": losses}
-    return Check(QUESTION, finding, figures, {"fits": pd.concat([fits, ranks], axis=1)}, blocks)
+    return Check(QUESTION, [finding], figures, {"fits": pd.concat([fits, ranks], axis=1)}, blocks)

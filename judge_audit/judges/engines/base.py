@@ -23,9 +23,9 @@ class Engine(ABC):
     async def reply(self, call: Call) -> Reply:
         """Raises `NotAnswered` if this call gets no reply, and `InputError` if no call ever can."""
 
-    def room(self, call: Call) -> int:
+    def reply_tokens(self, call: Call) -> int:
         """The most tokens that the reply may take."""
-        return self.judge.room if call.writes or self.judge.thinking else self.brief
+        return self.judge.reply_tokens if call.writes or self.judge.thinking else self.brief
 
     def seed(self, call: Call) -> int:
         """A seed for this call alone, so that a sampled reply does not depend on the calls around it."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 from judge_audit.judges.budget import Limits
 from judge_audit.judges.calls import TOO_LONG, Call, NotAnswered, Reply, decide, rough_tokens
 from judge_audit.judges.engines.base import Engine
@@ -28,12 +28,14 @@ class ChatServer(Engine):
         self._http = http
         self._owner = owner
         self._top = 0 if judge.logprobs == "none" else 20
-        self._room_field = "max_completion_tokens" if owner == "openai" else "max_tokens"
+        self._reply_tokens_field = "max_completion_tokens" if owner == "openai" else "max_tokens"
 
-    def room(self, call: Call) -> int:
+    def reply_tokens(self, call: Call) -> int:
         if self._begins(call):
             return min(self.brief, 1 + max(map(len, call.labels)))
-        return self.judge.room if call.retry else super().room(call)  # it may be a model that always thinks
+        return (
+            self.judge.reply_tokens if call.retry else super().reply_tokens(call)
+        )  # it may be a model that always thinks
 
     async def reply(self, call: Call) -> Reply:
         answer = await self._complete(call)
@@ -67,16 +69,16 @@ class ChatServer(Engine):
             if "logprobs" in said:
                 self._top = min(self._top, 5 if body.get("top_logprobs", 0) > 5 else 0)
             elif "max_completion_tokens" in said:
-                self._room_field = "max_completion_tokens"
+                self._reply_tokens_field = "max_completion_tokens"
             elif "temperature" in said and "support" in said:
-                raise InputError(f"The request was {refusal} Try --temperature 1.") from None
+                raise InputError(f"The request was {refusal} Try {option('temperature', 1)}.") from None
             if self._body(call) == body:
                 raise
         return await self._complete(call)
 
     def _body(self, call: Call) -> dict[str, Any]:
         body: dict[str, Any] = {"messages": [{"role": "user", "content": call.prompt}]}
-        body |= {self._room_field: self.room(call), "temperature": self.judge.temperature}
+        body |= {self._reply_tokens_field: self.reply_tokens(call), "temperature": self.judge.temperature}
         if self.judge.temperature:
             body["seed"] = self.seed(call)
         if call.labels and self._top:

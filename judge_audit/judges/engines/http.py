@@ -31,7 +31,7 @@ class Disconnected(NotAnswered):
     """There is no connection to the server."""
 
 
-class Card(NamedTuple):
+class ModelCard(NamedTuple):
     owner: str = ""  # vLLM and llama.cpp name themselves here
     weights: str = ""  # what stands behind the judge's name, where the server tells
 
@@ -66,7 +66,7 @@ class Http:
         url = root + path if path.startswith("/") else path
         return await self._request(self._client.post, url, body={"model": self._model, **body})
 
-    async def card(self) -> Card:
+    async def card(self) -> ModelCard:
         """What the server's list of models says."""
         try:
             cards = (await self._list_models())["data"]
@@ -74,10 +74,12 @@ class Http:
             # llama.cpp answers to any name with the one model that it has.
             named = [card for card in cards if card.get("id") == self._model]
             if owner == "llamacpp" and len(own := named or cards) == 1 and (meta := own[0].get("meta")):
-                return Card(owner, f"{own[0].get('id')} ({meta.get('n_params')} weights, {meta.get('size')} bytes)")
-            return Card(owner, str(named[0].get("root") or "") if named else "")
+                return ModelCard(
+                    owner, f"{own[0].get('id')} ({meta.get('n_params')} weights, {meta.get('size')} bytes)"
+                )
+            return ModelCard(owner, str(named[0].get("root") or "") if named else "")
         except (Rejected, LookupError, TypeError, AttributeError):
-            return Card()
+            return ModelCard()
 
     async def close(self) -> None:
         await self._client.close()

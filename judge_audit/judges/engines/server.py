@@ -1,12 +1,12 @@
 """Any OpenAI-compatible server, by the best path that it offers."""
 
-from judge_audit.errors import InputError
+from judge_audit.errors import InputError, option
 from judge_audit.judges.batching import once
 from judge_audit.judges.budget import Limits
 from judge_audit.judges.calls import UNAVAILABLE, Call, NotAnswered, Reply
 from judge_audit.judges.engines.base import Engine
 from judge_audit.judges.engines.chat import ChatServer
-from judge_audit.judges.engines.http import Card, Disconnected, Http, Rejected, key_variable
+from judge_audit.judges.engines.http import Disconnected, Http, ModelCard, Rejected, key_variable
 from judge_audit.judges.engines.vllm_server import VllmServer
 from judge_audit.judges.judge import Judge
 
@@ -21,8 +21,8 @@ class ServerEngine(Engine):
         self._http: Http | None = None
         self._forget()
 
-    def room(self, call: Call) -> int:
-        return self.judge.room if call.retry else super().room(call)
+    def reply_tokens(self, call: Call) -> int:
+        return self.judge.reply_tokens if call.retry else super().reply_tokens(call)
 
     async def listed(self) -> str | None:
         try:
@@ -40,8 +40,9 @@ class ServerEngine(Engine):
         try:
             return await (await self._path()).reply(call)
         except Rejected as refusal:
+            variable = key_variable(self.judge) or f"a variable, and name that with {option('api_key_env')}"
             hints = {
-                401: f"Put it in {key_variable(self.judge) or 'a variable, and name that with --api-key-env'}.",
+                401: f"Put it in {variable}.",
                 402: "Check the account's balance.",
                 403: "Check what the key may use.",
                 404: "Check the model's name, and the base URL, which usually ends in /v1.",
@@ -67,8 +68,8 @@ class ServerEngine(Engine):
         self._http = self._http or Http(self.judge, self.limits)
         return self._http
 
-    async def _read_card(self) -> Card:
-        return await self._connect().card() if self.judge.base_url else Card("openai")
+    async def _read_card(self) -> ModelCard:
+        return await self._connect().card() if self.judge.base_url else ModelCard("openai")
 
     async def _choose_path(self) -> Engine:
         http, wanted, owner = self._connect(), self.judge.logprobs, (await self._card()).owner
@@ -77,5 +78,7 @@ class ServerEngine(Engine):
             if await exact.works():
                 return exact
             if wanted == "exact":
-                raise InputError("The server does not return chosen tokens' probabilities. Use --logprobs top.")
+                raise InputError(
+                    f"The server does not return chosen tokens' probabilities. Use {option('logprobs', 'top')}."
+                )
         return ChatServer(self.judge, self.limits, http, owner)

@@ -97,8 +97,8 @@ class TokenEngine(Engine):
     @abstractmethod
     async def write(self, tokens: Tokens, room: int, seed: int) -> Written: ...
 
-    def room(self, call: Call) -> int:
-        return self.brief if call.retry else super().room(call)
+    def reply_tokens(self, call: Call) -> int:
+        return self.brief if call.retry else super().reply_tokens(call)
 
     async def reply(self, call: Call) -> Reply:
         await self.load()
@@ -117,8 +117,8 @@ class TokenEngine(Engine):
         tokens = await self.chat(call.prompt, thinking)
         if not thinking:
             tokens += await self._opening("")
-        self._check_fits(len(tokens), self.room(call))
-        written = await self.write(tokens, self.room(call), self.seed(call))
+        self._check_fits(len(tokens), self.reply_tokens(call))
+        written = await self.write(tokens, self.reply_tokens(call), self.seed(call))
         opened = "<think>" if thinking and await self._in_thought(tokens) else ""
         reply = decide(call, opened + written.text, {}, cut=written.cut)
         if reply.label is not None:

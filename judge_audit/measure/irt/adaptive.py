@@ -25,7 +25,7 @@ class _Forecast:
     total: Floats
     variance: Floats
     covariance: Floats
-    """Between a model's total and each of its unanswered scores."""
+    """The covariance between a model's total and each of its unanswered scores."""
 
 
 class Adaptive(Belief):

@@ -17,7 +17,7 @@ from judge_audit.measure.irt.marginal import fit_marginal
 from judge_audit.measure.irt.numerics import inverse_2x2, logistic, times_2x2
 
 FEWEST_MODELS = 10
-"""In each condition, for an item to be tested."""
+"""An item is tested only where each condition has this many."""
 _SHIFT_SHARE = 0.8  # of the error rate; the test of sharpness has the rest
 _ROUNDS = 3
 _POOLED_WEIGHT = 30  # models' worth

@@ -17,14 +17,14 @@ BOTH_BAD_WEIGHT = 0.2
 
 
 @dataclass(frozen=True)
-class Answers:
+class StaticAnswers:
     model: Ints
     item: Ints
     score: Floats
     weight: Floats
 
-    def __add__(self, other: "Answers") -> "Answers":
-        return Answers(*map(np.append, vars(self).values(), vars(other).values()))
+    def __add__(self, other: "StaticAnswers") -> "StaticAnswers":
+        return StaticAnswers(*map(np.append, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,12 @@ class Battles:
 
 @dataclass(frozen=True)
 class JointFit:
-    """In logits of a typical item."""
+    """A joint fit, whose values are in logits of a typical item."""
 
     static_ability: Floats
     arena_ability: Floats
     ability_se: Floats
-    """Of `ability`, about the mean of all models."""
+    """The covariance of `ability`, about the mean of all models."""
     sharpness: Floats
     difficulty: Floats
     gamma: float

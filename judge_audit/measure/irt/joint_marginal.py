@@ -16,9 +16,9 @@ from judge_audit.measure.arrays import Bools, Floats, Ints, sums_by
 from judge_audit.measure.irt.joint import (
     BOTH_BAD_WEIGHT,
     USUAL_LOG_GAMMA,
-    Answers,
     Battles,
     JointFit,
+    StaticAnswers,
     ability_errors,
 )
 from judge_audit.measure.irt.numerics import Matrix, dense, logistic, softplus, tally
@@ -47,7 +47,7 @@ class MarginalJointFit(JointFit):
         return p
 
 
-def fit_joint(answers: Answers, battles: Battles, both_bad: Answers, shape: tuple[int, int]) -> JointFit:
+def fit_joint(answers: StaticAnswers, battles: Battles, both_bad: StaticAnswers, shape: tuple[int, int]) -> JointFit:
     """Fit `shape` = (models, items). Any source may be empty. `both_bad` has a failure for each side."""
     models, items = shape
     both_bad = replace(both_bad, weight=BOTH_BAD_WEIGHT * both_bad.weight)
@@ -81,7 +81,7 @@ def fit_joint(answers: Answers, battles: Battles, both_bad: Answers, shape: tupl
 
 
 def _prior(models: int, sides: int, lead: float = 0.0, spread: float = _WIDEST_GAP) -> tuple[Floats, Floats]:
-    """Over abilities and log γ. With two sides, a model's lead in battles has this mean and spread."""
+    """The prior over abilities and log γ. With two sides, a model's lead in battles has this mean and spread."""
     block = np.full((sides, sides), 1 / (sides * _ABILITY_SD) ** 2) + (2 * np.eye(sides) - 2 / sides) / spread**2
     mean = np.append(np.repeat([-lead / 2, lead / 2][:sides], models), USUAL_LOG_GAMMA)
     return mean, linalg.block_diag(np.kron(block, np.eye(models)), np.array([[_LOG_GAMMA_SD**-2]]))
@@ -118,7 +118,7 @@ class _Expectation:
 class _Likelihood:
     """A point is the abilities, log γ, and the items' log spreads. Data enter as counts by model and by pair."""
 
-    def __init__(self, answers: Answers, battles: Battles, shape: tuple[int, int], ungraded: Bools) -> None:
+    def __init__(self, answers: StaticAnswers, battles: Battles, shape: tuple[int, int], ungraded: Bools) -> None:
         self.answers, self.battles, self.kind = answers, battles, ungraded.astype(int)
         self.size, items = shape
         self.pair, pairs = pd.factorize(battles.first * self.size + battles.second)

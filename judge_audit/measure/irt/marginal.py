@@ -15,17 +15,10 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from judge_audit.measure.arrays import Floats
-from judge_audit.measure.irt.numerics import (
-    PROBIT,
-    Matrix,
-    fixed_point,
-    inverse_2x2,
-    logistic,
-    softplus,
-    times_2x2,
-)
+from judge_audit.measure.irt.numerics import PROBIT, Matrix, fixed_point, inverse_2x2, logistic, softplus, times_2x2
 
 TOLERANCE = 2e-3
 """A fit has converged when a step moves no parameter further than this."""
@@ -181,9 +174,4 @@ def _unpack(state: Floats) -> tuple[Floats, Floats, Floats]:
 def _grid(knot_count: int, points: int) -> tuple[Floats, Floats, Floats]:
     """Knots, an even grid, and the matrix that interpolates from one to the other (a natural cubic spline)."""
     knots, grid = 6 * np.sinh(np.linspace(-1.8, 1.8, knot_count)) / np.sinh(1.8), np.linspace(-6, 6, points)
-
-    def basis(x: Floats) -> Floats:
-        return np.column_stack([np.abs(x[:, None] - knots) ** 3, np.ones_like(x), x])
-
-    natural = np.hstack([basis(knots)[:, -2:].T, np.zeros((2, 2))])
-    return knots, grid, basis(grid) @ np.linalg.inv(np.vstack([basis(knots), natural]))[:, :-2]
+    return knots, grid, CubicSpline(knots, np.eye(knot_count), bc_type="natural")(grid)

@@ -15,9 +15,9 @@ from judge_audit.measure.arrays import Floats
 from judge_audit.measure.irt.joint import (
     BOTH_BAD_WEIGHT,
     USUAL_LOG_GAMMA,
-    Answers,
     Battles,
     JointFit,
+    StaticAnswers,
     ability_errors,
 )
 from judge_audit.measure.irt.numerics import Matrix, dense, inverse_2x2, times_2x2
@@ -32,7 +32,9 @@ _ROUGH_PRECISION = 4 * _PRECISION
 _MOST_GAPS = 10
 
 
-def fit_published(answers: Answers, battles: Battles, both_bad: Answers, shape: tuple[int, int]) -> JointFit:
+def fit_published(
+    answers: StaticAnswers, battles: Battles, both_bad: StaticAnswers, shape: tuple[int, int]
+) -> JointFit:
     """Takes what `fit_joint` takes."""
     loss = _published_loss(answers, battles, both_bad, shape)
     start = Point(loss.prior.mean, np.zeros(loss.items), np.zeros(loss.items))
@@ -47,7 +49,9 @@ def fit_published(answers: Answers, battles: Battles, both_bad: Answers, shape: 
     return JointFit(ability, ability, se, np.exp(point.log_sharpness), point.difficulty - centre, gamma, first + last)
 
 
-def _published_loss(answers: Answers, battles: Battles, both_bad: Answers, shape: tuple[int, int]) -> JointLoss:
+def _published_loss(
+    answers: StaticAnswers, battles: Battles, both_bad: StaticAnswers, shape: tuple[int, int]
+) -> JointLoss:
     """Means over each source and over each kind of parameter, scaled up to the number of observations."""
     models, items = shape
     total = answers.weight.sum() + battles.weight.sum()

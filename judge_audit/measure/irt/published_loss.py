@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from judge_audit.measure.arrays import Floats, sums_by
-from judge_audit.measure.irt.joint import Answers, Battles
+from judge_audit.measure.irt.joint import Battles, StaticAnswers
 from judge_audit.measure.irt.numerics import Matrix, logistic, softplus, tally
 
 
@@ -65,7 +65,7 @@ class Derivatives:
 class JointLoss:
     """Work is done per cell (a model on an item), since a cell may stand in many battles."""
 
-    def __init__(self, answers: Answers, battles: Battles, prior: Prior, items: int) -> None:
+    def __init__(self, answers: StaticAnswers, battles: Battles, prior: Prior, items: int) -> None:
         self.battles, self.prior, self.items = battles, prior, items
         self.observations = float(answers.weight.sum() + battles.weight.sum())
         size, count = len(prior.mean), len(battles.item)

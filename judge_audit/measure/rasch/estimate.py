@@ -15,20 +15,13 @@ from judge_audit.measure.rasch.likelihood import Likelihood, Scored, add_gram, c
 from judge_audit.measure.rasch.marginal import Marginal
 from judge_audit.measure.rasch.parameters import LOG_SPREAD, MEAN, Parameters
 from judge_audit.measure.rasch.patterns import Patterns
-from judge_audit.measure.rasch.ratings import (
-    INTERACTION,
-    Anchors,
-    Ratings,
-    nudge_extremes,
-    split,
-    used_categories,
-)
+from judge_audit.measure.rasch.ratings import INTERACTION, Anchors, Ratings, nudge_extremes, split, used_categories
 
 Method: TypeAlias = Literal["joint", "marginal"]
 
 
 @dataclass(frozen=True)
-class Estimates:
+class RaschEstimates:
     """A converged fit. `measure`, `se` and `extreme` are keyed by facet, and also by `item`."""
 
     method: Method
@@ -77,7 +70,7 @@ def estimate(
     ordered: bool = False,
     anchors: Anchors | None = None,
     most_steps: int = 200,
-) -> Estimates:
+) -> RaschEstimates:
     """Maximise the likelihood by Newton's method. Raises `ConvergenceError` if that fails.
 
     Facets and thresholds each sum to zero. Under marginal likelihood the items' mean is zero instead of the
@@ -97,7 +90,7 @@ def estimate(
     structure = np.where(parameters.informed, point[: parameters.size], np.nan)
     errors = _standard_errors(likelihood, point, scored)
     theta = scored.theta[patterns.of_item]
-    return Estimates(
+    return RaschEstimates(
         method=method,
         iterations=iterations,
         log_likelihood=likelihood.value(point),

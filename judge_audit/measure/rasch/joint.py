@@ -8,7 +8,7 @@ from scipy import sparse
 from judge_audit.measure.arrays import Floats, Ints, chunks, sums_by
 from judge_audit.measure.newton import Step
 from judge_audit.measure.rasch.likelihood import Likelihood, Scored, add_gram, categories, moments
-from judge_audit.measure.rasch.patterns import CELLS_PER_BATCH, Batch
+from judge_audit.measure.rasch.patterns import CELLS_PER_BATCH, PatternBatch
 
 _LONGEST_STEP = 4.0
 _LEAST_INFORMATION = 1e-9
@@ -67,12 +67,12 @@ class Joint(Likelihood):
         theta = point[self.parameters.size :]
         return categories(theta[pattern], self.parameters.barriers(point).take(context, 1))[0]
 
-    def _cells(self, point: Floats) -> Iterator[tuple[Batch, Floats, Floats]]:
+    def _cells(self, point: Floats) -> Iterator[tuple[PatternBatch, Floats, Floats]]:
         barriers, theta = self.parameters.barriers(point), point[self.parameters.size :]
         for batch in self.patterns.batches:
             yield batch, *categories(theta[batch.rows][batch.row], barriers.take(batch.cells.indices, 1))
 
-    def _normalisers(self, batch: Batch, log_z: Floats) -> float:
+    def _normalisers(self, batch: PatternBatch, log_z: Floats) -> float:
         return float((self.patterns.mass[batch.rows][batch.row] * batch.cells.data) @ log_z)
 
     def _theta_terms(self, point: Floats) -> float:

@@ -15,7 +15,7 @@ from judge_audit.measure.arrays import Floats, Ints, chunks, combine
 from judge_audit.measure.newton import Step
 from judge_audit.measure.rasch.likelihood import Likelihood, Scored, add_gram, categories, moments
 from judge_audit.measure.rasch.parameters import LOG_SPREAD, MEAN
-from judge_audit.measure.rasch.patterns import CELLS_PER_BATCH, Batch
+from judge_audit.measure.rasch.patterns import CELLS_PER_BATCH, PatternBatch
 
 _REACH = 6.0  # standard deviations on each side of the mean
 _MOST_NODES = 301
@@ -109,7 +109,7 @@ class Marginal(Likelihood):
                 fitted[:, rows] = np.vecdot(probability[:, context[rows]], posterior[pattern[rows] - batch.rows.start])
         return fitted
 
-    def _posteriors(self, point: Floats, pattern: Ints) -> Iterator[tuple[Batch, Floats, Ints]]:
+    def _posteriors(self, point: Floats, pattern: Ints) -> Iterator[tuple[PatternBatch, Floats, Ints]]:
         """Each batch with its posteriors, and the positions in `pattern` that belong to it."""
         batches, log_z = self.patterns.batches, self._curves(point)[1]
         edges = np.bincount(pattern).cumsum()[[batch.rows.stop - 1 for batch in batches[:-1]]]
@@ -144,7 +144,7 @@ class Marginal(Likelihood):
         """Categories × contexts × nodes, and the log normalisers."""
         return categories(self._grid[None, :], self.parameters.barriers(point)[:, :, None])
 
-    def _posterior(self, point: Floats, batch: Batch, log_z: Floats) -> tuple[Floats, float]:
+    def _posterior(self, point: Floats, batch: PatternBatch, log_z: Floats) -> tuple[Floats, float]:
         """Patterns × nodes, and the batch's share of the log-likelihood."""
         patterns, grid = self.patterns, self._grid
         log_joint = np.outer(patterns.total[batch.rows], grid) - batch.cells @ log_z
@@ -159,7 +159,7 @@ class Marginal(Likelihood):
         return joint / total, float(patterns.mass[batch.rows] @ (peak + np.log(total))[:, 0])
 
     def _score_slopes(
-        self, batch: Batch, posterior: Floats, curves: tuple[Floats, Floats], prior_score: Floats
+        self, batch: PatternBatch, posterior: Floats, curves: tuple[Floats, Floats], prior_score: Floats
     ) -> Iterator[sparse.csr_array]:
         """Patterns × parameters for each polynomial. Their Gram matrices add up to the missing information."""
         mean, probability = curves

@@ -3,11 +3,11 @@
 import numpy as np
 
 from judge_audit.measure.arrays import Floats, ratio
-from judge_audit.measure.rasch.estimate import Estimates
+from judge_audit.measure.rasch.estimate import RaschEstimates
 from judge_audit.measure.rasch.ratings import Ratings
 
 
-def mean_squares(ratings: Ratings, fit: Estimates) -> dict[str, dict[str, Floats]]:
+def mean_squares(ratings: Ratings, fit: RaschEstimates) -> dict[str, dict[str, Floats]]:
     """By facet: each level's infit, which weights ratings by their information, its outfit, and its ratings."""
     # Under joint likelihood an extreme item fits by construction, so it says nothing about its raters.
     counted = ~fit.extreme["item"] | (fit.method == "marginal")

@@ -19,7 +19,7 @@ CELLS_PER_BATCH = 16_000
 
 
 @dataclass(frozen=True)
-class Batch:
+class PatternBatch:
     """Some patterns. A *cell* is a pattern in one context, and a *run* is a pattern's cells on one scale."""
 
     rows: slice
@@ -108,10 +108,10 @@ def _blocks(cells: sparse.csr_array, rater_of_context: Ints) -> Ints:
     return connected_components(links, directed=False)[1]
 
 
-def _batch(every: sparse.csr_array, rows: slice, scale: Ints) -> Batch:
+def _batch(every: sparse.csr_array, rows: slice, scale: Ints) -> PatternBatch:
     cells = every[rows]
     row = np.repeat(np.arange(cells.shape[0]), np.diff(cells.indptr))
     cell_scale = scale[cells.indices]
     first = np.flatnonzero(np.diff(row, prepend=-1) | np.diff(cell_scale, prepend=-1))
     runs = sparse.csr_array((cells.data, cells.indices, np.append(first, cells.nnz)), (len(first), len(scale)))
-    return Batch(rows, cells, row, runs, row[first], cell_scale[first])
+    return PatternBatch(rows, cells, row, runs, row[first], cell_scale[first])

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from judge_audit.tables.importers.harvest import Harvest, Record, digest, parse_each
+from judge_audit.tables.importers.collected import Collected, Record, digest, parse_each
 
 PATTERNS = ("annotations*.json",)
 OPTIONS = ()
 
 
-class Annotation(Record):
+class AlpacaAnnotation(Record):
     instruction: str
     output_1: str | None
     output_2: str | None
@@ -26,15 +26,15 @@ class Annotation(Record):
         return 2 - self.preference if self.preference is not None and 1 <= self.preference <= 2 else None
 
 
-def gather(path: Path, harvest: Harvest) -> None:
-    annotations = list(parse_each(Annotation, path))
-    harvest.read["annotations"] += len(annotations)
-    harvest.note("AlpacaEval shuffles the two outputs and does not say how, so each verdict's order is `both`.")
+def gather(path: Path, collected: Collected) -> None:
+    annotations = list(parse_each(AlpacaAnnotation, path))
+    collected.read["annotations"] += len(annotations)
+    collected.note("AlpacaEval shuffles the two outputs and does not say how, so each verdict's order is `both`.")
     weighted = {a.annotator for a in annotations if a.p_a() not in (None, 0, 0.5, 1)}
     for annotation in annotations:
         item, p_a = digest(annotation.instruction), annotation.p_a()
         model_a, model_b = annotation.generator_1, annotation.generator_2 or path.absolute().parent.name
-        pair = harvest.pair(
+        pair = collected.pair(
             f"{item}/{model_a}/{model_b}",
             prompt=annotation.instruction,
             response_a=annotation.output_1,
@@ -44,7 +44,7 @@ def gather(path: Path, harvest: Harvest) -> None:
             model_b=model_b,
             subset=annotation.dataset,
         )
-        harvest.add(
+        collected.add(
             "verdicts",
             pair=pair,
             backbone=annotation.annotator,
@@ -55,7 +55,7 @@ def gather(path: Path, harvest: Harvest) -> None:
             cost=annotation.price_per_example,
         )
         if p_a is not None and model_a != model_b:
-            harvest.add(
+            collected.add(
                 "battles",
                 item=item,
                 model_a=model_a,

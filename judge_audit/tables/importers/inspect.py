@@ -10,10 +10,10 @@ from typing import Any
 
 from pydantic import Field
 
-from judge_audit.errors import InputError, listing
+from judge_audit.errors import InputError, listing, option
 from judge_audit.tables import limits
 from judge_audit.tables.files import read_bytes, reading
-from judge_audit.tables.importers.harvest import Harvest, Id, Record, parse
+from judge_audit.tables.importers.collected import Collected, Id, Record, parse
 from judge_audit.tables.records import parse_json, read_json
 from judge_audit.tables.sheet import quoted
 from judge_audit.tables.text import text_of
@@ -49,7 +49,7 @@ class Choice(Record):
     message: Message
 
 
-class Output(Record):
+class ModelOutput(Record):
     choices: list[Choice] = Field(default_factory=list)
 
 
@@ -67,12 +67,12 @@ class Event(Record):
     model: Any = None
 
 
-class Sample(Record):
+class EvalSample(Record):
     id: Id
     epoch: Id = "1"
     input: str | list[Message] = ""
     target: str | list[str] = ""
-    output: Output = Output()
+    output: ModelOutput = ModelOutput()
     scores: dict[str, Score] | None = None
     events: list[Event] = Field(default_factory=list)
     attachments: dict[str, str] = Field(default_factory=dict)
@@ -94,25 +94,25 @@ class Spec(Record):
 class Log(Record):
     eval: Spec
     status: str = "started"
-    samples: list[Sample] | None = None
+    samples: list[EvalSample] | None = None
 
 
-def gather(path: Path, harvest: Harvest) -> None:
+def gather(path: Path, collected: Collected) -> None:
     log = _read_archive(path) if path.suffix.lower() == ".eval" else parse(Log, read_json(path), path)
     if log.status != "success":
-        harvest.note(f"{path.name} has the status {quoted(log.status)}, so it may lack samples.")
+        collected.note(f"{path.name} has the status {quoted(log.status)}, so it may lack samples.")
     if not log.samples:
-        harvest.skipped["logs without samples"] += 1
+        collected.skipped["logs without samples"] += 1
     samples = sorted(log.samples or (), key=lambda s: (len(s.epoch), s.epoch, len(s.id), s.id))
     scorers = list(dict.fromkeys(name for sample in samples for name in sample.scores or ()))
-    if harvest.metric and scorers and harvest.metric not in scorers:
-        raise InputError(f"{path} has no scorer {harvest.metric!r}. It has: {listing(map(quoted, scorers), 30)}.")
+    if collected.metric and scorers and collected.metric not in scorers:
+        raise InputError(f"{path} has no scorer {collected.metric!r}. It has: {listing(map(quoted, scorers), 30)}.")
     for sample in samples:
-        harvest.read["samples"] += 1
+        collected.read["samples"] += 1
         if sample.invalidation or (sample.error and not sample.scores):
-            harvest.skipped["samples that ended in an error, or were invalidated"] += 1
+            collected.skipped["samples that ended in an error, or were invalidated"] += 1
         else:
-            _add(sample, log.eval, harvest.metric or next(iter(scorers), ""), harvest)
+            _add(sample, log.eval, collected.metric or next(iter(scorers), ""), collected)
 
 
 def _read_archive(path: Path) -> Log:
@@ -135,15 +135,15 @@ def _read_archive(path: Path) -> Log:
         if any(re.search(r"_epoch_\d+/sample\.json$", name) for name in names):
             raise InputError(f"{path} holds samples in chunks. Import the log that it was converted from.")
         log = parse(Log, *content(header))
-        log.samples = [parse(Sample, *content(name)) for name in names]
+        log.samples = [parse(EvalSample, *content(name)) for name in names]
     return log
 
 
-def _add(sample: Sample, spec: Spec, headline: str, harvest: Harvest) -> None:
+def _add(sample: EvalSample, spec: Spec, headline: str, collected: Collected) -> None:
     question = f"{spec.task}/{sample.id}"
     messages = [Message(content=sample.input)] if isinstance(sample.input, str) else sample.input
     slices = {f"meta_{k}": v for k, v in (sample.metadata or {}).items() if isinstance(v, str | int | float)}
-    item = harvest.item(
+    item = collected.item(
         f"{question}/{spec.model}",
         source_id=question,
         system=spec.model,
@@ -154,16 +154,18 @@ def _add(sample: Sample, spec: Spec, headline: str, harvest: Harvest) -> None:
         **slices,
     )
     if not sample.scores:
-        harvest.skipped["samples without scores, whose outputs are among the items"] += 1
+        collected.skipped["samples without scores, whose outputs are among the items"] += 1
     judges = _judges(sample)
     for scorer, score in (sample.scores or {}).items():
         judge = judges.get(scorer)
-        if not harvest.is_new("score", spec.run_id, spec.task_id, item, sample.epoch, scorer, judge, str(score.value)):
-            harvest.skipped["scores that another of the logs also holds"] += 1
+        if not collected.is_new(
+            "score", spec.run_id, spec.task_id, item, sample.epoch, scorer, judge, str(score.value)
+        ):
+            collected.skipped["scores that another of the logs also holds"] += 1
             continue
         for position, (dimension, value) in enumerate(_dimensions(scorer, score.value)):
             number, failure = _number(value, score)
-            harvest.add(
+            collected.add(
                 "ratings",
                 item=item,
                 dimension=dimension,
@@ -177,8 +179,10 @@ def _add(sample: Sample, spec: Spec, headline: str, harvest: Harvest) -> None:
             )
             if scorer == headline and position == 0 and number is not None:
                 if len(sample.scores or ()) > 1:
-                    harvest.note(f"Responses to {spec.task} are scored by {scorer}. --metric chooses another.")
-                harvest.add(
+                    collected.note(
+                        f"Responses to {spec.task} are scored by {scorer}. {option('metric')} chooses another."
+                    )
+                collected.add(
                     "responses",
                     model=spec.model,
                     item=question,
@@ -188,7 +192,7 @@ def _add(sample: Sample, spec: Spec, headline: str, harvest: Harvest) -> None:
                 )
 
 
-def _judges(sample: Sample) -> dict[str, str]:
+def _judges(sample: EvalSample) -> dict[str, str]:
     """The models that each scorer called. The log's own `model` is the one under test."""
     turns: list[tuple[str, set[str]]] = []
     for event in sample.events:

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 from pydantic import Field
 
+from judge_audit.errors import option
 from judge_audit.tables.cells import meaning
-from judge_audit.tables.importers.harvest import Harvest, Id, Record, parse_each
+from judge_audit.tables.importers.collected import Collected, Id, Record, parse_each
 from judge_audit.tables.numbers import WORDS
 from judge_audit.tables.schemas import SIDES
 from judge_audit.tables.sheet import quoted, simplified
@@ -39,7 +40,7 @@ class Value(Record):
     selected: str | None = None
 
 
-class Result(Record):
+class ControlResult(Record):
     from_name: str = ""
     type: str = ""
     value: Value = Value()
@@ -62,7 +63,7 @@ class Person(Record):
 
 class Annotation(Record):
     completed_by: Person | int | str | None = None
-    result: list[Result] | None = None
+    result: list[ControlResult] | None = None
     was_cancelled: bool = False
     updated_at: str | None = None
 
@@ -88,88 +89,92 @@ def read_annotations(path: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["task", "id", "data", "annotator", "skipped", "answers", "updated"])
 
 
-def gather(path: Path, harvest: Harvest) -> None:
+def gather(path: Path, collected: Collected) -> None:
     for position, task in enumerate(parse_each(Task, path), 1):
-        harvest.read["tasks"] += 1
-        harvest.read["annotations"] += len(task.annotations)
+        collected.read["tasks"] += 1
+        collected.read["annotations"] += len(task.annotations)
         data = {simplified(name): text_of(value) for name, value in task.data.items()}
         fields = {
             ours: next((text for name in names if (text := data.get(simplified(name))) is not None), None)
             for ours, names in _FIELDS.items()
         }
-        name, answers = fields["item"] or task.id or str(position), _standing(task, harvest)
+        name, answers = fields["item"] or task.id or str(position), _standing(task, collected)
         if data.get("task") and data.get("question") and not fields["item"]:
-            harvest.note("If these are a campaign's blind tasks, use `annotate import`, which restores their ids.")
+            collected.note("If these are a campaign's blind tasks, use `annotate import`, which restores their ids.")
         if fields["response_a"] is not None and fields["response_b"] is not None:
-            _add_pair(name, fields, answers, harvest)
+            _add_pair(name, fields, answers, collected)
         else:
-            _add_ratings(name, fields, answers, harvest)
+            _add_ratings(name, fields, answers, collected)
 
 
 def _answers(annotation: Annotation) -> dict[str, str | float]:
     return {r.from_name: answer for r in annotation.result or () if (answer := r.answer()) is not None}
 
 
-def _standing(task: Task, harvest: Harvest) -> list[tuple[str, str, str | float]]:
+def _standing(task: Task, collected: Collected) -> list[tuple[str, str, str | float]]:
     """Who answered which question how. A person's later annotation of a task corrects the earlier one."""
     if not task.annotations:
-        harvest.skipped["tasks that nobody has annotated"] += 1
+        collected.skipped["tasks that nobody has annotated"] += 1
     latest: dict[str, Annotation] = {}
     for annotation in sorted(task.annotations, key=lambda a: a.updated_at or ""):
         who = annotation.annotator or "unknown"
         if annotation.was_cancelled:
-            harvest.skipped["annotations that were cancelled"] += 1
+            collected.skipped["annotations that were cancelled"] += 1
             continue
         if who in latest:
-            harvest.skipped["annotations that the same person later made again"] += 1
+            collected.skipped["annotations that the same person later made again"] += 1
         latest[who] = annotation
     answers = []
     for who, annotation in latest.items():
         for result in annotation.result or ():
             if result.type == "textarea" or (answer := result.answer()) is None:
-                harvest.skipped[f"results of the type {quoted(result.type)}, which hold no rating"] += 1
+                collected.skipped[f"results of the type {quoted(result.type)}, which hold no rating"] += 1
             else:
                 answers.append((who, result.from_name, answer))
     return answers
 
 
 def _add_ratings(
-    name: str, fields: dict[str, Any], answers: list[tuple[str, str, str | float]], harvest: Harvest
+    name: str, fields: dict[str, Any], answers: list[tuple[str, str, str | float]], collected: Collected
 ) -> None:
     columns = ("source_id", "system", "source", "output", "reference")
-    item = harvest.item(name, **{column: fields[column] for column in columns})
+    item = collected.item(name, **{column: fields[column] for column in columns})
     several = len({question for _, question, _ in answers}) > 1
     for who, question, answer in answers:
-        if (score := _score(answer, harvest)) is None:
-            harvest.skipped[f"answers of {quoted(answer)}, which is no number. Pass --score '{answer}=NUMBER'"] += 1
+        if (score := _score(answer, collected)) is None:
+            collected.skipped[
+                f"answers of {quoted(answer)}, which is no number. Pass {option('scores', {answer: 'NUMBER'}, 'score')}"
+            ] += 1
         else:
             dimension = question if several else fields["dimension"] or question
-            harvest.add("ratings", item=item, dimension=dimension, rater=who, panel="human", score=score)
+            collected.add("ratings", item=item, dimension=dimension, rater=who, panel="human", score=score)
 
 
-def _score(answer: str | float, harvest: Harvest) -> float | None:
+def _score(answer: str | float, collected: Collected) -> float | None:
     """A number, a choice that `--score` maps, one such as `4 - Good`, or a word such as `Pass`."""
     if not isinstance(answer, str):
         return answer
-    if answer in harvest.scores:
-        return harvest.scores[answer]
+    if answer in collected.scores:
+        return collected.scores[answer]
     return float(grade[1]) if (grade := _GRADE.match(answer)) else WORDS.get(answer.strip().lower())
 
 
-def _add_pair(name: str, fields: dict[str, Any], answers: list[tuple[str, str, str | float]], harvest: Harvest) -> None:
+def _add_pair(
+    name: str, fields: dict[str, Any], answers: list[tuple[str, str, str | float]], collected: Collected
+) -> None:
     votes, unread = [], 0
     for _, question, answer in answers:
         if not (vote := meaning(str(answer).lower().removesuffix(" is better"), SIDES)):
-            harvest.skipped[f"answers of {quoted(answer)}, which is not A, B or Tie"] += 1
-            unread += harvest.chosen.get(("question", ""), question) == question
-        elif (first := harvest.chosen.setdefault(("question", ""), question)) != question:
-            harvest.skipped[f"answers to {quoted(question)}, as a pair's one label comes from {quoted(first)}"] += 1
+            collected.skipped[f"answers of {quoted(answer)}, which is not A, B or Tie"] += 1
+            unread += collected.chosen.get(("question", ""), question) == question
+        elif (first := collected.chosen.setdefault(("question", ""), question)) != question:
+            collected.skipped[f"answers to {quoted(question)}, as a pair's one label comes from {quoted(first)}"] += 1
         else:
             votes.append(vote)
     ranked = [*Counter(votes).most_common(2), (None, 0), (None, 0)]
     columns = ("response_a", "response_b", "source_id", "reference", "model_a", "model_b", "subset")
-    harvest.pair(
-        harvest.name("task", name, harvest.read["tasks"]),
+    collected.pair(
+        collected.name("task", name, collected.read["tasks"]),
         prompt=fields["source"] or fields["output"],
         **{column: fields[column] for column in columns},
         label=ranked[0][0] if ranked[0][1] > max(ranked[1][1], unread) else None,

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from judge_audit.errors import InputError
-from judge_audit.tables.importers.harvest import Harvest, Record, parse, parse_each
+from judge_audit.tables.importers.collected import Collected, Record, parse, parse_each
 
 PATTERNS = ("dataset.json", "result.json")
 OPTIONS = ()
@@ -31,7 +31,7 @@ class Game(Record):
     winner: Literal["1", "2"] | None
 
 
-class Result(Record):
+class EvaluatorResult(Record):
     straight: Game = Field(alias="swap = False")
     swapped: Game = Field(alias="swap = True")
     """Its winner is already un-swapped."""
@@ -39,24 +39,24 @@ class Result(Record):
     score_2: tuple[str, Any] | None = None
 
 
-def gather(path: Path, harvest: Harvest) -> None:
+def gather(path: Path, collected: Collected) -> None:
     parts = path.absolute().parts
     judged = len(parts) > 4 and parts[-4] == "evaluators"
     folders = parts[:-4] if judged else parts[:-1]
     subset = folders[-1].lower()
     for position, instance in enumerate(parse_each(Instance, path)):
         texts = {"prompt": instance.input, "response_a": instance.output_1, "response_b": instance.output_2}
-        pair = harvest.pair(f"{subset}-{position:03}", **texts, label=_SIDES[str(instance.label)], subset=subset)
-        harvest.read["results" if instance.results else "pairs"] += 1
+        pair = collected.pair(f"{subset}-{position:03}", **texts, label=_SIDES[str(instance.label)], subset=subset)
+        collected.read["results" if instance.results else "pairs"] += 1
         if instance.results:
             if not judged:
                 raise InputError(f"{path} must lie in evaluators/MODEL/PROTOCOL/, which names its judge.")
-            result = parse(Result, instance.results[-1], f"{path}, record {position + 1}")
+            result = parse(EvaluatorResult, instance.results[-1], f"{path}, record {position + 1}")
             for verdict in _verdicts(result):
-                harvest.add("verdicts", pair=pair, backbone=parts[-3].lower(), protocol=parts[-2].lower(), **verdict)
+                collected.add("verdicts", pair=pair, backbone=parts[-3].lower(), protocol=parts[-2].lower(), **verdict)
 
 
-def _verdicts(result: Result) -> list[dict[str, Any]]:
+def _verdicts(result: EvaluatorResult) -> list[dict[str, Any]]:
     """A rating protocol has no order. The release stores its ties and failures as one win for each side."""
     if result.score_1 and result.score_2:
         try:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import ConfigDict
 
-from judge_audit.errors import InputError, listing
-from judge_audit.tables.importers.harvest import Harvest, Id, Record, parse_each
+from judge_audit.errors import InputError, listing, option
+from judge_audit.tables.importers.collected import Collected, Id, Record, parse_each
 from judge_audit.tables.numbers import WORDS
 from judge_audit.tables.sheet import quoted
 
@@ -17,7 +17,7 @@ _NAME = re.compile(r"(?:samples_)?(.+?)(?:_\d{4}-\d\d-\d\dT[\d.-]+)?\.jsonl?(?:\
 _PREFERRED = ("acc", "exact_match", "acc_norm", r".*_acc", r"pass@\d+")
 
 
-class Sample(Record):
+class LoggedSample(Record):
     model_config = ConfigDict(extra="allow")  # each metric is a field
 
     doc_id: Id
@@ -32,40 +32,41 @@ class Sample(Record):
         return {name: value for name, value in given.items() if isinstance(value, int | float)}
 
 
-def gather(path: Path, harvest: Harvest) -> None:
-    samples = list(parse_each(Sample, path))
-    harvest.read["samples"] += len(samples)
+def gather(path: Path, collected: Collected) -> None:
+    samples = list(parse_each(LoggedSample, path))
+    collected.read["samples"] += len(samples)
     task = named[1] if (named := _NAME.fullmatch(path.name)) else path.stem
-    model = harvest.model or path.absolute().parent.name.replace("__", "/")
-    if not harvest.model:
-        harvest.note("Each model is named after its folder. --model gives another name.")
+    model = collected.model or path.absolute().parent.name.replace("__", "/")
+    if not collected.model:
+        collected.note(f"Each model is named after its folder. {option('model')} gives another name.")
     filters = list(dict.fromkeys(sample.filter for sample in samples))
     metrics = list(dict.fromkeys(name for sample in samples for name in sample.scores()))
     if not metrics:
-        harvest.skipped[f"samples of {task}, which has no score for each document"] += len(samples)
+        collected.skipped[f"samples of {task}, which has no score for each document"] += len(samples)
         return
     metrics.sort(key=lambda name: [not re.fullmatch(pattern, name) for pattern in _PREFERRED])
-    metric = _choose("metric", harvest.metric, metrics, task, path, harvest)
-    chosen = _choose("filter", harvest.filter if filters != ["none"] else None, filters, task, path, harvest)
+    metric = _choose("metric", collected.metric, metrics, task, path, collected)
+    chosen = _choose("filter", collected.filter if filters != ["none"] else None, filters, task, path, collected)
     for sample in samples:
-        if sample.filter != chosen or not harvest.is_new("document", path, sample.doc_id):
-            harvest.skipped[f"further rows for a document of {task}, from its other filters"] += 1
+        if sample.filter != chosen or not collected.is_new("document", path, sample.doc_id):
+            collected.skipped[f"further rows for a document of {task}, from its other filters"] += 1
         elif (score := sample.scores().get(metric)) is None:
-            harvest.skipped[f"samples of {task} without {metric}"] += 1
+            collected.skipped[f"samples of {task} without {metric}"] += 1
         else:
-            harvest.add("responses", model=model, item=f"{task}/{sample.doc_id}", domain=task, score=score)
+            collected.add("responses", model=model, item=f"{task}/{sample.doc_id}", domain=task, score=score)
 
 
 def _number(text: str) -> float | None:
     return float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else WORDS.get(text.lower())
 
 
-def _choose(option: str, wish: str | None, found: list[str], task: str, path: Path, harvest: Harvest) -> str:
+def _choose(setting: str, wish: str | None, found: list[str], task: str, path: Path, collected: Collected) -> str:
     """The user's choice, or else the same one for every model on this task."""
-    choice = wish or harvest.chosen.setdefault((option, task), found[0])
+    choice = wish or collected.chosen.setdefault((setting, task), found[0])
     if choice not in found:
-        raise InputError(f"{path} has no {option} {quoted(choice)}. Pass --{option} with one of: {listing(found, 30)}.")
+        choices = listing(found, 30)
+        raise InputError(f"{path} has no {setting} {quoted(choice)}. Pass {option(setting)} with one of: {choices}.")
     if len(found) > 1 and not wish:
         others = listing(name for name in found if name != choice)
-        harvest.note(f"The {option} of {task} is {choice}. --{option} chooses another: {others}.")
+        collected.note(f"The {setting} of {task} is {choice}. {option(setting)} chooses another: {others}.")
     return choice

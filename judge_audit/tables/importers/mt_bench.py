@@ -4,7 +4,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from judge_audit.tables.importers.harvest import Harvest, Id, Record, parse
+from judge_audit.tables.importers.collected import Collected, Id, Record, parse
 from judge_audit.tables.records import read_records
 
 PATTERNS = ("*_single.jsonl", "*_pair.jsonl")
@@ -32,7 +32,7 @@ class Single(Judgment):
     user_prompt: str = ""
 
 
-class Pair(Judgment):
+class MtBenchPair(Judgment):
     model_1: str
     model_2: str
     g1_winner: Winner
@@ -43,25 +43,25 @@ class Pair(Judgment):
     m2_score: float | None = None
 
 
-class Turn(NamedTuple):
+class MtBenchTurn(NamedTuple):
     question: str
     answer: str | None
 
 
-def gather(path: Path, harvest: Harvest) -> None:
+def gather(path: Path, collected: Collected) -> None:
     records, numbers, unit = read_records(path)
-    harvest.read["judgments"] += len(records)
+    collected.read["judgments"] += len(records)
     for number, record in zip(numbers, records, strict=True):
         if "model_1" in record:
-            _add_pair(parse(Pair, record, f"{path}, {unit} {number}"), harvest)
+            _add_pair(parse(MtBenchPair, record, f"{path}, {unit} {number}"), collected)
         else:
-            _add_single(parse(Single, record, f"{path}, {unit} {number}"), harvest)
+            _add_single(parse(Single, record, f"{path}, {unit} {number}"), collected)
 
 
-def _add_single(single: Single, harvest: Harvest) -> None:
-    turns, score = _turns(single.user_prompt, "", harvest), None if single.score == -1 else single.score
+def _add_single(single: Single, collected: Collected) -> None:
+    turns, score = _turns(single.user_prompt, "", collected), None if single.score == -1 else single.score
     earlier = [text or "" for turn in turns[:-1] for text in turn]
-    item = harvest.item(
+    item = collected.item(
         f"{single.question}/{single.model}",
         source_id=single.question_id,
         system=single.model,
@@ -71,7 +71,7 @@ def _add_single(single: Single, harvest: Harvest) -> None:
         turn=single.turn,
     )
     failure = _FAILED if score is None else None
-    harvest.add(
+    collected.add(
         "ratings",
         item=item,
         rater=single.judge[0],
@@ -81,20 +81,20 @@ def _add_single(single: Single, harvest: Harvest) -> None:
         template=single.judge[1],
     )
     if score is not None:
-        harvest.scale = "0-10" if score < 1 or harvest.scale == "0-10" else "1-10"
-        harvest.add("responses", model=single.model, item=single.question, score=score)
+        collected.scale = "0-10" if score < 1 or collected.scale == "0-10" else "1-10"
+        collected.add("responses", model=single.model, item=single.question, score=score)
 
 
-def _add_pair(game: Pair, harvest: Harvest) -> None:
+def _add_pair(game: MtBenchPair, collected: Collected) -> None:
     rated = game.m1_score is not None  # the two answers were scored alone, one in each game
-    first = _turns(game.g1_user_prompt, "" if rated else " A", harvest)
-    second = _turns(game.g2_user_prompt, "", harvest) if rated else _turns(game.g1_user_prompt, " B", harvest)
+    first = _turns(game.g1_user_prompt, "" if rated else " A", collected)
+    second = _turns(game.g2_user_prompt, "", collected) if rated else _turns(game.g1_user_prompt, " B", collected)
     history = [
         {"prompt": a.question, "response_a": a.answer, "response_b": b.answer}
         for a, b in zip(first[:-1], second[:-1], strict=False)
     ]
     models = {"model_a": game.model_1, "model_b": game.model_2}
-    pair = harvest.pair(
+    pair = collected.pair(
         f"{game.question}/{game.model_1}/{game.model_2}",
         prompt=first[-1].question,
         response_a=first[-1].answer,
@@ -108,7 +108,7 @@ def _add_pair(game: Pair, harvest: Harvest) -> None:
     if rated:
         winners = {"both": "error" if -1 in (game.m1_score, game.m2_score) else game.g1_winner}
     for order, winner in winners.items():
-        harvest.add(
+        collected.add(
             "verdicts",
             pair=pair,
             backbone=game.judge[0],
@@ -120,10 +120,10 @@ def _add_pair(game: Pair, harvest: Harvest) -> None:
         )
     if "error" not in winners.values() and game.model_1 != game.model_2:
         wins = fmean({"model_1": 1, "tie": 0.5, "model_2": 0}[winner] for winner in winners.values())
-        harvest.add("battles", item=game.question, **models, probability=wins)
+        collected.add("battles", item=game.question, **models, probability=wins)
 
 
-def _turns(prompt: str, side: str, harvest: Harvest) -> list[Turn]:
+def _turns(prompt: str, side: str, collected: Collected) -> list[MtBenchTurn]:
     """One assistant's conversation. `side` is " A" or " B", or "" where the judge saw one assistant."""
     named = f"Assistant{side or ' A'}"
     talk = _between(
@@ -135,12 +135,12 @@ def _turns(prompt: str, side: str, harvest: Harvest) -> list[Turn]:
         question, _, rest = talk.partition(f"\n\n### {named}:\n")
         answer, _, rest = rest.partition("\n\n### User:\n")
         follow_up, _, last = rest.partition(f"\n\n### {named}:\n")
-        return [Turn(question, answer), Turn(follow_up, last)]
+        return [MtBenchTurn(question, answer), MtBenchTurn(follow_up, last)]
     only = _between(prompt, f"[The Start of Assistant{side}'s Answer]\n", f"\n[The End of Assistant{side}'s Answer]")
     if only is None:
-        harvest.note("Some judge prompts are not MT-Bench's own, so their answers could not be recovered.")
-        return [Turn(prompt, None)]
-    return [Turn(prompt.partition("Question]\n")[2].partition("\n\n[The Start of ")[0], only)]
+        collected.note("Some judge prompts are not MT-Bench's own, so their answers could not be recovered.")
+        return [MtBenchTurn(prompt, None)]
+    return [MtBenchTurn(prompt.partition("Question]\n")[2].partition("\n\n[The Start of ")[0], only)]
 
 
 def _reference(prompt: str) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from judge_audit.tables.importers.harvest import Harvest, Record, parse, parse_each
+from judge_audit.tables.importers.collected import Collected, Record, parse, parse_each
 from judge_audit.tables.records import read_json
 from judge_audit.tables.text import json_of, text_of
 
@@ -70,40 +70,40 @@ class Results(Record):
     results: list[Row]
 
 
-class Output(Record):
+class PromptfooFile(Record):
     results: Results
 
 
-def gather(path: Path, harvest: Harvest) -> None:
+def gather(path: Path, collected: Collected) -> None:
     if ".jsonl" in path.suffixes:
         rows = list(parse_each(Row, path))
     else:
-        rows = parse(Output, read_json(path), path).results.results
+        rows = parse(PromptfooFile, read_json(path), path).results.results
     rows.sort(key=lambda row: (row.testIdx, row.promptIdx))
     prompts = {label: n for n, label in enumerate(dict.fromkeys(row.prompt.label for row in rows), 1)}
     tests: dict[bytes, str] = {}  # --repeat gives each repeat of a test an index of its own
     for row in rows:
-        harvest.read["results"] += 1
+        collected.read["results"] += 1
         if row.response is None or row.response.output is None:
-            harvest.skipped["results without an output, because the provider failed"] += 1
+            collected.skipped["results without an output, because the provider failed"] += 1
             continue
         case = json_of([sorted(row.vars.items()), row.testCase.description])
-        test = tests.setdefault(case, harvest.name("test", f"test-{row.testIdx}", case))
+        test = tests.setdefault(case, collected.name("test", f"test-{row.testIdx}", case))
         system = _name(row.provider) or "provider"
         system += f"/prompt-{prompts[row.prompt.label]}" if len(prompts) > 1 else ""
-        system = harvest.name("system", system, row.prompt.label)
+        system = collected.name("system", system, row.prompt.label)
         texts = {"source": text_of(row.prompt.raw), "output": text_of(row.response.output)}
-        item = harvest.item(f"{test}/{system}", source_id=test, system=system, **texts, test=row.testCase.description)
-        complete = _add_ratings(row, item, harvest)
+        item = collected.item(f"{test}/{system}", source_id=test, system=system, **texts, test=row.testCase.description)
+        complete = _add_ratings(row, item, collected)
         if complete and row.gradingResult and row.gradingResult.score is not None:
-            harvest.add("responses", model=system, item=test, score=row.gradingResult.score)
+            collected.add("responses", model=system, item=test, score=row.gradingResult.score)
 
 
-def _add_ratings(row: Row, item: str, harvest: Harvest) -> bool:
+def _add_ratings(row: Row, item: str, collected: Collected) -> bool:
     """Tell whether the row's overall score rests on assertions that were all graded."""
     checks = list(_leaves([row.gradingResult] if row.gradingResult else []))
     if not checks:
-        harvest.skipped["results without assertions, whose score of 1 is no verdict"] += 1
+        collected.skipped["results without assertions, whose score of 1 is no verdict"] += 1
     complete, criteria = bool(checks), dict[str, list[Any]]()
     for result, assertion in checks:
         name = assertion.metric or assertion.type
@@ -114,7 +114,7 @@ def _add_ratings(row: Row, item: str, harvest: Harvest) -> bool:
         complete &= not failed
         group = "human" if assertion.type == "human" else "llm" if _MODEL_GRADED.search(assertion.type) else "rule"
         grader = _name(assertion.provider) or _name(row.testCase.options and row.testCase.options.provider)
-        harvest.add(
+        collected.add(
             "ratings",
             item=item,
             dimension=name if number == 1 else f"{name}-{number}",

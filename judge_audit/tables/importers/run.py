@@ -10,21 +10,22 @@ from types import ModuleType
 
 import pandas as pd
 
-from judge_audit.errors import InputError, listing, require_choice
+from judge_audit.errors import InputError, listing, option, require_choice
+from judge_audit.results import Finding, Result
 from judge_audit.tables.checked import read_checked
 from judge_audit.tables.digests import with_digests
 from judge_audit.tables.files import reading
-from judge_audit.tables.importers.harvest import Harvest
+from judge_audit.tables.importers.collected import Collected
 from judge_audit.tables.schemas import TABLES
 from judge_audit.tables.write import refuse_overwrite, table_bytes, write_files
 
 FORMATS = ("inspect", "promptfoo", "lm-eval", "alpaca-eval", "mt-bench", "label-studio", "summeval", "llmbar")
-"""Each has a module with `PATTERNS` (its files in a folder), `OPTIONS` and `gather(path, harvest)`."""
+"""Each has a module with `PATTERNS` (its files in a folder), `OPTIONS` and `gather(path, collected)`."""
 _OTHER_NAMES = {"inspectai": "inspect", "lmevaluationharness": "lm-eval", "lmevalharness": "lm-eval"}
 
 
-@dataclass(frozen=True, eq=False)
-class Imported:
+@dataclass(frozen=True, eq=False, repr=False)
+class Imported(Result):
     """The tables that a source holds, with an account of what was read and what was not."""
 
     tables: Mapping[str, pd.DataFrame]
@@ -53,14 +54,17 @@ class Imported:
             )
         write_files(folder, files)
 
-    def lines(self) -> list[str]:
-        """The account, a sentence to a line."""
+    def title(self) -> str:
         read = ", ".join(f"{what}: {count:,}" for what, count in self.read.items())
-        lines = [f"Read {read}.", *(f"Skipped {count:,}: {why}." for why, count in self.skipped.items())]
+        return f"Read {read}."
+
+    def findings(self) -> Sequence[Finding]:
+        findings = [Finding(f"Skipped {n:,}: {why}.", "", "warning", "skipped") for why, n in self.skipped.items()]
         for name, table in self.tables.items():
             for why, count in table.get("failure", pd.Series()).value_counts().head(10).items():
-                lines.append(f"Kept as missing {name}, {count:,}: {why}.")
-        return [*lines, *self.notes]
+                findings.append(Finding(f"Kept as missing {name}, {count:,}: {why}.", "", "warning", "failures"))
+        findings += [Finding(note, check="notes") for note in self.notes]
+        return findings + [Finding(f"{name}: {len(t):,} rows", check="tables") for name, t in self.tables.items()]
 
     def commands(self, folder: str | os.PathLike[str]) -> list[str]:
         """The commands that these tables are meant for, once they are saved in a folder."""
@@ -72,14 +76,11 @@ class Imported:
         if "verdicts" in path:
             commands.append(f"audit-pairs {path['verdicts']} --pairs {path['pairs']} --out audit-pairs")
         if "responses" in path and self.tables["responses"]["model"].nunique() > 2:
-            option = "" if self.tables["responses"]["score"].between(0, 1).all() else "--rewards "
-            commands.append(f"bench calibrate {option}{path['responses']} --out bench")
+            flag = "" if self.tables["responses"]["score"].between(0, 1).all() else "--rewards "
+            commands.append(f"bench calibrate {flag}{path['responses']} --out bench")
         if "battles" in path and self.tables["battles"][["model_a", "model_b"]].stack().nunique() > 2:
             commands.append(f"bench calibrate --battles {path['battles']} --out battles")
         return [f"judge-audit {command}" for command in commands]
-
-    def __repr__(self) -> str:
-        return "\n".join([*self.lines(), *(f"{name}: {len(t):,} rows" for name, t in self.tables.items())])
 
 
 def _file_name(table: str) -> str:
@@ -111,23 +112,26 @@ def import_tables(
     importer = import_module(f"{__package__}.{format.replace('-', '_')}")
     options = {"metric": metric, "filter": filter, "model": model, "score": scores}
     if idle := [name for name, value in options.items() if value and name not in importer.OPTIONS]:
-        raise InputError(f"--{idle[0]} does not apply to {format}. Leave it out.")
+        given = option("scores", flag="score") if idle[0] == "score" else option(idle[0])
+        raise InputError(f"{given} does not apply to {format}. Leave it out.")
 
     files = _find([path] if isinstance(path, str | os.PathLike) else path, importer)
-    harvest = Harvest(metric, filter, model, scores or {})
-    harvest.read["files"] = len(files)
+    collected = Collected(metric, filter, model, scores or {})
+    collected.read["files"] = len(files)
     for file in files:
         with reading(file):
-            importer.gather(file, harvest)
-    tables = {name: _table(name, harvest, files) for name in TABLES if harvest.rows.get(name)}
+            importer.gather(file, collected)
+    tables = {name: _table(name, collected, files) for name in TABLES if collected.rows.get(name)}
     if not tables:
-        reasons = "".join(f" Skipped {count:,}: {why}." for why, count in harvest.skipped.items())
+        reasons = "".join(f" Skipped {count:,}: {why}." for why, count in collected.skipped.items())
         raise InputError(f"{listing(files)} holds nothing to import as {format}.{reasons}")
     for judgments, texts in (("ratings", "items"), ("verdicts", "pairs")):
         if judgments in tables and texts in tables:
             tables[judgments] = with_digests(tables[judgments], tables[texts])
     inputs = tuple(file.resolve() for file in files)
-    return Imported(tables, dict(harvest.read), dict(harvest.skipped), tuple(harvest.notes), harvest.scale, inputs)
+    return Imported(
+        tables, dict(collected.read), dict(collected.skipped), tuple(collected.notes), collected.scale, inputs
+    )
 
 
 def _find(paths: Sequence[str | os.PathLike[str]], importer: ModuleType) -> list[Path]:
@@ -144,9 +148,9 @@ def _find(paths: Sequence[str | os.PathLike[str]], importer: ModuleType) -> list
     return list(files.values())
 
 
-def _table(name: str, harvest: Harvest, files: Sequence[Path]) -> pd.DataFrame:
+def _table(name: str, collected: Collected, files: Sequence[Path]) -> pd.DataFrame:
     """Rows that have passed the reader, without the columns that hold nothing."""
-    frame, schema = pd.DataFrame(harvest.rows[name], dtype=object), TABLES[name]
+    frame, schema = pd.DataFrame(collected.rows[name], dtype=object), TABLES[name]
     required = {column.name for column in schema.columns if column.required}
     kept = [column for column in frame if column in required or frame[column].notna().any()]
     try:

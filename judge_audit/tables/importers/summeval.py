@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from judge_audit.tables.importers.harvest import Harvest, Record, parse_each
+from judge_audit.tables.importers.collected import Collected, Record, parse_each
 
 PATTERNS = ("model_annotations*paired*.jsonl", "model_annotations*.jsonl")  # the first has the articles
 OPTIONS = ()
@@ -20,23 +20,23 @@ class Summary(Record):
     text: str | None = None
 
 
-def gather(path: Path, harvest: Harvest) -> None:
-    harvest.scale = "1-5"
-    harvest.note("Raters are positions in a list: the release has no worker ids, so crowd_1 is not one person.")
+def gather(path: Path, collected: Collected) -> None:
+    collected.scale = "1-5"
+    collected.note("Raters are positions in a list: the release has no worker ids, so crowd_1 is not one person.")
     for summary in parse_each(Summary, path):
-        harvest.read["summaries"] += 1
+        collected.read["summaries"] += 1
         name = f"{summary.id}__{summary.model_id}"
-        if not harvest.is_new("summary", name):
-            harvest.skipped["summaries that were already read"] += 1
+        if not collected.is_new("summary", name):
+            collected.skipped["summaries that were already read"] += 1
             continue
         if summary.text is None:
-            harvest.note("The articles are only in the paired file, so these items have no `source`.")
+            collected.note("The articles are only in the paired file, so these items have no `source`.")
         texts = {
             "source": summary.text,
             "output": summary.decoded,
             "reference": next(iter(summary.references), None),
         }
-        item = harvest.item(name, source_id=summary.id, system=summary.model_id, **texts)
+        item = collected.item(name, source_id=summary.id, system=summary.model_id, **texts)
         for group, annotations in (
             ("expert", summary.expert_annotations),
             ("crowd", summary.turker_annotations),
@@ -44,4 +44,4 @@ def gather(path: Path, harvest: Harvest) -> None:
             for position, scores in enumerate(annotations, 1):
                 rater = {"rater": f"{group}_{position}", "panel": "human", "rater_group": group}
                 for dimension, score in scores.items():
-                    harvest.add("ratings", item=item, dimension=dimension, **rater, score=score)
+                    collected.add("ratings", item=item, dimension=dimension, **rater, score=score)

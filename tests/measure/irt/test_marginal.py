@@ -11,14 +11,15 @@ from judge_audit.measure.irt.discoveries import q_values
 from judge_audit.measure.irt.factors import fit_factors, varimax
 from judge_audit.measure.irt.marginal import fit_marginal
 from judge_audit.measure.irt.numerics import fixed_point
+from testbed.machine import need
 from tests.benchmarks.simulated import correlation, world
-from tests.support import need
 
 
 def fit(scores, **settings):
     return fit_marginal(np.nan_to_num(scores), ~np.isnan(scores) * 1.0, **settings)
 
 
+@pytest.mark.slow
 def test_with_many_models_it_agrees_with_mirt():
     need(find_spec("mirt"), "the mirt package")
     import mirt

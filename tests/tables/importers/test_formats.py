@@ -16,6 +16,7 @@ def rows(table, *columns):
     return table[list(columns)].astype(object).where(table.notna(), None).to_numpy().tolist()
 
 
+@pytest.mark.slow
 def test_promptfoo_without_assertions_gives_no_verdict(data):
     imported = import_tables("promptfoo", data / "formats/promptfoo")
     assert (list(imported.tables), list(imported.skipped.values())) == (["items"], [2])
@@ -55,6 +56,7 @@ def test_promptfoo_provider_settings_are_not_copied(tmp_path):
     assert ('"j"' in written, "k3y" in written) == (True, False)
 
 
+@pytest.mark.slow
 def test_lm_eval_takes_an_accuracy_unless_told_otherwise(data):
     folder = data / "formats/lm_eval"
     assert rows(import_tables("lm-eval", folder).tables["responses"], "score") == [[1], [1], [0]]
@@ -76,6 +78,7 @@ def test_lm_eval_takes_one_filter_and_names_the_model_after_its_folder(tmp_path)
     assert import_tables("lm-eval", folder, filter="flexible-extract").tables["responses"]["score"].all()
 
 
+@pytest.mark.slow
 def test_alpaca_eval_older_ties_and_nulls(data):
     tables = import_tables("alpaca-eval", data / "formats/alpaca_eval/annotations_discrete.json").tables
     assert rows(tables["verdicts"], "verdict") == [["tie"], ["b"], ["a"], [None]]
@@ -83,6 +86,7 @@ def test_alpaca_eval_older_ties_and_nulls(data):
     assert "p_a" not in tables["verdicts"]
 
 
+@pytest.mark.slow
 def test_alpaca_eval_follows_the_preference_and_not_the_raw_token(data):
     path = data / "formats/alpaca_eval/annotations_weighted.json"
     verdicts = import_tables("alpaca-eval", path).tables["verdicts"]
@@ -90,11 +94,13 @@ def test_alpaca_eval_follows_the_preference_and_not_the_raw_token(data):
     assert list(verdicts["p_a"]) == [2 - record["preference"] for record in json.loads(path.read_text())]
 
 
+@pytest.mark.slow
 def test_alpaca_eval_gives_an_instruction_the_same_id_in_every_file(data):
     battles = import_tables("alpaca-eval", data / "formats/alpaca_eval").tables["battles"]
     assert (len(battles), battles["item"].nunique()) == (8, 7)
 
 
+@pytest.mark.slow
 def test_mt_bench_second_games_are_not_swapped_again(data):
     tables = import_tables("mt-bench", data / "formats/mt_bench/gpt-4_pair.jsonl").tables
     assert list(tables["verdicts"]["order"] + tables["verdicts"]["verdict"]) == ["abb", "bab"] * 2 + [
@@ -108,6 +114,7 @@ def test_mt_bench_second_games_are_not_swapped_again(data):
     )
 
 
+@pytest.mark.slow
 def test_mt_bench_single_scores(data):
     tables = import_tables("mt-bench", data / "formats/mt_bench/gpt-3.5-turbo_single.jsonl").tables
     assert rows(tables["ratings"], "rater", "score") == [["gpt-3.5-turbo", score] for score in (9, 6, 8)]
@@ -129,14 +136,16 @@ def test_mt_bench_second_turns_keep_their_history(tmp_path):
     assert rows(pairs, "prompt", "response_a", "response_b", "history")[0] == ["more?", "A2", "B2", history]
 
 
+@pytest.mark.slow
 def test_label_studio_choices_need_numbers_and_history_is_not_counted(data):
     path = data / "formats/label_studio/export_choices_with_history.json"
-    assert "--score 'Positive=NUMBER'" in repr(import_tables("label-studio", path))
+    assert "scores={'Positive': 'NUMBER'}" in repr(import_tables("label-studio", path))
     ratings = import_tables("label-studio", path, scores={"Positive": 1}).tables["ratings"]
     who = json.loads(path.read_text())[0]["annotations"][0]["completed_by"]["email"]
     assert rows(ratings, "dimension", "rater", "panel", "score") == [["sentiment", who, "human", 1]]
 
 
+@pytest.mark.slow
 def test_label_studio_polygons_are_no_ratings(data):
     imported = import_tables("label-studio", data / "formats/label_studio/export_integer_annotator.json")
     assert ("ratings" in imported.tables, "polygonlabels" in repr(imported)) == (False, True)

@@ -5,7 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from judge_audit import InputError, import_tables
-from tests.support import ROOT, need
+from testbed.machine import ROOT, need
 from tests.tables.importers.made import inspect_archive, inspect_log, write
 
 
@@ -20,12 +20,14 @@ def with_score(tmp_path, score, scorer="model_graded_qa"):
     return import_tables("inspect", inspect_archive(tmp_path / "log.eval", log)).tables["ratings"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["model_graded_fact.eval", "model_graded_fact.json"])
 def test_a_model_graded_sample_names_its_judge(samples, name):
     [row] = samples(name).tables["ratings"].to_dict("records")
     assert (row["rater"], row["protocol"], row["score"]) == ("openai/gpt-4o-mini", "model_graded_fact", 1)
 
 
+@pytest.mark.slow
 def test_epochs_are_runs_and_a_rule_is_not_credited_to_the_model_under_test(samples):
     tables = samples("two_epochs.eval").tables
     assert tables["responses"][["item", "run", "score"]].to_numpy().tolist() == [
@@ -38,6 +40,7 @@ def test_epochs_are_runs_and_a_rule_is_not_credited_to_the_model_under_test(samp
     assert not tables["items"].duplicated(["source_id", "output"]).any()
 
 
+@pytest.mark.slow
 def test_unscored_samples_give_items_and_no_zeros(samples):
     imported = samples("unscored.eval")
     assert (list(imported.tables), list(imported.skipped.values())) == (["items"], [10])
@@ -78,6 +81,7 @@ def test_an_unknown_scorer_lists_the_real_ones(tmp_path):
         import_tables("inspect", write(tmp_path / "log.json", inspect_log()), metric="match")
 
 
+@pytest.mark.slow
 def test_a_log_of_the_current_release_gives_what_its_own_reader_finds(tmp_path, cli):
     python = ROOT / ".tools/inspect/bin/python"
     need(python.exists(), "Inspect AI (.ci/setup-tables)")

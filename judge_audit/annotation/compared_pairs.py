@@ -1,0 +1,134 @@
+"""A campaign's material when annotators choose between two responses."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.annotation.forecast import forecast
+from judge_audit.annotation.material import HardnessForecast, Labelling, Material
+from judge_audit.annotation.pool import Pool, busiest, consensus, group_means, membership, row_moments, standardised
+from judge_audit.errors import InputError
+from judge_audit.judgments import PREFERENCE, PairJudgments
+from judge_audit.measure.arrays import Bools, Floats, Ints
+from judge_audit.tables.digests import DIGEST
+
+_KEPT = ["pair", "backbone", "protocol", "order", "run", "verdict", "p_a", "score_a", "score_b", DIGEST]
+
+
+class ComparedPairs(Material):
+    """The pairs, in order of id, and the judges' verdicts on them."""
+
+    KIND = "pairs"
+    ID = "pair"
+    EXPORT_KEY = ("pair",)
+    EXPORT_COLUMNS = ("label", "human_voters", "weight", "draw")
+
+    def __init__(self, pairs: pd.DataFrame, verdicts: pd.DataFrame | None) -> None:
+        if pairs.empty:
+            raise InputError("The pairs table has no rows, so there is nothing to select from.")
+        self.pairs, self.verdicts = pairs.sort_values("pair", ignore_index=True), verdicts
+
+    @cached_property
+    def judgments(self) -> PairJudgments:
+        return PairJudgments.of(self.verdicts, self.pairs)
+
+    @cached_property
+    def pool(self) -> Pool:
+        judgments, size = self.judgments, len(self.pairs)
+        panel, disagreement = row_moments(PREFERENCE.position(judgments.merged.by_order.T))
+        models = self.pairs.reindex(columns=["model_a", "model_b"]).astype("str")
+        system, systems = pd.factorize(pd.concat([models["model_a"], models["model_b"]]), sort=True)
+        return Pool(
+            units=judgments.units[["item", "dimension"]].astype("str"),
+            outcomes=judgments.outcomes,
+            dimension=judgments.dimension,
+            systems=list(systems),
+            sides=membership(system[:size], len(systems)) - membership(system[size:], len(systems)),
+            panel=panel,
+            disagreement=disagreement,
+            describe=lambda: [self._features(panel)],
+            weight=judgments.weight,
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = {"pairs.jsonl": self.pairs}
+        if self.verdicts is not None:
+            tables["verdicts.parquet"] = self.verdicts.filter(_KEPT)
+        return tables
+
+    def truth(self, votes: pd.DataFrame) -> Floats:
+        """The table's label stands until new votes move the tally."""
+        now, before = (
+            group_means(rows["value"].to_numpy(float), rows["unit"].to_numpy(int), len(self.pairs))
+            for rows in (votes, self.votes)
+        )
+        given = self.judgments.label
+        return np.where((now == before) & ~np.isnan(given), PREFERENCE.position(given), super().truth(votes))
+
+    def texts(self, units: Ints, swapped: Bools) -> pd.DataFrame:
+        rows = self.pairs.iloc[units].reset_index(drop=True)
+        present = [name for name, texts in self.pairs.filter(["prompt", "reference"]).items() if texts.count()]
+        shown = rows[present].fillna("")
+        shown["response_a"] = rows["response_a"].mask(swapped, rows["response_b"])
+        shown["response_b"] = rows["response_b"].mask(swapped, rows["response_a"])
+        if any(_transcript(history, False) for history in self.pairs.get("history", ())):
+            shown.insert(0, "earlier_turns", list(map(_transcript, rows["history"], swapped)))
+        return shown
+
+    def only(self, units: Bools) -> Self:
+        return type(self)(self.pairs[units], self.verdicts)
+
+    def export(self, labelling: Labelling, complete: bool) -> pd.DataFrame:
+        units = np.flatnonzero(~np.isnan(labelling.truth))
+        votes = pd.concat([labelling.table_votes, labelling.own_votes])
+        votes["value"] = PREFERENCE.decode(votes["value"].to_numpy())
+        cast = votes.groupby("unit")[["value", "annotator"]].agg(list).loc[units]
+        table = self.pairs.iloc[units].reset_index(drop=True)
+        return table.assign(
+            label=PREFERENCE.decode(PREFERENCE.value_at(labelling.truth[units])),
+            human_votes=cast["value"].array,
+            human_voters=cast["annotator"].array,
+            weight=labelling.weight[units],
+            draw=np.where(labelling.uniform[units], "uniform", "selected"),
+        )
+
+    def hardness(self, votes: pd.DataFrame, weights: Floats) -> HardnessForecast:
+        """A pair is LLM-hard if its verdicts are more split than most, and human-easy if all votes agree."""
+        pool, split = self.pool, self._split
+        if not split.any():
+            raise InputError("The goal `hard` needs verdicts that differ: add a judge, or judge both orders.")
+        unsigned = [standardised(np.abs(block)) for block in pool.features[0]]
+        either_way = replace(pool, describe=lambda: [unsigned], sides=abs(pool.sides))
+        easy = forecast(either_way, self._agreed(votes))
+        if not easy.trained.all():
+            return HardnessForecast(split, learned=False)
+        return HardnessForecast(easy.mean * (split > np.median(split)), learned=True)
+
+    def truly_hard(self) -> Floats:
+        return self._agreed(self.votes) * (self._split > np.median(self._split))
+
+    @cached_property
+    def _split(self) -> Floats:
+        """0 where every judge names the same winner in both orders, and 1 where the verdicts cancel out."""
+        split: Floats = np.nan_to_num(1 - np.abs(2 * self.pool.panel - 1))
+        return split.round(9)
+
+    def _agreed(self, votes: pd.DataFrame) -> Floats:
+        tally = votes.groupby("unit")["value"].agg(["size", "nunique"]).reindex(range(len(self.pairs)))
+        return np.where(tally["size"] > 1, tally["nunique"] == 1, np.nan)
+
+    def _features(self, panel: Floats) -> list[Floats]:
+        judges = standardised(self.judgments.evidence[:, busiest(self.judgments.answered)])
+        length_a, length_b = np.log1p([self.pairs[name].str.len() for name in ("response_a", "response_b")])
+        longer = standardised(length_a - length_b)[:, None]
+        return [np.column_stack([consensus(judges), standardised(panel)]), judges, longer]
+
+
+def _transcript(history: object, swapped: bool) -> str:
+    from judge_audit.judges.conversation import turns
+
+    speakers = dict(zip("ba" if swapped else "ab", ("assistant A", "assistant B"), strict=True))
+    return "\n\n".join(f"[{turn.speaker}]\n{turn.text}" for turn in turns(history, speakers))

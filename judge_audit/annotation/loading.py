@@ -1,0 +1,95 @@
+"""From the user's tables to a campaign's material, and on to newer tables as the campaign goes."""
+
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from judge_audit.annotation.campaign import Campaign, begin
+from judge_audit.annotation.compared_pairs import ComparedPairs
+from judge_audit.annotation.history import History
+from judge_audit.annotation.material import Material
+from judge_audit.annotation.rated_items import RatedItems
+from judge_audit.errors import InputError, option
+from judge_audit.tables import Scale, Source, read_items, read_pairs, read_ratings, read_verdicts, scales_of
+from judge_audit.tables.scales import declared_scales
+
+
+def read_material(
+    ratings: "Source | None",
+    items: "Source | None",
+    verdicts: "Source | None",
+    pairs: "Source | None",
+    reference: str | None,
+    scale: Scale,
+    earlier: Material | None = None,
+) -> Material:
+    """Read the tables given. Those left out are taken from `earlier`."""
+    rated = ratings is not None or items is not None or isinstance(earlier, RatedItems)
+    paired = pairs is not None or verdicts is not None or isinstance(earlier, ComparedPairs)
+    if rated and paired:
+        raise InputError(
+            f"A campaign is about ratings (with {option('items')}) or about {option('pairs')} (with "
+            f"{option('verdicts')}), not both."
+        )
+    if isinstance(earlier, ComparedPairs) or pairs is not None:
+        if reference is not None or scale:
+            raise InputError(f"{option('reference')} and {option('scale')} apply to ratings, not to pairs.")
+        return _pairs(pairs, verdicts, earlier if isinstance(earlier, ComparedPairs) else None)
+    if earlier is None and ratings is None:
+        raise InputError(
+            f"Give the judges' ratings (with {option('items')}), or {option('pairs')} with {option('verdicts')}."
+        )
+    return _ratings(ratings, items, reference, scale, earlier if isinstance(earlier, RatedItems) else None)
+
+
+def start(folder: Path, material: Material, known_at_random: bool = False) -> Campaign:
+    """A new campaign, which knows the human labels that its tables hold."""
+    campaign = begin(folder, uuid.uuid4().hex, material)
+    labelled = ~np.isnan(campaign.truth)
+    if known_at_random:
+        history = campaign.history.sampled_at_random(labelled, campaign.pool.mean_of(labelled.astype(float)))
+        return replace(campaign, history=history)
+    return replace(campaign, history=campaign.history.knowing(labelled))
+
+
+def renew(campaign: Campaign, material: Material) -> Campaign:
+    """The campaign on newer tables, which may add units, judges and human labels."""
+    material.require_all_of(campaign.material, campaign.own_votes)
+    place, old = material.pool.locate(campaign.pool.units), campaign.history
+    history = replace(History.empty(len(material.pool)), worth=old.worth)
+    history.joined[:] = len(old.worth)
+    for name in ("joined", "left", "probability", "uniform"):
+        getattr(history, name)[place] = getattr(old, name)
+    renewed = replace(campaign, material=material, history=history)
+    return replace(renewed, history=history.knowing(~np.isnan(renewed.truth)))
+
+
+def _pairs(pairs: "Source | None", verdicts: "Source | None", earlier: ComparedPairs | None) -> ComparedPairs:
+    table = earlier.pairs if earlier and pairs is None else read_pairs(() if pairs is None else pairs)
+    judged = read_verdicts(verdicts) if verdicts is not None else earlier.verdicts if earlier else None
+    return ComparedPairs(table, judged)
+
+
+def _ratings(
+    ratings: "Source | None",
+    items: "Source | None",
+    reference: str | None,
+    scale: Scale,
+    earlier: RatedItems | None,
+) -> RatedItems:
+    if earlier:
+        if reference not in (None, earlier.reference):
+            trusted = earlier.reference or "every human"
+            raise InputError(f"This campaign trusts {trusted}. Start another to change {option('reference')}.")
+        ratings, reference = earlier.ratings if ratings is None else ratings, earlier.reference
+        if not scale:
+            scale = earlier.scales
+    table = read_ratings(() if ratings is None else ratings, scale)
+    scales = scales_of(table, scale)
+    if earlier:
+        scales |= {name: ends for name, ends in earlier.scales.items() if name in scales}
+        scales |= declared_scales(scale, scales)
+    described = read_items(items) if items is not None else earlier.items if earlier else None
+    return RatedItems(table, described, scales, reference)

@@ -1,0 +1,172 @@
+"""A campaign's material when annotators rate single outputs."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.annotation import hard_ratings
+from judge_audit.annotation.material import HardnessForecast, Labelling, Material
+from judge_audit.annotation.pool import Pool, busiest, consensus, group_means, membership, row_moments, standardised
+from judge_audit.audit.predictor.text import text_features
+from judge_audit.errors import InputError, listing
+from judge_audit.judgments import RatingJudgments
+from judge_audit.measure.arrays import Bools, Floats, Ints
+from judge_audit.tables.digests import DIGEST, with_digests
+from judge_audit.tables.schemas import ITEM_FACTS
+
+TEXTS = ("source", "reference", "output")
+MOST_TEXTS = 10_000
+"""With more items than this, the forecast knows only the length of each text."""
+_KEPT = ["item", "dimension", "rater", "score", "panel", "rater_group", "protocol", "run", "weight", DIGEST]
+
+
+class RatedItems(Material):
+    """The judges' and humans' ratings, and the items that they are about."""
+
+    KIND = "ratings"
+    ID = "item"
+    EXPORT_KEY = ("item", "dimension", "rater", "protocol", "run")
+    EXPORT_COLUMNS = ("score", "panel", "rater_group", "weight")
+
+    def __init__(
+        self,
+        ratings: pd.DataFrame,
+        items: pd.DataFrame | None,
+        scales: Mapping[str, tuple[float, float]],
+        reference: str | None = None,
+    ) -> None:
+        if ratings.empty:
+            raise InputError("The ratings table has no rows, so there is nothing to select from.")
+        self.ratings, self.items, self.scales, self._reference = ratings, items, dict(scales), reference
+
+    @property
+    def reference(self) -> str | None:
+        return self._reference
+
+    @cached_property
+    def judgments(self) -> RatingJudgments:
+        judgments = RatingJudgments.of(self.ratings, self.items, self.scales, self.reference, by_dimension=True)
+        if unlisted := judgments.unlisted:
+            raise InputError(
+                f"The items table lacks {len(unlisted):,} of the rated items: {listing(unlisted)}. "
+                "Add them, or remove their ratings."
+            )
+        return judgments
+
+    @cached_property
+    def pool(self) -> Pool:
+        judgments = self.judgments
+        position = judgments.positions(judgments.value)
+        own_means = pd.DataFrame(position).groupby(judgments.dimension).mean().to_numpy()
+        system, systems = pd.factorize(self._described["system"], sort=True)
+        panel = row_moments(position)[0]
+        return Pool(
+            units=judgments.units[["item", "dimension"]].astype("str"),
+            outcomes=judgments.outcomes,
+            dimension=judgments.dimension,
+            systems=list(systems),
+            sides=membership(system[judgments.item_row], len(systems)),
+            panel=panel,
+            disagreement=row_moments(position - own_means[judgments.dimension])[1],
+            describe=lambda: self._features(panel, system),
+            weight=np.ones(len(panel)),
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        ratings = self.ratings.filter([*_KEPT, *ITEM_FACTS])
+        tables = {"ratings.parquet": ratings.assign(weight=ratings["weight"].where(ratings["panel"] == "human", 1.0))}
+        if self.items is not None:
+            tables["items.parquet"] = self.items.filter(["item", "source_id", "system", *TEXTS])
+        return tables
+
+    def texts(self, units: Ints, swapped: Bools) -> pd.DataFrame:
+        present = [name for name in TEXTS if self._described[name].notna().any()]
+        return self._described[present].iloc[self.judgments.item_row[units]].reset_index(drop=True).fillna("")
+
+    def only(self, units: Bools) -> Self:
+        rows = self.ratings[units[self.judgments.rows["unit"]]].reset_index(drop=True)
+        scales = {name: self.scales[name] for name in rows["dimension"].unique()}
+        return type(self)(rows, self.items, scales, self.reference)
+
+    def export(self, labelling: Labelling, complete: bool) -> pd.DataFrame:
+        own = self.rows(labelling.own_votes, labelling.weight)
+        if self.items is not None:
+            own = with_digests(own, self.items)
+        if not complete:
+            return own
+        kept = labelling.table_votes
+        rest = self.tables()["ratings.parquet"].drop(self.votes.index.difference(kept.index))
+        rest.loc[kept.index, "weight"] = labelling.weight[kept["unit"]]
+        return pd.concat([rest, own], ignore_index=True)
+
+    def rows(self, votes: pd.DataFrame, weights: Floats) -> pd.DataFrame:
+        """Votes as rows of a ratings table, which can be appended to this one."""
+        unit = votes["unit"].to_numpy(int)
+        repeat = pd.concat([self.votes, votes]).groupby(["unit", "annotator"]).cumcount()
+        rows = self.pool.units.iloc[unit].reset_index(drop=True)
+        return rows.assign(
+            rater=votes["annotator"].array,
+            score=votes["value"].array,
+            panel="human",
+            rater_group=self.reference or "human",
+            protocol="default",
+            run=repeat.iloc[len(self.votes) :].astype("str").array,
+            weight=weights[unit],
+        )
+
+    def hardness(self, votes: pd.DataFrame, weights: Floats) -> HardnessForecast:
+        return hard_ratings.learn(self, votes, weights)
+
+    def truly_hard(self) -> Floats:
+        return hard_ratings.measure(self)
+
+    def with_votes(self, units: Bools, votes: pd.DataFrame, weights: Floats) -> RatingJudgments:
+        """The judges' ratings of every item that has one of these units, with these votes as the only labels."""
+        judgments = self.judgments
+        has_wanted_item = (np.bincount(judgments.item_row, units) > 0)[judgments.item_row]
+        is_wanted = has_wanted_item[judgments.rows["unit"]] & (self.ratings["panel"] == "llm")
+        rows = pd.concat([self.ratings[is_wanted].filter(_KEPT[:-1]), self.rows(votes, weights)], ignore_index=True)
+        return RatingJudgments.of(rows, judgments.items, self.scales)
+
+    @cached_property
+    def _described(self) -> pd.DataFrame:
+        """The rated items, with every column that is used here."""
+        return self.judgments.items.reindex(columns=["system", *TEXTS]).astype("str")
+
+    def _features(self, panel: Floats, system: Ints) -> list[list[Floats]]:
+        judgments = self.judgments
+        item, source = judgments.item_row, judgments.source
+        by_judge = judgments.positions(judgments.value[:, busiest(judgments.answered)]).astype(np.float32)
+        parts = [judgments.dimension == index for index in range(len(judgments.outcomes))]
+        judges = [standardised(by_judge[part]) for part in parts]
+        profile = np.zeros((len(judgments.items), len(parts)), np.float32)
+        for index, part in enumerate(parts):
+            profile[item[part], index] = consensus(judges[index])
+        typical_of_system = np.column_stack([group_means(column, system + 1, 0) for column in profile.T])
+        wording = self._wording()
+
+        features = []
+        for index, part in enumerate(parts):
+            items, own = item[part], profile[item[part], index]
+            among_peers = own - group_means(own, source[part], 0)[source[part]]
+            features.append(
+                [
+                    np.column_stack([own, standardised(panel[part])]),
+                    judges[index],
+                    np.delete(profile[items], index, axis=1),
+                    standardised(typical_of_system[system[items] + 1]),
+                    standardised(among_peers)[:, None],
+                    standardised(wording[items]).clip(-3, 3),
+                ]
+            )
+        return features
+
+    def _wording(self) -> Floats:
+        outputs, sources, references = (self._described[name].fillna("") for name in ("output", "source", "reference"))
+        if len(outputs) <= MOST_TEXTS:
+            return text_features(outputs.tolist(), sources.tolist(), references.tolist())
+        lengths: Floats = np.log1p([outputs.str.len(), sources.str.len()]).T
+        return lengths

@@ -1,0 +1,39 @@
+"""The checks of pairwise judges, one file each. To add one, write its file and give it a line here."""
+
+from collections.abc import Callable
+
+from judge_audit.audit.checks import unmatched_labels, weights
+from judge_audit.audit.pairs.checks import (
+    accuracy,
+    calibration,
+    failures,
+    length_bias,
+    position_bias,
+    protocols,
+    redundancy,
+    self_preference,
+    subsets,
+    systems,
+    unlisted_pairs,
+    votes,
+)
+from judge_audit.audit.pairs.comparisons import Comparisons
+from judge_audit.report import Check
+
+CHECKS: dict[str, Callable[[Comparisons], Check]] = {
+    "unmatched_labels": unmatched_labels.check,
+    "unlisted_pairs": unlisted_pairs.check,
+    "failures": failures.check,
+    "accuracy": accuracy.check,
+    "votes": votes.check,
+    "subsets": subsets.check,
+    "weights": weights.check,
+    "protocols": protocols.check,
+    "position_bias": position_bias.check,
+    "length_bias": length_bias.check,
+    "self_preference": self_preference.check,
+    "calibration": calibration.check,
+    "redundancy": redundancy.check,
+    "systems": systems.check,
+}
+"""Findings and sections come in this order. A name is also that of its findings, unless they have one."""

@@ -1,0 +1,46 @@
+"""Does a judge score higher or lower than the humans throughout?"""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from judge_audit.audit.panel.checks.agreement import statuses
+from judge_audit.audit.panel.panel import Panel
+from judge_audit.report import Block, Check, Details, Finding, Grid, readable
+
+_LARGE_OFFSET = 0.125
+"""This share of the scale's length is half a point on a scale from 1 to 5."""
+
+
+def check(panel: Panel) -> Check:
+    table = panel.measured(statuses)
+    return Check("Agreement with humans", list(_findings(panel, table)), evidence=lambda: _evidence(panel, table))
+
+
+def _findings(panel: Panel, table: pd.DataFrame) -> Iterator[Finding]:
+    table = table[table["status"].isin(["pass", "inconclusive"])]
+    span = (
+        table["dimension"].map({name: high - low for name, (low, high) in panel.judgments.scales.items()}).astype(float)
+    )
+    size = table["offset"].abs()
+    large = table[(size > _LARGE_OFFSET * span) & (size > 2 * table["offset_se"])]
+    if len(large):
+        judges, figures = panel.largest(large, "offset")
+        detail = f"Points against the humans. {figures} "
+        detail += "An offset leaves rankings intact. Subtract it before you quote a score."
+        yield Finding(f"Scores need an offset for {judges}.", detail, "warning")
+
+
+def _evidence(panel: Panel, table: pd.DataFrame) -> Iterator[Block]:
+    checked = table[table["units"] > 0]
+    if len(checked):
+        bounded = checked.filter(regex="^(offset|alpha|kappa|spearman)(_low|_high)?$")
+        table = checked[["reference", "dimension", "judge"]].join(
+            [bounded, checked[["replaceable_humans", "advantage"]]]
+        )
+        caption = (
+            "Offset is the judge's mean less the humans'. Krippendorff's alpha and weighted kappa count it as "
+            "disagreement. Spearman is against the human mean. The last two columns are the alternative-annotator "
+            "test, which a constant judge can win, so it never decides a finding."
+        )
+        yield Details("Offsets and other measures of agreement", [Grid(readable(panel.shown(table)), caption)])

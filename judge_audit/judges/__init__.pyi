@@ -1,0 +1,14 @@
+from .base import BaseJudge as BaseJudge
+from .base import Identity as Identity
+from .base import Question as Question
+from .budget import Limits as Limits
+from .budget import Spent as Spent
+from .jobs import compare as compare
+from .jobs import rate as rate
+from .judge import Judge as Judge
+from .prompted import PromptedJudge as PromptedJudge
+from .protocols import Protocol as Protocol
+from .protocols import copy_prompts as copy_prompts
+from .result import Judged as Judged
+from .rubrics import Rubric as Rubric
+from .runner import Runner as Runner

@@ -1,0 +1,91 @@
+"""The interface behind which every kind of judge stands. `rate`, `compare` and routers know no other."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from judge_audit.errors import require_choice
+from judge_audit.judges.calls import Call, Reply
+from judge_audit.judges.judge import Judge
+from judge_audit.judgments import PREFERENCE, Outcome
+from judge_audit.tables.digests import DIGEST, digest_of
+
+Row: TypeAlias = dict[str, Any]
+BOTH_ORDERS = ("ab", "ba")
+
+
+class Identity(NamedTuple):
+    """What decides a judge's answers. Its rows record it, and a router refuses a judge whose identity has changed."""
+
+    model: str
+    revision: str | None = None
+    template: str | None = None
+    decoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    """One item or pair, as it is put to a judge."""
+
+    texts: Mapping[str, Any]
+    """The row of the items or the pairs table."""
+    order: str
+    """For a pair: `ab` or `ba` says which response to show first, and a blind judge gets `both`."""
+    run: int
+    ask: Callable[[Call], Awaitable[Reply]]
+    """Puts a call to the judge's `model`, through the store and within the run's limits."""
+
+
+class BaseJudge(ABC):
+    """A judge declares its name, its identity, its outcome and whether it is blind, and answers questions."""
+
+    name: str
+    """What tables call it, as `rater` or `backbone`."""
+    protocol: str = "default"
+    outcome: Outcome = PREFERENCE
+    """A judge whose outcome has sides compares pairs. Any other rates items."""
+    dimension: str = "overall"
+    """What it rates."""
+    blind: bool = False
+    """Whether it compares by scoring each response alone, so that it sees no rival and no position."""
+    model: Judge | None = None
+    """The language model or function that `Question.ask` calls, if it needs one."""
+
+    @property
+    @abstractmethod
+    def identity(self) -> Identity:
+        """All that is known of the judge before a call."""
+
+    @abstractmethod
+    async def answer(self, question: Question) -> Row:
+        """The answer's columns: `score` or `verdict` with any others, or else a `failure` that says why not."""
+
+    def sees_reference(self) -> bool:
+        """Whether a row's `reference` is part of what it judges."""
+        return True
+
+    def orders(self, wanted: Sequence[str] = BOTH_ORDERS) -> Sequence[str]:
+        """The orders in which it is asked about each item or pair. Each gives one row."""
+        if self.blind or not self.outcome.has_sides:
+            return ("both",)
+        for order in wanted:
+            require_choice("order", order, BOTH_ORDERS)
+        return wanted
+
+    async def row(self, question: Question) -> Row:
+        """The whole row of a ratings or verdicts table."""
+        row = self._blank_row(question) | await self.answer(question)
+        seen = question.texts if self.sees_reference() else {**question.texts, "reference": None}
+        return row | {DIGEST: digest_of(row, seen)}
+
+    def _blank_row(self, question: Question) -> Row:
+        row: Row
+        if self.outcome.has_sides:
+            row = {"pair": question.texts["pair"], "backbone": self.name, "order": question.order}
+            row |= dict.fromkeys(("verdict", "p_a", "score_a", "score_b", "label_mass")) | {"blind": int(self.blind)}
+        else:
+            row = {"item": question.texts["item"], "dimension": self.dimension, "rater": self.name, "panel": "llm"}
+            row |= {"score": None, "expected": None, "label_mass": None}
+        row |= {"protocol": self.protocol, "run": str(question.run), "failure": None, "note": None}
+        return row | self.identity._asdict() | {"calls": 1, "in_tokens": 0, "out_tokens": 0, "cost": 0.0}

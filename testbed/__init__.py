@@ -1,0 +1,1 @@
+"""The simulators, servers and trials that tests and experiments share. It imports neither."""

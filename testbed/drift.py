@@ -1,0 +1,19 @@
+"""Simulated spot checks for the drift monitor."""
+
+import numpy as np
+
+from judge_audit.measure.sequences import excess_evidence
+from judge_audit.service import Monitor
+
+
+def alarms(bound, error, level, checks, runs, rng, good=0):
+    """For each run, how many checks at `error` came before the alarm, or infinity. It looks after each one.
+
+    They follow `good` checks at 80% of the bound.
+    """
+    rates, found = np.repeat([0.8 * bound, error], [good, checks]), []
+    for _ in range(runs):
+        wrong = rng.random(len(rates)) < rates
+        broken = Monitor("simulated", bound, level).after(np.arange(len(wrong)), wrong).broken_at
+        found.append(np.argmax(excess_evidence(wrong, bound) >= 1 / level) + 1 - good if broken else np.inf)
+    return np.array(found)

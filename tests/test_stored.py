@@ -1,0 +1,35 @@
+"""Stored routers and campaigns give the answers that the release which wrote them gave. All samples are simulated."""
+
+import json
+import shutil
+
+import pytest
+
+import judge_audit as ja
+from testbed.machine import ROOT
+from testbed.simulated_pairs import panel
+
+STORED = ROOT / "tests" / "stored"
+
+
+def answers(version):
+    return json.loads((STORED / f"answers-{version}.json").read_text())
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_router_keeps_its_fingerprint_its_findings_and_its_decisions(version, tmp_path):
+    path, expected = STORED / f"router-{version}.json", answers(version)
+    ja.Router.load(path).save(tmp_path / "saved-again.json")
+    for router in map(ja.Router.load, (path, tmp_path / "saved-again.json")):
+        table = ja.apply_router(router, *panel(12, seed=9)).table
+        assert router.fingerprint == expected["fingerprint"]
+        assert router.findings()[0].headline.startswith("Certified")
+        assert (table["decision"].tolist(), table["cost"].tolist()) == (expected["decisions"], expected["cost"])
+        assert table["p_a"].tolist() == pytest.approx(expected["p_a"], abs=1e-9)
+
+
+@pytest.mark.parametrize(("version", "folder"), [(1, "campaign"), (2, "campaign-2")])
+def test_a_campaign_keeps_its_estimates(version, folder, tmp_path):
+    scores = ja.estimate_scores(shutil.copytree(STORED / folder, tmp_path / "campaign")).scores
+    overall = scores.query("system == '(all systems)'")[["estimate", "low", "high"]]
+    assert overall.values.ravel().tolist() == pytest.approx(answers(version)["estimates"], abs=1e-3)
