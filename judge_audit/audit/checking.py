@@ -1,5 +1,6 @@
 """What the two audits share: the thing that their checks look at, and the result that gathers those checks."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
@@ -40,6 +41,11 @@ class Audit(Analysis):
     """
 
     checks: Mapping[str, Check]
+
+    def __post_init__(self) -> None:
+        names = Counter(name for check in self.checks.values() for name in {*check.figures, *check.tables})
+        if shared := [name for name, checks in names.items() if checks > 1]:
+            raise ValueError(f"More than one check has a figure or a table named {shared[0]}.")
 
     def __getattr__(self, name: str) -> Any:
         for part in ("objects", "figures", "tables"):

@@ -53,7 +53,7 @@ def fit(
     budget: Annotated[float | None, _option("COST", "Be as accurate as this mean cost a pair allows.")] = None,
     head: Annotated[
         str | None,
-        _option("NAME", "stacking, reliability, reference, single or vote. Default: the dev pairs' pick."),
+        _option("NAME", "Such as stacking, reliability, single or vote. Default: the dev pairs' pick."),
     ] = None,
     gate: Annotated[bool, typer.Option("--gate", help="Exit with 1 unless the error bound is certified.")] = False,
     seed: Seed = 0,

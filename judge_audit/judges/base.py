@@ -1,18 +1,21 @@
 """The interface behind which every kind of judge stands. `rate`, `compare` and routers know no other."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from judge_audit.errors import require_choice
-from judge_audit.judges.calls import Call, Reply
+from judge_audit.errors import InputError, JudgeAuditError, require_choice
+from judge_audit.judges.answers import checked_answer
+from judge_audit.judges.calls import Call, Reply, failure_of
 from judge_audit.judges.judge import Judge
 from judge_audit.judgments import PREFERENCE, Outcome
 from judge_audit.tables.digests import DIGEST, digest_of
 
 Row: TypeAlias = dict[str, Any]
 BOTH_ORDERS = ("ab", "ba")
+_HUMANS_ANSWERS = ("label", "human_votes", "human_voters")
 
 
 class Identity(NamedTuple):
@@ -29,7 +32,7 @@ class Question:
     """One item or pair, as it is put to a judge."""
 
     texts: Mapping[str, Any]
-    """The row of the items or the pairs table."""
+    """The row of the items or the pairs table, less a pair's human labels. `order` never moves its responses."""
     order: str
     """For a pair: `ab` or `ba` says which response to show first, and a blind judge gets `both`."""
     run: int
@@ -40,7 +43,7 @@ class Question:
 class BaseJudge(ABC):
     """A judge declares its name, its identity, its outcome and whether it is blind, and answers questions."""
 
-    name: str
+    name: str = "judge"
     """What tables call it, as `rater` or `backbone`."""
     protocol: str = "default"
     outcome: Outcome = PREFERENCE
@@ -75,9 +78,23 @@ class BaseJudge(ABC):
 
     async def row(self, question: Question) -> Row:
         """The whole row of a ratings or verdicts table."""
-        row = self._blank_row(question) | await self.answer(question)
+        row = self._blank_row(question) | await self.vetted_answer(question)
         seen = question.texts if self.sees_reference() else {**question.texts, "reference": None}
         return row | {DIGEST: digest_of(row, seen)}
+
+    async def vetted_answer(self, question: Question) -> Row:
+        """`answer`, asked without the humans' labels and then checked. An exception there fails only its row."""
+        hidden = _HUMANS_ANSWERS if self.outcome.has_sides else ()
+        texts = {name: text for name, text in question.texts.items() if name not in hidden}
+        if not inspect.iscoroutinefunction(self.answer):
+            raise InputError(f"{self.name} must define its answer with `async def`.")
+        try:
+            answer = await self.answer(replace(question, texts=texts))
+        except JudgeAuditError:
+            raise
+        except Exception as error:
+            return {"failure": failure_of(error)}
+        return checked_answer(answer, self.outcome, self.name)
 
     def _blank_row(self, question: Question) -> Row:
         row: Row

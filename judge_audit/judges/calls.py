@@ -1,6 +1,8 @@
 """What passes between protocols and engines: a call, and its reply."""
 
 import math
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -69,3 +71,17 @@ def decide(call: Call, text: str | None, probabilities: Mapping[str, float], *, 
 def rough_tokens(text: str) -> int:
     """A guess at the number of tokens, for where there is no tokenizer."""
     return math.ceil(len(text.encode(errors="replace")) / 4)
+
+
+def failure_of(error: Exception) -> str:
+    """The `failure` of a row for which the user's own code raised."""
+    return f"{UNAVAILABLE}: {type(error).__name__}: {_without_keys(str(error))}"
+
+
+def _without_keys(message: str) -> str:
+    """The error goes into the table, and clients' errors often repeat the key."""
+    message = re.sub(r"[\w-]{20,}|(?<=[=:])[\w-]{8,}", "[hidden]", message)
+    for name, value in os.environ.items():
+        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name):
+            message = message.replace(value, "[hidden]")
+    return message[:200]

@@ -67,6 +67,8 @@ def rate(
     members = panel(model, settings)
     if any(isinstance(member, Judge) for member in members):
         _distinct("rubric", [each.name for each in rubrics])
+    elif rubrics:
+        raise InputError(f"These judges read no rubric. Leave out {option('rubric')}.")
     job = _Job(frame, ITEM_PREFIX, paths_of(items), members, _passes(members, protocols, rubrics), repeats)
     with nullcontext(runner) if runner else Runner(store, limits, dry_run=dry_run) as running:
         return job.run(running, release=runner is None)
@@ -109,6 +111,8 @@ def panel(model: JudgeLike | Sequence[JudgeLike], settings: JudgeSettings) -> li
 def as_model(given: Judge | str | Callable[[str], Any], settings: JudgeSettings | None = None) -> Judge:
     """A `Judge` from a model's name, a function, or a `Judge`."""
     settings = settings or {}
+    if isinstance(given, type) and issubclass(given, BaseJudge):
+        raise InputError(f"{given.__name__} is a class. Pass an instance of it.")
     if isinstance(given, Judge):
         return given.replace(**settings)
     return Judge.from_function(given, **settings) if callable(given) else Judge(model=given, **settings)
@@ -137,7 +141,10 @@ def _passes(
         elif member.outcome.has_sides == (list(rubrics) == [None]):
             passes.append([member])
         else:
-            raise InputError(f"{member.name} judges {member.outcome.wording.unit}s, and this table has none.")
+            raise InputError(
+                f"The outcome of {member.name} does not suit this table. A judge of pairs has the outcome PREFERENCE, "
+                "and one of items has another, such as PassFail()."
+            )
     return passes
 
 

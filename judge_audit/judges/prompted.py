@@ -60,6 +60,10 @@ class PromptedJudge(BaseJudge):
         shares = dict.fromkeys(f"p_{label}" for label in scale_labels(self.rubric.scale)) if self.rubric else {}
         return shares | answer | exchange.account()
 
+    async def vetted_answer(self, question: Question) -> Row:
+        """Its templates see no label, and the reading of replies allows only the outcome's answers."""
+        return await self.answer(question)
+
 
 class _Exchange:
     """The calls behind one row. It is charged for every call that it rests on, stored or shared or new."""

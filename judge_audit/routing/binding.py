@@ -75,7 +75,8 @@ def _frozen_model(expert: Expert) -> Judge:
     else:
         raise InputError(
             f"The verdicts of {expert.name} recorded no model and template, so the router cannot call it. Give "
-            f"recorded verdicts with {option('verdicts')}, or name the judge that gave them in a {option('recipe')}."
+            f"recorded verdicts with {option('verdicts')}, name the judge that gave them in a {option('recipe')}, or "
+            "pass a judge of your own: router.using(judges=[...])."
         )
     if model.engine == "function":
         raise InputError(f"{expert.backbone} is a Python function. Pass it in: router.using(judges=[...]).")

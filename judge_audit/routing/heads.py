@@ -22,7 +22,9 @@ class RouterHead:
     """A head from `scoring`, and how a router uses it."""
 
     words: str
+    """What findings call it."""
     weigher: Callable[[], LinearHead]
+    """Makes the head that weighs the experts."""
     weighs_reliability: bool = False
     """Whether each expert counts for more on the pairs where it is reliable."""
     only_blind: bool = False
@@ -62,6 +64,10 @@ def fit_head(name: str, design: Design) -> Weights:
     weight[allowed] = (
         head.weigher().fit(design.preference[allowed].T, design.label, design.weight, design.source).weights_
     )
+    if not (weight >= 0).all():
+        raise ValueError(f"The head {name} gave a weight that is negative or missing.")
+    if not weight.any():  # it found no expert of any use
+        weight = allowed / allowed.sum()
     fit = Weights.plain(name, weight)
     if head.weighs_reliability:
         for experts in _fitted_together(name, weight):

@@ -5,7 +5,7 @@ import time
 from judge_audit.service.bodies import Refusal
 from judge_audit.service.pruning import DAY
 
-_LEAST_ROOM = 4
+_LOWEST_LIMIT = 4
 
 
 class Admission:
@@ -16,12 +16,12 @@ class Admission:
     """
 
     def __init__(self, most: int) -> None:
-        self.most = self.room = most
+        self.most = self.limit = most
         self.taken = 0
 
     def enter(self, pairs: int) -> None:
         """Take on these pairs or refuse them. One request is always let in."""
-        if self.taken and self.taken + pairs > self.room:
+        if self.taken and self.taken + pairs > self.limit:
             raise Refusal(429, "The queue is full. Try again shortly.", retry_after=1)
         self.taken += pairs
 
@@ -30,9 +30,9 @@ class Admission:
 
     def adapt(self, pairs: int, share_of_deadline: float) -> None:
         if share_of_deadline >= 1:
-            self.room = max(min(self.room, self.taken) - pairs, min(_LEAST_ROOM, self.most))
+            self.limit = max(min(self.limit, self.taken) - pairs, min(_LOWEST_LIMIT, self.most))
         elif share_of_deadline < 0.5:
-            self.room = min(self.room + pairs, self.most)
+            self.limit = min(self.limit + pairs, self.most)
 
 
 class Allowance:

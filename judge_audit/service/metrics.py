@@ -47,7 +47,7 @@ class Metrics(Collector):
         gauges = {
             "ready": ("1 while the store answers.", replica.ready),
             "queue_pairs": ("Pairs being decided or waiting.", replica.admission.taken),
-            "queue_limit": ("The most that may wait now.", replica.admission.room),
+            "queue_limit": ("The most that may wait now.", replica.admission.limit),
             "cost_today": ("Of all replicas.", replica.allowance.shared + replica.allowance.unreported),
             "monitor_broken": ("1 once the certified error is shown broken.", bool(monitor.broken_at)),
             "monitor_bound": ("The certified error.", monitor.bound or float("nan")),

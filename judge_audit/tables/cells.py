@@ -18,7 +18,7 @@ from judge_audit.tables.coded import Coded, code
 from judge_audit.tables.numbers import MISSING, parse_numbers, without_overshoot
 from judge_audit.tables.schemas import SIDES, Column
 from judge_audit.tables.sheet import Sheet, simplified
-from judge_audit.tables.spelling import in_one_unicode_form
+from judge_audit.tables.spelling import in_one_spelling
 from judge_audit.tables.text import NO_TEXT, SPACES, TEXT, as_series, as_text, encode, flags, json_of, text_of
 
 _BOTH = ("both", "bothbad", "bothgood", "botharebad", "botharegood", "equallybad", "equallygood", "neither")
@@ -116,7 +116,7 @@ def clean_other(sheet: Sheet, name: str) -> pd.Series:
     texts = clean_text(sheet, Column(name, "text"))
     if (pc.max(pc.binary_length(as_text(texts))).as_py() or 0) <= _SLICE_BYTES:
         texts, groups = clean_ids(replace(sheet, frame=texts.to_frame(name)), Column(name))
-        if (joined := in_one_unicode_form(groups)) is not groups:
+        if (joined := in_one_spelling(groups)) is not groups:
             texts = as_series(joined.decode(), texts.index)
     if _typed(texts.iloc[:100], sheet.decimal_comma) is None:  # most text shows itself at once
         return texts

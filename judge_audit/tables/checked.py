@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from judge_audit.errors import InputError, listing, option
+from judge_audit.progress import notice
 from judge_audit.tables import cells, shapes
 from judge_audit.tables.coded import Coded, combine, count_repeats
 from judge_audit.tables.files import reading
@@ -18,7 +19,7 @@ from judge_audit.tables.load import load
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted
 from judge_audit.tables.source import Source, Table, parts_of
-from judge_audit.tables.spelling import case_twins, in_one_unicode_form
+from judge_audit.tables.spelling import case_twins, in_one_spelling
 from judge_audit.tables.text import as_series, encode, repeated, text_of
 
 _CLEANERS = {"text": cells.clean_text, "number": cells.clean_numbers, "nested": cells.clean_nested}
@@ -115,16 +116,30 @@ def _clean(sheet: Sheet, schema: Schema, others: bool) -> tuple[pd.DataFrame, di
 
 def _settle_spellings(checked: Checked, schema: Schema) -> None:
     """Join the ids that differ only in Unicode form, and refuse names that differ only in letter case."""
+    caseless = {column.name for column in schema.columns if column.ignores_case}
     for name, ids in checked.coded.items():
-        if (joined := in_one_unicode_form(ids)) is not ids:
+        if (joined := in_one_spelling(ids, name in caseless)) is not ids:
             checked.coded[name], checked.frame[name] = joined, as_series(joined.decode(), checked.frame.index)
     names = [column.name for column in schema.columns if column.is_name and column.name in checked.coded]
     for name in names:
         alike = [other for other in names if other == name or {name, other} == {"model_a", "model_b"}]
         spellings = (label for other in alike for label in checked.coded[other].labels.to_pylist())
         if (twins := case_twins(spellings)) and (rows := checked.frame[name] == twins[1]).any():
+            if name == "model" and _twins_share_items(checked):
+                notice(f"{quoted(twins[0])} and {quoted(twins[1])} differ only in case, and are taken as two models.")
+                continue
             problem = f"is also written {quoted(twins[0])}. Spell one name one way, or give the two different names."
             raise checked.error(rows, name, problem)
+
+
+def _twins_share_items(checked: Checked) -> bool:
+    """Leaderboards list different uploads under such names. Two that answered the same item are not one model."""
+    models, others = (
+        checked.coded["model"],
+        [checked.coded[name] for name in ("item", "domain", "condition", "run") if name in checked.coded],
+    )
+    as_written, caseless = (combine([each, *others])[0] for each in (models, in_one_spelling(models, True)))
+    return len(pd.unique(caseless)) < len(pd.unique(as_written))
 
 
 def _refuse_repeats(checked: Checked, schema: Schema) -> None:

@@ -1,10 +1,11 @@
 """Digests of the texts that were judged, so that a judgment is never joined to other texts under the same id.
 
 A digest is a letter, which keeps spreadsheets from taking it for a number, and eight hex digits for each text.
-Zeros stand for a text that the judge did not have. Line endings and the white space around a text play no part.
-A pair's responses stand in the order shown, so verdicts that are swapped along with their pairs stay valid.
+Zeros stand for a text that the judge did not have. Line endings, Unicode form and the white space around a text
+play no part. A pair's responses stand in the order shown, so verdicts that are swapped with their pairs stay valid.
 """
 
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -129,7 +130,8 @@ def _hashes(texts: Records, names: Sequence[str]) -> Hashes:
 def _checksums(cells: Iterable[Any], blank: int) -> list[int]:
     """A checksum is odd, so that it is never taken for a text that is absent."""
     texts = ((cell if type(cell) is str else text_of(cell) or "").strip() for cell in cells)
-    return [zlib.crc32(text.replace("\r", "").encode(errors="replace")) | 1 if text else blank for text in texts]
+    plain = (unicodedata.normalize("NFC", text).replace("\r", "") for text in texts)
+    return [zlib.crc32(text.encode(errors="replace")) | 1 if text else blank for text in plain]
 
 
 def _texts_in(history: object) -> Iterator[str]:

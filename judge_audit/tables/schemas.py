@@ -16,6 +16,8 @@ class Column:
     bounds: tuple[float, float] = (float("-inf"), float("inf"))
     is_name: bool = False
     """Whether it names a rater, a system or a group, so that two spellings of one name are a mistake."""
+    ignores_case: bool = False
+    """Whether it only sorts rows into slices, so that two spellings are safely taken as one."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ PAIRS = Schema(
         Column("history", "nested"),
         Column("model_a", is_name=True),
         Column("model_b", is_name=True),
-        Column("subset", is_name=True),
+        Column("subset", ignores_case=True),
         _WEIGHT,
     ),
 )

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
 from decimal import ROUND_DOWN, Context, Decimal
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
@@ -30,12 +31,12 @@ _TAKEN_FOR_A_DATE = re.compile(r"(\d\d?)[-/](\d\d?)")
 _ROUNDINGS = Context(15, ROUND_DOWN), Context(15), Context(6), Context(3)
 
 
-def in_one_unicode_form(ids: Coded) -> Coded:
-    """Make one id of those that differ only in how an accent is encoded, which nobody can see."""
-    if pc.all(pc.string_is_ascii(ids.labels)).as_py() is not False:
+def in_one_spelling(ids: Coded, ignoring_case: bool = False) -> Coded:
+    """Make one id of those that differ only in how an accent is encoded, which nobody can see, or also in case."""
+    if not ignoring_case and pc.all(pc.string_is_ascii(ids.labels)).as_py() is not False:
         return ids
-    typed = ids.labels.to_pylist()
-    composed = code(pa.array([label and unicodedata.normalize("NFC", label) for label in typed], TEXT))
+    typed, plain = ids.labels.to_pylist(), _folded if ignoring_case else partial(unicodedata.normalize, "NFC")
+    composed = code(pa.array([label and plain(label) for label in typed], TEXT))
     if len(composed.labels) == len(typed):
         return ids
     first_spelling = pd.Series(typed, dtype=object).groupby(composed.codes).head(1).tolist()

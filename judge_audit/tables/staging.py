@@ -27,7 +27,7 @@ _SCRATCH = ".writing-"
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft of the same name, which takes the place of `path` if all goes well."""
-    _require_room(path)
+    _require_free_path(path)
     with _scratch_in(path.parent) as scratch:
         draft = _draft_of(path, scratch / "new" / path.name)
         yield draft
@@ -37,7 +37,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def replace_together(folder: Path, files: Mapping[str, bytes], removed: Collection[str] = ()) -> None:
     """Write `files` and delete those `removed`, all at once. Names are relative to the folder."""
     for name in files:
-        _require_room(folder / name)
+        _require_free_path(folder / name)
     with _scratch_in(folder) as scratch:
         for name, content in files.items():
             _draft_of(folder / name, scratch / "new" / name).write_bytes(content)
@@ -77,7 +77,7 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _require_room(path: Path) -> None:
+def _require_free_path(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder, and a file was to be written there. Choose another output.")
     if blocked := [parent for parent in path.parents if parent.is_file()]:

@@ -5,6 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import judge_audit as ja
+from judge_audit.routing.heads import HEADS, RouterHead
+from judge_audit.scoring import LinearHead
 from testbed.public_pairs import PRICES as PUBLIC_PRICES
 from testbed.public_pairs import Condition
 from testbed.simulated_pairs import PRICES, panel
@@ -185,3 +187,13 @@ def test_cheap_judges_and_escalation_match_the_dearest_judge_on_public_data(data
     found = Condition("trust_or_escalate").trials(10, prices=PUBLIC_PRICES).mean(numeric_only=True)
     assert found["router"] > found["dearest"]
     assert found["cost"] < 10
+
+
+def test_an_added_head_that_finds_no_expert_of_use_gives_equal_weights(dev, monkeypatch):
+    class Hopeless(LinearHead):
+        def learn(self, data):
+            self.weights_ = np.zeros(data.X.shape[1])
+
+    monkeypatch.setitem(HEADS, "hopeless", RouterHead("no hope", Hopeless))
+    routers = [ja.fit_router(dev[1], pairs=dev[0], head=head) for head in ("hopeless", "vote")]
+    assert accuracy(routers[0], *dev) == accuracy(routers[1], *dev)

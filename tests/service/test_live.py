@@ -96,9 +96,9 @@ def test_the_queue_shrinks_to_what_meets_the_deadline_and_grows_back():
     for _ in range(80):
         admission.adapt(1, share_of_deadline=1)
         admission.leave(1)
-    assert admission.room == 20
+    assert admission.limit == 20
     with pytest.raises(Refusal):
         admission.enter(1)
     for _ in range(200):
         admission.adapt(1, share_of_deadline=0.1)
-    assert admission.room == 100
+    assert admission.limit == 100

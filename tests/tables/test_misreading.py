@@ -253,3 +253,15 @@ def test_a_run_says_which_encoding_it_took_unless_that_is_unicode(encoding, name
     assert set(ja.read_ratings("r.csv")["rater"]) == {"judge", *names}
     said = cli("audit", "r.csv", "--out", "audit").err
     assert (encoding[-4:] in said) == encoding.startswith("cp")
+
+
+def test_a_subset_in_two_letter_cases_is_one_subset():
+    pairs = simulate_pairs(4)[0].assign(subset=["Yelp", "yelp", None, "Other"])
+    assert ja.read_pairs(pairs)["subset"].fillna("").tolist() == ["Yelp", "Yelp", "", "Other"]
+
+
+def test_models_that_differ_only_in_case_are_two_only_where_both_answered_an_item(caplog):
+    responses = pd.DataFrame({"model": ["org/Zyte", "org/zyte"], "item": "q1", "score": [0, 1]})
+    assert ja.read_responses(responses)["model"].nunique() == 2 and "taken as two models" in caplog.text
+    with pytest.raises(ja.InputError, match="is also written"):
+        ja.read_responses(responses.assign(item=["q1", "q2"]))

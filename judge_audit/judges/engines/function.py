@@ -2,8 +2,6 @@
 
 import asyncio
 import inspect
-import os
-import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -11,7 +9,7 @@ from numbers import Real
 
 from judge_audit.errors import InputError
 from judge_audit.judges.budget import Limits
-from judge_audit.judges.calls import UNAVAILABLE, Call, NotAnswered, Reply, decide, rough_tokens
+from judge_audit.judges.calls import Call, NotAnswered, Reply, decide, failure_of, rough_tokens
 from judge_audit.judges.engines.base import Engine
 from judge_audit.judges.judge import Judge
 
@@ -35,7 +33,7 @@ class FunctionEngine(Engine):
             async with asyncio.timeout(self.limits.timeout):
                 answer = await self._run(call.prompt)
         except Exception as error:
-            raise NotAnswered(f"{UNAVAILABLE}: {type(error).__name__}: {_without_keys(str(error))}") from None
+            raise NotAnswered(failure_of(error)) from None
         if isinstance(answer, Mapping) and all(isinstance(p, Real) for p in answer.values()):
             named = {str(label): float(p) for label, p in answer.items()}
             reply = decide(call, None, {label: named[label] for label in call.labels if label in named})
@@ -55,12 +53,3 @@ class FunctionEngine(Engine):
         loop = asyncio.get_running_loop()
         answer = function(prompt) if self._is_async else await loop.run_in_executor(self._threads, function, prompt)
         return await answer if inspect.isawaitable(answer) else answer
-
-
-def _without_keys(message: str) -> str:
-    """The function's error goes into the table, and clients' errors often repeat the key."""
-    message = re.sub(r"[\w-]{20,}|(?<=[=:])[\w-]{8,}", "[hidden]", message)
-    for name, value in os.environ.items():
-        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name):
-            message = message.replace(value, "[hidden]")
-    return message[:200]
