@@ -30,6 +30,7 @@ Hashes: TypeAlias = NDArray[np.uint32]
 """Rows × texts."""
 _ALWAYS_SHOWN = ("prompt", "response_a", "response_b")
 _SWAPPED = [0, 2, 1, 3, 4]
+_SPACES = " \t\r\n"
 
 
 def with_digests(rows: pd.DataFrame, texts: pd.DataFrame) -> pd.DataFrame:
@@ -92,7 +93,7 @@ class JudgedTexts:
         if not differs.any():
             return
         rows = np.flatnonzero(differs.any(axis=1))
-        ids = _column(texts, self.key)
+        ids = pd.DataFrame(texts)[self.key].tolist()
         first = rows[0]
         if self.key == "pair" and (judged[first, 1:3] == now[first, 2:0:-1]).all() and differs[first, 1]:
             how = "its two responses have changed places"
@@ -109,29 +110,37 @@ def _kind(rows: pd.DataFrame | Mapping[str, Any]) -> tuple[str, Sequence[str]]:
     return ("item", ITEM_TEXTS) if "rater" in rows else ("pair", PAIR_TEXTS)
 
 
-def _column(texts: Records, name: str) -> list[Any]:
-    if not isinstance(texts, pd.DataFrame):
-        return [row.get(name) for row in texts]
-    cells: list[Any] = texts[name].tolist() if name == "history" else as_text(texts[name]).to_numpy().tolist()
-    return cells
-
-
 def _hashes(texts: Records, names: Sequence[str]) -> Hashes:
     hashes = np.zeros((len(texts), len(names)), np.uint32)
     for column, name in enumerate(names):
-        if not isinstance(texts, pd.DataFrame) or name in texts:
-            cells = _column(texts, name)
-            if name == "history":
-                cells = ["\n".join(sorted(_texts_in(history))) for history in cells]
-            hashes[:, column] = _checksums(cells, blank=int(name in _ALWAYS_SHOWN))
+        blank = int(name in _ALWAYS_SHOWN)
+        if not isinstance(texts, pd.DataFrame):
+            hashes[:, column] = [_checksum(row.get(name), blank) for row in texts]
+        elif name == "history" and name in texts:
+            hashes[:, column] = [_checksum(history, blank) for history in texts[name]]
+        elif name in texts:
+            hashes[:, column] = _checksums(as_text(texts[name]), blank)
     return hashes
 
 
-def _checksums(cells: Iterable[Any], blank: int) -> list[int]:
+def _checksum(cell: object, blank: int) -> int:
     """A checksum is odd, so that it is never taken for a text that is absent."""
-    texts = ((cell if type(cell) is str else text_of(cell) or "").strip() for cell in cells)
-    plain = (unicodedata.normalize("NFC", text).replace("\r", "") for text in texts)
-    return [zlib.crc32(text.encode(errors="replace")) | 1 if text else blank for text in plain]
+    if type(cell) is not str:
+        cell = "\n".join(sorted(_texts_in(cell))) if pd.api.types.is_list_like(cell) else text_of(cell) or ""
+    text = unicodedata.normalize("NFC", cell).replace("\r", "").strip(_SPACES)
+    return zlib.crc32(text.encode(errors="replace")) | 1 if text else blank
+
+
+def _checksums(cells: pa.ChunkedArray, blank: int) -> Hashes:
+    """`_checksum` of a whole column. ASCII without a carriage return needs no Python code for each cell."""
+    texts = pc.ascii_trim(cells.fill_null(""), _SPACES)
+    as_bytes = texts.cast(pa.large_binary()).to_numpy()
+    checksums = np.fromiter(map(zlib.crc32, as_bytes), np.uint32, len(texts))
+    checksums |= 1
+    checksums[pc.binary_length(texts).to_numpy() == 0] = blank
+    others = ~flags(pc.string_is_ascii(texts)) | flags(pc.match_substring_regex(texts, "\r"))
+    checksums[others] = [_checksum(text, blank) for text in texts.filter(others).to_numpy()]
+    return checksums
 
 
 def _texts_in(history: object) -> Iterator[str]:

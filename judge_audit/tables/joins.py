@@ -20,7 +20,8 @@ def match_ids(ids: pd.Series, among: pd.Series, whose: tuple[str, str]) -> NDArr
     place = positions(ids, among)
     if (missing := place < 0).any():
         spare = np.bincount(place[~missing], minlength=len(among)) == 0
-        refuse_reformatted(ids[missing].unique(), among[spare], whose)
+        if spare.any():
+            refuse_reformatted(ids[missing].unique(), among[spare], whose)
     return place
 
 

@@ -2,9 +2,12 @@
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import judge_audit as ja
 from judge_audit.demo.pairs import simulate_pairs
+from judge_audit.tables.digests import digest_of, with_digests
 
 
 def longer(prompt):
@@ -73,3 +76,11 @@ def test_verdicts_that_are_swapped_with_their_pairs_still_hold(judged):
     mirrored = verdicts.replace({"verdict": other_side, "order": other_side}).assign(p_a=1 - verdicts["p_a"])
     audit = ja.audit_pairs(mirrored, swapped(pairs).replace({"label": other_side}))
     assert audit.judges["accuracy"].tolist() == ja.audit_pairs(verdicts, pairs).judges["accuracy"].tolist()
+
+
+@given(st.lists(st.none() | st.text(" \t\r\n\x1c\xa0ae\u0301é語", max_size=6), min_size=1, max_size=8))
+def test_a_table_and_a_single_row_get_the_same_digest(outputs):
+    items = pd.DataFrame({"item": map(str, range(len(outputs))), "source": "Text", "output": outputs})
+    ratings = items[["item"]].assign(rater="judge")
+    one_by_one = [digest_of({"rater": "judge"}, item) for item in items.to_dict("records")]
+    assert with_digests(ratings, items)["text_digest"].tolist() == one_by_one

@@ -15,7 +15,6 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from judge_audit.measure.arrays import Floats
 from judge_audit.measure.irt.numerics import PROBIT, Matrix, fixed_point, inverse_2x2, logistic, softplus, times_2x2
@@ -173,5 +172,7 @@ def _unpack(state: Floats) -> tuple[Floats, Floats, Floats]:
 @functools.cache
 def _grid(knot_count: int, points: int) -> tuple[Floats, Floats, Floats]:
     """Knots, an even grid, and the matrix that interpolates from one to the other (a natural cubic spline)."""
+    from scipy.interpolate import CubicSpline  # slow to import, and ranking from a bank does without it
+
     knots, grid = 6 * np.sinh(np.linspace(-1.8, 1.8, knot_count)) / np.sinh(1.8), np.linspace(-6, 6, points)
     return knots, grid, CubicSpline(knots, np.eye(knot_count), bc_type="natural")(grid)
