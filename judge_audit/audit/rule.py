@@ -1,7 +1,7 @@
 """The rule that turns agreement into pass, fail, inconclusive or not checked."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -20,6 +20,12 @@ _MEASURE = (
 )
 
 
+class Ruling(NamedTuple):
+    status: str
+    reason: str
+    more_labels: int | None = None
+
+
 def check_bar(bar: float) -> None:
     if not 0 < bar < 1:
         raise InputError(f"The bar is a kappa between 0 and 1, not {bar}.")
@@ -36,50 +42,51 @@ def rule_in_words(bar: float, measure: str = _MEASURE) -> str:
 def apply_rule(table: pd.DataFrame, bar: float, constant_labels: str = _CONSTANT_LABELS) -> pd.DataFrame:
     """Add `status`, `reason` and `more_labels`, from the agreement, `failed` and the humans' own `ceiling`."""
     rows = [_verdict(row, bar, constant_labels) for row in table.itertuples()]
-    verdicts = pd.DataFrame(rows, table.index, ["status", "reason", "more_labels"])
+    verdicts = pd.DataFrame(rows, table.index, Ruling._fields)
     return pd.concat([table, verdicts.astype({"more_labels": "Int64"})], axis=1)
 
 
-def _verdict(row: Any, bar: float, constant_labels: str) -> tuple[str, str, int | None]:
+def _verdict(row: Any, bar: float, constant_labels: str) -> Ruling:
     if row.failed == 1:
-        return "fail", "None of its calls gave a score.", None
+        return Ruling("fail", "None of its calls gave a score.")
     if not row.units > 0:
-        return "not checked", "No unit has both this judge's score and a human label.", None
+        return Ruling("not checked", "No unit has both this judge's score and a human label.")
     if row.units < LEAST_UNITS or row.sources < LEAST_SOURCES:
         have = f"{row.units:.0f} labelled units in {row.sources:.0f} sources"
-        return "not checked", f"It has {have}, and needs {LEAST_UNITS} in {LEAST_SOURCES}.", None
+        return Ruling("not checked", f"It has {have}, and needs {LEAST_UNITS} in {LEAST_SOURCES}.")
     if row.human_sd == 0:
-        return "not checked", constant_labels, None
+        return Ruling("not checked", constant_labels)
     if row.judge_sd == 0:
-        return "fail", "It gave every labelled unit the same score.", None
+        return Ruling("fail", "It gave every labelled unit the same score.")
     if row.agreement_low > bar:
         if row.failed > MOST_FAILED:
-            return (
-                "inconclusive",
-                f"It agrees where it answers, but {row.failed:.0%} of its calls failed.",
-                None,
-            )
-        return "pass", f"Agreement is above {bar:g}.", None
+            return Ruling("inconclusive", f"It agrees where it answers, but {row.failed:.0%} of its calls failed.")
+        return Ruling("pass", f"Agreement is above {bar:g}.")
     if row.ceiling < bar:
-        return "not checked", "The humans agree too little with each other for any judge to pass.", None
+        return Ruling("not checked", "The humans agree too little with each other for any judge to pass.")
     if row.agreement_high < bar:
-        return "fail", f"Agreement is below {bar:g}.", None
-    more = _more_labels(row, bar)
+        return Ruling("fail", f"Agreement is below {bar:g}.")
+    more = labels_to_settle(row.units, row.agreement, row.agreement_low, row.agreement_high, bar)
     if more is None:
-        return (
-            "inconclusive",
-            f"Agreement is so near {bar:g} that more labels are unlikely to settle it.",
-            None,
-        )
-    return "inconclusive", f"About {more:,} more labels, from new sources, would settle it.", more
+        return Ruling("inconclusive", f"Agreement is so near {bar:g} that more labels are unlikely to settle it.")
+    return Ruling("inconclusive", f"About {more:,} more labels, from new sources, would settle it.", more)
 
 
-def _more_labels(row: Any, bar: float) -> int | None:
+def labels_to_settle(units: int, estimate: float, low: float, high: float, bar: float) -> int | None:
     """The interval narrows as 1/√labels. This many more would clear the bar, if the estimate holds."""
-    distance = abs(row.agreement - bar)
-    reach = abs(row.agreement - (row.agreement_low if row.agreement > bar else row.agreement_high))
+    distance = abs(estimate - bar)
+    reach = abs(estimate - (low if estimate > bar else high))
     if reach**2 >= _MOST_GROWTH * distance**2:
         return None
-    more = max(row.units * ((reach / distance) ** 2 - 1), 10)
-    step = 10 ** max(math.floor(math.log10(more)) - 1, 1)
-    return int(math.ceil(more / step) * step)
+    return round_up(units * ((reach / distance) ** 2 - 1))
+
+
+def round_up(labels: float) -> int:
+    """To two digits, and at least to a ten.
+
+    >>> round_up(3), round_up(1234)
+    (10, 1300)
+    """
+    labels = max(labels, 10)
+    step = 10 ** max(math.floor(math.log10(labels)) - 1, 1)
+    return int(math.ceil(labels / step) * step)

@@ -40,6 +40,9 @@ def audit(
     reference: Reference = None,
     scale: Scale = None,
     bar: Bar = 0.4,
+    min_recall: Annotated[
+        float, typer.Option(help="On pass/fail, the recall that each class must surely exceed.")
+    ] = 0.7,
     own: Own = None,
     cost: Annotated[
         list[str] | None, typer.Option(metavar="JUDGE=PRICE", help="Prices, to find the cheapest subset.")
@@ -64,6 +67,7 @@ def audit(
         reference=reference,
         scale=scale,
         bar=bar,
+        min_recall=min_recall,
         own_systems=own_systems(own),
         costs=numbers(cost),
         subset=subset or (),

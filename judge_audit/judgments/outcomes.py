@@ -45,7 +45,11 @@ class Wording:
 class Outcome(ABC):
     """A kind of answer: its labels, how they are encoded, how to decide, what an error is, and its symmetry."""
 
+    name: ClassVar[str] = "other"
+    """What tables call it."""
     wording: ClassVar[Wording] = Wording()
+    classes: ClassVar[tuple[str, ...]] = ()
+    """Where each answer's own recall counts: the names of the values 0 and 1."""
     answer: ClassVar[Column] = Column("score", "number", required=True)
     """The column in which a person gives this answer."""
     has_sides: ClassVar[bool] = False
@@ -140,6 +144,7 @@ class OrderedScale(Outcome):
     [False, True]
     """
 
+    name: ClassVar[str] = "scale"
     FAR: ClassVar[float] = 0.25
 
     low: float
@@ -199,6 +204,8 @@ class PassFail(Outcome):
     [True, False, False]
     """
 
+    name: ClassVar[str] = "pass/fail"
+    classes: ClassVar[tuple[str, ...]] = ("fail", "pass")
     wording: ClassVar[Wording] = Wording(error="give the wrong verdict", loss=_WRONG.format("units"), loss_format=".1%")
 
     @property
@@ -232,6 +239,7 @@ class Categories(Outcome):
     ['other']
     """
 
+    name: ClassVar[str] = "categories"
     wording: ClassVar[Wording] = Wording(error="name the wrong class", loss=_WRONG.format("units"), loss_format=".1%")
 
     names: Sequence[str]
@@ -275,6 +283,7 @@ class Preference(Outcome):
     [True, False, False]
     """
 
+    name: ClassVar[str] = "preference"
     DIMENSION: ClassVar[str] = "preference"
     wording: ClassVar[Wording] = Wording(
         unit="pair",

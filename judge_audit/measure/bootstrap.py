@@ -4,7 +4,7 @@ A resample only changes how often each cluster counts. So rows are summed within
 and all resamples are one matrix product.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,10 @@ class Interval:
     low: Floats
     high: Floats
     se: Floats
+
+    def around_estimate(self) -> "Interval":
+        """Widened to hold the estimate, which smoothed resamples leave out when it is at an extreme."""
+        return replace(self, low=np.minimum(self.low, self.estimate), high=np.maximum(self.high, self.estimate))
 
     def columns(self, name: str) -> dict[str, Floats]:
         """Flat columns for a table: `name`, `name_low` and `name_high`."""

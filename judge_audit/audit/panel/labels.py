@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.audit.rule import LEAST_UNITS
-from judge_audit.judgments import RatingJudgments
+from judge_audit.judgments import Outcome, RatingJudgments
 from judge_audit.measure.agreement import Moments, others
 from judge_audit.measure.arrays import Floats, Ints, combine, means_by
 from judge_audit.measure.bootstrap import ClusterBootstrap
@@ -45,6 +45,11 @@ class HumanLabels:
         """The labels of each dimension that has any."""
         for dimension, ratings in self.ratings.groupby("dimension"):
             yield str(dimension), HumanLabels.of(self.judgments, self.name, ratings, self.seed)
+
+    @property
+    def outcome(self) -> Outcome:
+        """The outcome of one dimension's labels."""
+        return self.judgments.outcomes[self.ratings["dimension"].iloc[0]]
 
     @cached_property
     def cluster(self) -> Ints:

@@ -10,6 +10,7 @@ import pandas as pd
 from judge_audit.audit.checking import Audited
 from judge_audit.audit.hardness import Hardness, residual_hardness
 from judge_audit.audit.panel.labels import HumanLabels, compare_groups
+from judge_audit.audit.panel.picking import PickedByVerdict
 from judge_audit.audit.slices import slices_of
 from judge_audit.errors import listing
 from judge_audit.judgments import RatingJudgments
@@ -26,6 +27,7 @@ class Panel(Audited):
     """The options are those of `audit_panel`, checked."""
 
     judgments: RatingJudgments
+    min_recall: float
     own_systems: Mapping[str, Sequence[str]]
     prices: Floats
     subset: Sequence[str]
@@ -64,7 +66,20 @@ class Panel(Audited):
 
     @cached_property
     def dimensions(self) -> list[tuple[str, HumanLabels]]:
-        """Each reference's labels on each dimension, after that dimension's name."""
+        """Each reference's labels on each dimension, after that dimension's name. Picked ones are weighted."""
+        return [
+            (name, picked.weighted(labels) if (picked := self.picked.get((labels.name, name))) else labels)
+            for name, labels in self._as_labelled
+        ]
+
+    @cached_property
+    def picked(self) -> dict[tuple[str, str], PickedByVerdict]:
+        """Each reference and dimension whose labels were picked by a judge's verdict."""
+        found = {(labels.name, name): PickedByVerdict.find(labels) for name, labels in self._as_labelled}
+        return {key: picked for key, picked in found.items() if picked}
+
+    @cached_property
+    def _as_labelled(self) -> list[tuple[str, HumanLabels]]:
         return [part for labels in self.references for part in labels.by_dimension()]
 
     def for_each_dimension(

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 from judge_audit.audit.checking import Audit, unmatched_faults
 from judge_audit.errors import option, require_choice
 from judge_audit.judgments import RatingJudgments
@@ -60,11 +62,28 @@ class PanelAudit(Audit):
             raters = self.raters[columns].dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))
             return Grid(raters, "The raters, each relative to their own panel.", most_rows=30)
         figure = table["agreement"].map(" · {:z.2f}".format).where(table["status"] != "not checked", "")
+        has_recalls = table[["failures_caught", "passes_kept"]].notna().all(axis=1)
+        figure = figure.mask(has_recalls & (figure != ""), _recalls_in_brief(table))
         table = table.assign(cell=table["status"] + figure.mask(table["agreement"].isna(), ""))
         index = ["reference", "judge"] if self.humans_are_split else ["judge"]
         order = table.groupby(index)[["agreement"]].mean()
         order["group"] = order.groupby("reference")["agreement"].transform("max") if self.humans_are_split else 0
         order = order.sort_values(["group", "agreement"], ascending=False)
         cells = table.pivot(index=index, columns="dimension", values="cell").loc[order.index]
-        caption = f"Each judge's agreement with one human, offset removed. A pass is surely above {self.bar:g}."
-        return Grid(cells.reset_index(allow_duplicates=True), caption)
+        captions = []
+        if table["failures"].isna().any():
+            captions.append(
+                f"Each judge's agreement with one human, offset removed. A pass is surely above {self.bar:g}."
+            )
+        if table["failures"].notna().any():
+            captions.append("On pass/fail, a judge catches the humans' failures and keeps their passes.")
+        return Grid(cells.reset_index(allow_duplicates=True), " ".join(captions))
+
+
+def _recalls_in_brief(statuses: pd.DataFrame) -> pd.Series:
+    """Both recalls or, where a table has no width for both, the lower."""
+    caught, kept = statuses["failures_caught"], statuses["passes_kept"]
+    catches, keeps = caught.map("catches {:.0%}".format), kept.map("keeps {:.0%}".format)
+    if statuses["dimension"].nunique() == 1:
+        return " · " + catches + ", " + keeps
+    return " · " + catches.where(caught <= kept, keeps)

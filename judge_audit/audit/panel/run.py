@@ -10,6 +10,7 @@ import pandas as pd
 from judge_audit.audit.panel.checks import CHECKS, drift
 from judge_audit.audit.panel.panel import Panel
 from judge_audit.audit.panel.result import PanelAudit
+from judge_audit.audit.recall import MIN_RECALL, check_min_recall
 from judge_audit.audit.rule import BAR, check_bar
 from judge_audit.errors import InputError, option, require_choice
 from judge_audit.judgments import RatingJudgments
@@ -29,6 +30,7 @@ def audit_panel(
     reference: str | None = None,
     scale: Scale = None,
     bar: float = BAR,
+    min_recall: float = MIN_RECALL,
     own_systems: Mapping[str, str | Sequence[str]] | None = None,
     costs: Mapping[str, float] | None = None,
     subset: Sequence[str] = (),
@@ -44,6 +46,7 @@ def audit_panel(
             `source` text share a source, and the rest count as independent.
         reference: The human `rater_group` to trust. By default it is every human.
         bar: The agreement that a judge must surely exceed to pass.
+        min_recall: On pass/fail, the shares of failures caught and of passes kept that it must surely exceed too.
         own_systems: The systems that are each judge's own model, to check self-preference.
         costs: Each judge's price. By default it is the mean of the `cost` column, or else equal.
         subset: The judges for the sensitivity check of hardness. By default they are the better half.
@@ -57,6 +60,7 @@ def audit_panel(
     (True, False)
     """
     check_bar(bar)
+    check_min_recall(min_recall)
     require_choice("method", method, ["auto", *get_args(Method)])
     inputs, before = paths_of(ratings, items), None
     if isinstance(baseline, PanelAudit):
@@ -72,6 +76,7 @@ def audit_panel(
             judgments=judgments,
             unmatched=judgments.unmatched,
             bar=bar,
+            min_recall=min_recall,
             seed=seed,
             own_systems=_own_systems(judgments, own_systems or {}),
             prices=_prices(judgments, costs),

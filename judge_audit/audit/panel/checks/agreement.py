@@ -5,13 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from judge_audit.audit.panel.checks.confusion import SHARE_COLUMNS, class_shares
 from judge_audit.audit.panel.checks.human_agreement import human_agreement
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import MOST_ROWS, Panel
+from judge_audit.audit.recall import apply_recall_rule, recall_in_words, recalls
 from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS, apply_rule, rule_in_words
 from judge_audit.errors import listing, option
 from judge_audit.measure.agreement import rank_correlation, tied_for_best
 from judge_audit.measure.alternative_annotator import alternative_annotator
+from judge_audit.measure.confusion import kappa_draws
 from judge_audit.report import Block, Check, Details, Finding, Grid, readable, with_interval
 from judge_audit.report.words import records
 
@@ -25,7 +28,7 @@ def check(panel: Panel) -> Check:
     return Check(
         "Agreement with humans",
         list(_findings(panel, table)),
-        figures={"rule": rule_in_words(panel.bar), "bar": panel.bar, "statuses": table},
+        figures={"rule": _rule(panel), "bar": panel.bar, "min_recall": panel.min_recall, "statuses": table},
         tables={"findings": table},
         evidence=lambda: _evidence(panel, table),
     )
@@ -47,15 +50,31 @@ def statuses(panel: Panel) -> pd.DataFrame:
     among = humans.reindex(columns=[*key[:2], "kappa_high"]).set_index(key[:2])["kappa_high"]
     table["ceiling"] = np.sqrt(among.reindex(cells.droplevel("judge")).to_numpy(float).clip(0))
     table = apply_rule(table, panel.bar).fillna({"units": 0, "sources": 0}).astype({"units": int, "sources": int})
+
+    shares = panel.measured(class_shares).reindex(columns=[*key, *SHARE_COLUMNS])
+    table[SHARE_COLUMNS] = shares.set_index(key).reindex(cells).to_numpy(float)
+    table = apply_recall_rule(table.astype({"failures": "Int64", "passes": "Int64"}), panel.min_recall)
+    table["outcome"] = table["dimension"].map({name: outcome.name for name, outcome in judgments.outcomes.items()})
     first = ["judge", "dimension", "reference", "status", "reason", "more_labels"]
     return table[[*first, *table.columns.drop(first)]]
+
+
+def _rule(panel: Panel) -> str:
+    has_classes = any(outcome.classes for outcome in panel.judgments.outcomes.values())
+    return rule_in_words(panel.bar) + f" {recall_in_words(panel.min_recall)}" * has_classes
 
 
 def _judge_agreement(labels: HumanLabels) -> pd.DataFrame:
     """One row per judge, for one dimension's labels."""
     boot, scores = labels.boot, labels.judge_scores
     moments = labels.against(scores)
-    ordering, offset = boot.interval(moments.ordering), boot.interval(moments.offset)
+    if labels.outcome.classes:  # a verdict has no offset to subtract
+        draws = kappa_draws(boot, scores, labels.mean, labels.weight, labels.seed)
+        agreement = kappa = boot.interval(draws).around_estimate()
+    else:
+        draws = moments.ordering
+        agreement, kappa = boot.interval(draws), boot.interval(moments.weighted_kappa)
+    offset = boot.interval(moments.offset)
     units, sources = moments.rows[0].astype(int), labels.sources(np.zeros(len(scores), int))[0]
     enough = (units >= LEAST_UNITS) & (sources >= LEAST_SOURCES)
     humans = (
@@ -70,16 +89,16 @@ def _judge_agreement(labels: HumanLabels) -> pd.DataFrame:
             "judge": labels.judgments.judges,
             "units": units,
             "sources": sources,
-            **ordering.columns("agreement"),
-            "agreement_se": ordering.se,
+            **agreement.columns("agreement"),
+            "agreement_se": agreement.se,
             **offset.columns("offset"),
             "offset_se": offset.se,
             **boot.interval(moments.alpha()).columns("alpha"),
-            **boot.interval(moments.weighted_kappa).columns("kappa"),
+            **kappa.columns("kappa"),
             **boot.interval(rank_correlation(boot, scores, labels.mean, labels.weight)).columns("spearman"),
             "replaceable_humans": tests[:, 0],
             "advantage": tests[:, 1],
-            "tied_for_best": tied_for_best(np.where(enough, moments.ordering, np.nan)) & (ordering.low > 0),
+            "tied_for_best": tied_for_best(np.where(enough, draws, np.nan)) & (agreement.low > 0),
             "judge_sd": np.sqrt(moments.var_x[0]),
             "human_sd": np.sqrt(moments.var_y[0]),
         }
@@ -110,9 +129,22 @@ def _findings(panel: Panel, every_status: pd.DataFrame) -> Iterator[Finding]:
         if len(hopeless):
             detail = _best(panel, table[table["dimension"].isin(hopeless)], name_ties=len(hopeless) == 1)
             yield Finding(f"No judge can be trusted on {listing(hopeless, 8)}{against}.", detail, "bad")
+        yield from _missed_failures(panel, table[~table["dimension"].isin(hopeless)], against)
         reasons = table[table["dimension"].isin(unchecked)].groupby("dimension")["reason"].first()
         for reason, names in list(reasons.groupby(reasons))[:3]:
             yield Finding(f"Judges are not checked on {listing(names.index, 8)}{against}.", str(reason), "warning")
+
+
+def _missed_failures(panel: Panel, table: pd.DataFrame, against: str) -> Iterator[Finding]:
+    """Judges that catch too few failures, apart from the one that a dimension's own finding describes."""
+    checked = table.assign(passed=table["status"] == "pass")[table["status"] != "not checked"]
+    checked = checked.sort_values(["passed", "agreement"], ascending=False)
+    checked = checked[checked.duplicated("dimension")]
+    missing = checked[checked["failures_caught"] < panel.min_recall].sort_values("agreement", ascending=False)
+    if len(missing):
+        figures = (f"{row.judge} {recalls(row)[0]} on {row.dimension}." for row in records(missing.head(3)))
+        headline = f"Many failures get past {listing(missing['judge'].unique(), 4)}{against}."
+        yield Finding(headline, " ".join(figures), "warning", "missed_failures")
 
 
 def _dimension(panel: Panel, table: pd.DataFrame, name: str) -> Finding:
@@ -137,7 +169,11 @@ def _best(panel: Panel, table: pd.DataFrame, name_ties: bool = True) -> str:
         words += f" on {best.dimension}"
     humans = panel.measured(human_agreement).merge(ranked[["reference", "dimension"]].head(1))
     words += f"; two humans reach {humans['kappa'].iloc[0]:.2f}." if len(humans) else "."
-    if len(humans) and humans["kappa"].iloc[0] < best.agreement and best.status != "pass":
+    chosen = next(records(ranked[ranked["status"] == "pass"]), best)
+    if both := recalls(chosen):
+        where = "" if name_ties else f" on {chosen.dimension}"
+        words = f"{chosen.judge} {both[0]}{where}, and {both[1]}. {words}"
+    if len(humans) and humans["kappa"].iloc[0] < best.agreement and best.agreement_low <= panel.bar:
         words += f" So noise in the labels holds the judges down: tighten the rubric, or lower {option('bar')}."
     tied = ranked["judge"][ranked["tied_for_best"]]
     return f"{words} Tied for best: {listing(tied, 6)}." if name_ties and len(tied) > 1 else words
@@ -146,7 +182,7 @@ def _best(panel: Panel, table: pd.DataFrame, name_ties: bool = True) -> str:
 def _evidence(panel: Panel, every_status: pd.DataFrame) -> Iterator[Block]:
     from judge_audit.report import plots
 
-    yield Finding("The rule", rule_in_words(panel.bar))
+    yield Finding("The rule", _rule(panel))
     checked = every_status[every_status["units"] > 0]
     ends = [0, panel.bar, *checked["agreement_low"].dropna(), *checked["agreement_high"].dropna()]
     span = min(ends), max(ends)

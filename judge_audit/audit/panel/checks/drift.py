@@ -19,11 +19,11 @@ from judge_audit.report.words import records
 from judge_audit.tables.stored import StoredFile, read_stored
 
 _KEY = ["measure", "judge", "dimension", "reference"]
-_MATERIAL = {"agreement": 0.05, "offset": 0.05, "mean score": 0.05, "severity": 0.25}
+_MATERIAL = {"agreement": 0.05, "kappa": 0.05, "offset": 0.05, "mean score": 0.05, "severity": 0.25}
 
 
 class _Tracked(BaseModel):
-    measure: Literal["agreement", "offset", "mean score", "severity"]
+    measure: Literal["agreement", "kappa", "offset", "mean score", "severity"]
     judge: str
     dimension: str
     reference: str
@@ -69,6 +69,8 @@ def _tracked(panel: Panel) -> pd.DataFrame:
         checked[_KEY[1:]].assign(measure=name, value=checked[name], se=checked[f"{name}_se"])
         for name in ("agreement", "offset")
     ]
+    # Earlier audits' agreement on pass/fail had an offset removed, so plain kappa goes under a name of its own.
+    tables[0]["measure"] = np.where(checked["failures"].isna(), "agreement", "kappa")
     judges = raters[raters["panel"] == "llm"].rename(columns={"rater": "judge", "severity": "value"})
     tables.append(judges[["judge", "value", "se"]].assign(measure="severity", dimension=EVERY_DIMENSION))
     if judgments.judges:

@@ -18,7 +18,7 @@ def check(panel: Panel) -> Check:
 
 
 def _findings(panel: Panel, table: pd.DataFrame) -> Iterator[Finding]:
-    table = table[table["status"].isin(["pass", "inconclusive"])]
+    table = table[table["status"].isin(["pass", "inconclusive"]) & table["failures"].isna()]  # verdicts take no offset
     span = (
         table["dimension"].map({name: high - low for name, (low, high) in panel.judgments.scales.items()}).astype(float)
     )

@@ -26,6 +26,7 @@ def _by_slice(labels: HumanLabels, slices: Mapping[str, pd.Series]) -> pd.DataFr
     boot, judges, tables = labels.boot, labels.judgments.judges, [pd.DataFrame()]
     for name, levels, level in levels_of(slices, labels.judgments.item_row[labels.unit]):
         moments = labels.against(labels.judge_scores, level)
+        agreement = moments.weighted_kappa if labels.outcome.classes else moments.ordering
         humans = labels.among_themselves(level)
         table = pd.DataFrame(
             {
@@ -33,7 +34,7 @@ def _by_slice(labels: HumanLabels, slices: Mapping[str, pd.Series]) -> pd.DataFr
                 "level": np.repeat(levels, len(judges)),
                 "judge": judges * len(levels),
                 "units": moments.rows[0].ravel().astype(int),
-                **boot.interval(moments.ordering).columns("agreement"),
+                **boot.interval(agreement).columns("agreement"),
                 **boot.interval(moments.offset).columns("offset"),
                 **boot.interval(moments.alpha()).columns("alpha"),
                 **boot.interval(moments.weighted_kappa).columns("kappa"),
