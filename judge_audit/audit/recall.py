@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from judge_audit.audit.rule import Ruling, labels_to_settle, round_up
+from judge_audit.audit.rule import MOST_FAILED, Ruling, labels_to_settle, round_up
 from judge_audit.errors import InputError, option
 from judge_audit.measure.confusion import TAIL
 from judge_audit.report import count, with_interval
@@ -80,7 +80,7 @@ def _revised(row: Any, min_recall: float) -> Ruling:
         return earlier
     if earlier.status != "not checked" and (short := [each for each in both if each.high < min_recall]):
         return Ruling("fail", f"It {short[0]}, which is below {min_recall:.0%}.")
-    if earlier.status == "fail":
+    if earlier.status == "fail" or (earlier.status == "inconclusive" and row.failed > MOST_FAILED):
         return earlier
     rarer = min(both, key=lambda each: each.labelled)
     if rarer.labelled < fewest_of_a_class(min_recall):

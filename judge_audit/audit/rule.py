@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from judge_audit.errors import InputError
+from judge_audit.report import count
 
 BAR = 0.4
 LEAST_UNITS = 20
@@ -52,7 +53,7 @@ def _verdict(row: Any, bar: float, constant_labels: str) -> Ruling:
     if not row.units > 0:
         return Ruling("not checked", "No unit has both this judge's score and a human label.")
     if row.units < LEAST_UNITS or row.sources < LEAST_SOURCES:
-        have = f"{row.units:.0f} labelled units in {row.sources:.0f} sources"
+        have = f"{count(int(row.units), 'labelled unit')} in {count(int(row.sources), 'source')}"
         return Ruling("not checked", f"It has {have}, and needs {LEAST_UNITS} in {LEAST_SOURCES}.")
     if row.human_sd == 0:
         return Ruling("not checked", constant_labels)

@@ -143,3 +143,10 @@ def test_a_later_audit_of_a_scale_leaves_no_confusion_matrix_behind(tmp_path):
     ):
         ja.audit_panel(table.assign(score=scores)).save(tmp_path)
         assert (tmp_path / "confusion.csv").exists() == has_matrix
+
+
+def test_failed_calls_are_the_reason_given_even_where_failures_are_few():
+    table = counted(15, 0, 35, 0)
+    table["score"] = table["score"].mask((table["panel"] == "llm") & (table.index % 5 < 2))
+    found = row(ja.audit_panel(table))
+    assert found["status"] == "inconclusive" and "40% of its calls failed" in found["reason"]

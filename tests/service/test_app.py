@@ -167,3 +167,11 @@ def test_the_daily_cap_holds_across_replicas_and_restarts(recorded, any_store):
         refusals.append([response for response in responses if response.status_code == 429])
     assert 500 - 48 < spent <= 500 and len(refusals[1]) == 20
     assert 1 <= int(refusals[1][0].headers["Retry-After"]) <= 86_401
+
+
+def test_recorded_verdicts_decide_no_other_texts_under_their_id(serve, recorded, store):
+    row = recorded.rows[0]
+    swapped = {**row, "response_a": row["response_b"], "response_b": row["response_a"]}
+    response = serve(recorded.router).post("/v1/compare", json=swapped)
+    assert response.status_code == 422 and "are swapped" in response.text
+    assert stored(store, "decisions").empty

@@ -15,6 +15,7 @@ import judge_audit as ja
 from judge_audit.demo.pairs import simulate_pairs, simulate_responses
 from judge_audit.demo.panel import simulate_panel
 from judge_audit.tables.staging import recover, replace_together
+from testbed.machine import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -32,6 +33,7 @@ COMMANDS = {  # the commands that make the old folder, and then the one to stop
     "a later annotate select": [SELECT, SELECT],
     "annotate import": [SELECT, "annotate import out answers.xlsx --annotator ana"],
     "annotate estimate": [ESTIMATE, f"{ESTIMATE} --level 0.8"],
+    "annotate queue": ["annotate queue --campaign out --store out/.store --budget 2"],
     "annotate replay": [REPLAY],
     "bench calibrate": ["bench calibrate ../responses.csv --out out"],
     "bench rank": [f"{RANK} 10", f"{RANK} 20"],
@@ -95,6 +97,8 @@ def command(request, inputs, cli, monkeypatch):
     *earlier, last = COMMANDS[request.param]
     for each in earlier:
         assert cli(*each.split()).status == 0
+    if ".store" in last:  # inside the folder, so that each state has the store as it then was
+        shutil.copy(ROOT / "tests" / "stored" / "service.sqlite", "out/.store")
     if "answers.xlsx" in last:
         answered(Path("out"), work)
     if "answers.csv" in last:

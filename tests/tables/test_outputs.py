@@ -1,5 +1,6 @@
 """A command replaces only its own earlier output, and never with a less complete one."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ import judge_audit as ja
 from judge_audit.demo.pairs import simulate_pairs, simulate_responses
 from judge_audit.demo.panel import simulate_panel
 from testbed.judges import fails, mock_server, says  # noqa: F401
+from testbed.machine import ROOT
 
 LABELS = "item,rater,panel,score\nq1,ana,human,4\n"
 
@@ -21,6 +23,7 @@ def inputs(tmp_path_factory):
     for name, table in tables.items():
         ja.write_table(table, folder / f"{name}.jsonl")
     ja.fit_router(verdicts, pairs=pairs).save(folder / "router.json")
+    shutil.copy(ROOT / "tests" / "stored" / "predictor-1.json", folder / "predictor.json")
     ja.compress_benchmark(tables["responses"], size=5).save(folder / "form.csv")
     ja.select_items(ratings, items=items, goal="errors", budget=5, campaign=folder / "campaign")
     return folder
@@ -42,6 +45,7 @@ def run(inputs, cli, mock_server, monkeypatch):  # noqa: F811
         ("compare pairs.jsonl {judge}", "out.csv"),
         ("route apply router.json pairs.jsonl --verdicts verdicts.jsonl", "out.csv"),
         ("route fit verdicts.jsonl --pairs pairs.jsonl", "out.json"),
+        ("predict predictor.json items.jsonl", "out.csv"),
         ("bench compress responses.jsonl --size 5", "out.csv"),
         ("bench score form.csv responses.jsonl", "out.csv"),
         ("annotate labels campaign --complete", "out.csv"),
