@@ -20,7 +20,7 @@ from judge_audit.tables.schemas import ITEM_FACTS
 TEXTS = ("source", "reference", "output")
 MOST_TEXTS = 10_000
 """With more items than this, the forecast knows only the length of each text."""
-_KEPT = ["item", "dimension", "rater", "score", "panel", "rater_group", "protocol", "run", "weight", DIGEST]
+_RATING = ["item", "dimension", "rater", "score", "panel", "rater_group", "protocol", "run", "weight"]
 
 
 class RatedItems(Material):
@@ -76,7 +76,7 @@ class RatedItems(Material):
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        ratings = self.ratings.filter([*_KEPT, *ITEM_FACTS])
+        ratings = self.ratings.filter([*_RATING, DIGEST, *ITEM_FACTS])
         tables = {"ratings.parquet": ratings.assign(weight=ratings["weight"].where(ratings["panel"] == "human", 1.0))}
         if self.items is not None:
             tables["items.parquet"] = self.items.filter(["item", "source_id", "system", *TEXTS])
@@ -128,7 +128,7 @@ class RatedItems(Material):
         judgments = self.judgments
         has_wanted_item = (np.bincount(judgments.item_row, units) > 0)[judgments.item_row]
         is_wanted = has_wanted_item[judgments.rows["unit"]] & (self.ratings["panel"] == "llm")
-        rows = pd.concat([self.ratings[is_wanted].filter(_KEPT[:-1]), self.rows(votes, weights)], ignore_index=True)
+        rows = pd.concat([self.ratings[is_wanted].filter(_RATING), self.rows(votes, weights)], ignore_index=True)
         return RatingJudgments.of(rows, judgments.items, self.scales)
 
     @cached_property

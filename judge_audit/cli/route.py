@@ -11,7 +11,7 @@ from judge_audit.cli.audit import enforce
 from judge_audit.cli.cluster import Ray, Workers, require_ray, show_run
 from judge_audit.cli.judge_options import Judging, calls_judges
 from judge_audit.cli.options import OutFile, OutFolder, Seed, keeping_fuller_table, numbers, reads_tables
-from judge_audit.errors import IncompleteError, InputError
+from judge_audit.errors import IncompleteError, InputError, option
 
 app = typer.Typer(help="Fit, apply, evaluate and serve a router of pairwise comparisons.", no_args_is_help=True)
 
@@ -135,7 +135,7 @@ def refuse_idle(judging: Judging, verdicts: Path | None) -> None:
     """Recorded verdicts call no judge, so options about calls would do nothing."""
     idle = [*judging.limits.model_fields_set, *["store"] * bool(judging.store)]
     if verdicts is not None and idle:
-        raise InputError(f"Recorded verdicts call no judge, so --{min(idle).replace('_', '-')} does nothing here.")
+        raise InputError(f"Recorded verdicts call no judge, so {option(min(idle))} does nothing here.")
 
 
 def live(judging: Judging, recipe: str | None) -> dict[str, Any]:

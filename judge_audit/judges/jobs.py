@@ -133,12 +133,13 @@ def _passes(
 ) -> list[list[BaseJudge]]:
     """The judges of each pass over the table. A model's rubrics go together, since their prompts start alike."""
     passes: list[list[BaseJudge]] = []
+    is_of_pairs = None in rubrics  # a comparison takes no rubric
     for member in members:
         if not isinstance(member, BaseJudge):
             passes += [
                 [PromptedJudge(member, each, rubric) for rubric in rubrics] for each in load_protocols(protocols)
             ]
-        elif member.outcome.has_sides == (list(rubrics) == [None]):
+        elif member.outcome.has_sides == is_of_pairs:
             passes.append([member])
         else:
             raise InputError(

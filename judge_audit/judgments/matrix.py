@@ -63,6 +63,11 @@ class Judgments(ABC):
 
     @property
     @abstractmethod
+    def asked(self) -> Bools:
+        """For each unit, whether any judge has a row about it."""
+
+    @property
+    @abstractmethod
     def votes(self) -> pd.DataFrame:
         """The trusted humans' answers: unit, annotator and value."""
 
@@ -85,11 +90,6 @@ class Judgments(ABC):
     def answered(self) -> Bools:
         """Units × judges: whether there is an answer."""
         return ~np.isnan(self.value)
-
-    @cached_property
-    def asked(self) -> Bools:
-        """For each unit, whether any judge has a row about it."""
-        return np.asarray((self.calls > 0).any(axis=1))
 
     @cached_property
     def item_row(self) -> Ints:
@@ -119,9 +119,9 @@ class Judgments(ABC):
         """The units that have a human label, but that no judge was asked about."""
         return self.units[~np.isnan(self.label) & ~self.asked]
 
-    def positions(self, values: Floats, units: Ints | slice = slice(None)) -> Floats:
-        """Values of these units, with any further axis, as shares of the way from their lowest to their highest."""
-        low, high = np.array([outcome.ends for outcome in self.outcomes.values()], float)[self.dimension[units]].T
+    def positions(self, values: Floats) -> Floats:
+        """Each unit's values, with any further axis, as shares of the way from their lowest to their highest."""
+        low, high = np.array([outcome.ends for outcome in self.outcomes.values()], float)[self.dimension].T
         positions: Floats = ((values.T - low) / (high - low)).T
         return positions
 

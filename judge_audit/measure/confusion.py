@@ -36,13 +36,18 @@ def _weights(marked: Bools, weight: Floats) -> Floats:
     return marked.T * weight
 
 
+def _by_cluster(values: Floats, cluster: Ints) -> Floats:
+    """Columns × clusters, from columns × rows."""
+    return np.array([sums_by(cluster, column) for column in values])
+
+
 def _share(hits: Floats, misses: Floats, cluster: Ints, might_hit: Floats, might_miss: Floats) -> Interval:
     """Gaffke's (2005) bounds. With independent rows of equal weight they are Clopper and Pearson's.
 
     Each bound allows for one more cluster that goes wholly against it. That one is as heavy as the heaviest cluster
     seen, or as the heaviest row that might have gone that way, since a small sample may show no such row.
     """
-    hits, misses = (np.array([sums_by(cluster, column) for column in rows]) for rows in (hits, misses))
+    hits, misses = _by_cluster(hits, cluster), _by_cluster(misses, cluster)
     totals = hits + misses
     estimate, heaviest = ratio(hits.sum(axis=1), totals.sum(axis=1)), totals.max(axis=1)
     low = _lower_bound(hits, totals, np.maximum(heaviest, might_miss.max(axis=1)))
@@ -67,12 +72,13 @@ def kappa_draws(boot: ClusterBootstrap, said: Floats, truth: Floats, weight: Flo
     Both are shares of passes, from 0 to 1. Each resample also draws a few imagined units for every cell.
     """
     known = ~np.isnan(said)
-    by_judge, by_humans = np.stack([1 - said, said], axis=-1), np.stack([1 - truth, truth], axis=-1)
-    cells = np.nan_to_num(by_judge)[..., None] * (by_humans * weight[:, None])[:, None, None, :]
+    by_judge = np.nan_to_num(np.stack([1 - said, said], axis=-1))
+    by_humans = np.stack([1 - truth, truth], axis=-1)
+    cells = by_judge[..., None] * (by_humans * weight[:, None])[:, None, None, :]
     matrices = boot.sums(cells)  # resamples × judges × what the judge said × what humans said
 
     imagined = np.random.default_rng(seed).gamma(_IMAGINED_UNITS, size=(len(matrices) - 1, 1, 2, 2))
-    matrices[1:] += imagined * _imagined_weight(np.nan_to_num(by_judge), cells, weight, boot.cluster)[..., None]
+    matrices[1:] += imagined * _imagined_weight(by_judge, cells, weight, boot.cluster)[..., None]
 
     shares = ratio(matrices, matrices.sum(axis=(-2, -1), keepdims=True))
     observed, by_chance = np.trace(shares, axis1=-2, axis2=-1), np.vecdot(shares.sum(axis=-1), shares.sum(axis=-2))
@@ -82,6 +88,6 @@ def kappa_draws(boot: ClusterBootstrap, said: Floats, truth: Floats, weight: Flo
 def _imagined_weight(by_judge: Floats, cells: Floats, weight: Floats, cluster: Ints) -> Floats:
     """Judges × verdicts: the usual weight of a row with that verdict or, if more, the most errors in one cluster."""
     of_a_row = ratio(np.tensordot(weight**2, by_judge, 1), np.tensordot(weight, by_judge, 1))
-    errors = np.array([sums_by(cluster, column) for column in (cells[..., 0, 1] + cells[..., 1, 0]).T])
+    errors = _by_cluster((cells[..., 0, 1] + cells[..., 1, 0]).T, cluster)
     heavier: Floats = np.fmax(np.nan_to_num(of_a_row, nan=weight.mean()), errors.max(axis=1, keepdims=True))
     return heavier

@@ -42,9 +42,9 @@ def judges_for(experts: Sequence[Expert], connection: Connection) -> list[BaseJu
     return judges
 
 
-def new_judges(connection: Connection) -> list[BaseJudge]:
+def new_judges(connection: Connection, recipe: Recipe | None) -> list[BaseJudge]:
     """The judges to fit a router with: a recipe's, and each one given under each protocol."""
-    judges: list[BaseJudge] = [*Recipe.load(connection.recipe).judges] if connection.recipe else []
+    judges: list[BaseJudge] = [*recipe.judges] if recipe else []
     for given in connection.judges:
         if isinstance(given, BaseJudge):
             judges.append(given)

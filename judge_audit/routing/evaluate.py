@@ -65,7 +65,7 @@ def evaluate_router(
         from_dev_sources=len(offered) - len(labelled),
         unjudged=unseen.unmatched["item"].tolist(),
         lacking_evidence=int(routed.lacks_evidence.sum()),
-        weighted=bool(np.ptp(test.weight)),
+        weighted=judgments.is_weighted,
         inputs=given.inputs + paths_of(pairs, verdicts),
     )
 

@@ -10,6 +10,7 @@ from judge_audit.errors import InputError, listing, option
 from judge_audit.judgments import PairJudgments
 from judge_audit.judgments.merging import LARGEST
 from judge_audit.judgments.setups import Setup, numbers
+from judge_audit.judgments.verdicts import places_among
 from judge_audit.routing.evidence import IDENTITY
 from judge_audit.routing.frozen import MOST_EXPERTS, Expert
 
@@ -27,10 +28,10 @@ def describe_experts(judgments: PairJudgments, prices: Mapping[str, float]) -> l
         raise InputError(f"{unknown[0]!r} has a price but no verdicts. Choose from: {listing(sorted(set(known)), 30)}.")
     any_prices = bool(prices) or bool((numbers(judgments.rows, "cost") > 0).any())
     account = judgments.rows.filter(["cost", "calls", *IDENTITY])
-    experts = []
+    judge_of_row, experts = places_among(judgments.rows, setups), []
     for place, setup in enumerate(setups):
         price = prices.get(f"{setup.backbone}/{setup.protocol}", prices.get(setup.backbone)) if any_prices else 1.0
-        experts.append(_describe(setup, account[judgments.merged.judge == place], price))
+        experts.append(_describe(setup, account[judge_of_row == place], price))
     return experts
 
 

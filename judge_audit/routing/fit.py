@@ -107,7 +107,8 @@ def _judges_and_targets(connection: Connection) -> "tuple[list[BaseJudge], dict[
     from judge_audit.routing.binding import new_judges
     from judge_audit.routing.recipe import Recipe
 
-    return new_judges(connection), Recipe.load(connection.recipe).targets if connection.recipe else {}
+    recipe = Recipe.load(connection.recipe) if connection.recipe else None
+    return new_judges(connection, recipe), recipe.targets if recipe else {}
 
 
 def _checked(asked: dict[str, float], of_recipe: dict[str, float], head: str | None) -> dict[str, float]:

@@ -9,7 +9,7 @@ from judge_audit.scoring.logistic import fit_logistic
 
 _POWERS = np.geomspace(0.5, 2.0**1.5, 11).round(2)
 _PRIOR_PRECISION = 8
-"""Of a normal prior on the logarithm of the power, which favours a straight line."""
+"""The precision of a normal prior on the logarithm of the power, which favours a straight line."""
 
 
 class SymmetricCalibration(Head):

@@ -125,19 +125,17 @@ def _settle_spellings(checked: Checked, schema: Schema) -> None:
         alike = [other for other in names if other == name or {name, other} == {"model_a", "model_b"}]
         spellings = (label for other in alike for label in checked.coded[other].labels.to_pylist())
         if (twins := case_twins(spellings)) and (rows := checked.frame[name] == twins[1]).any():
-            if name == "model" and _twins_share_items(checked):
+            if name == "model" and _twins_share_items(checked, schema):
                 notice(f"{quoted(twins[0])} and {quoted(twins[1])} differ only in case, and are taken as two models.")
                 continue
             problem = f"is also written {quoted(twins[0])}. Spell one name one way, or give the two different names."
             raise checked.error(rows, name, problem)
 
 
-def _twins_share_items(checked: Checked) -> bool:
+def _twins_share_items(checked: Checked, schema: Schema) -> bool:
     """Leaderboards list different uploads under such names. Two that answered the same item are not one model."""
-    models, others = (
-        checked.coded["model"],
-        [checked.coded[name] for name in ("item", "domain", "condition", "run") if name in checked.coded],
-    )
+    models = checked.coded["model"]
+    others = [checked.coded[name] for name in schema.key if name != "model" and name in checked.coded]
     as_written, caseless = (combine([each, *others])[0] for each in (models, in_one_spelling(models, True)))
     return len(pd.unique(caseless)) < len(pd.unique(as_written))
 

@@ -27,11 +27,16 @@ Bytes = bytes | mmap.mmap
 
 
 def format_of(path: Path) -> str:
-    """The format that a file's name gives, with any `.gz` set aside."""
-    ending = Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
-    if (kind := _OTHER_NAMES.get(ending, ending)) not in FORMATS:
+    """The format that a file's name gives, which must be one that we read."""
+    if (kind := named_format(path)) not in FORMATS:
         raise InputError(f"{path}: the name must end in one of .{', .'.join(FORMATS)}, with or without .gz.")
     return kind
+
+
+def named_format(path: Path) -> str:
+    """A name's ending in its usual spelling, with any `.gz` set aside."""
+    ending = Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
+    return _OTHER_NAMES.get(ending, ending)
 
 
 @contextmanager

@@ -25,13 +25,12 @@ def match_ids(ids: pd.Series, among: pd.Series, whose: tuple[str, str]) -> NDArr
     return place
 
 
-def locate(rows: pd.DataFrame, texts: pd.DataFrame, name: str) -> NDArray[np.intp]:
-    """Each rating's row in an items table, or each verdict's or decision's in a pairs table, or −1.
+def locate(rows: pd.DataFrame, pairs: pd.DataFrame, name: str) -> NDArray[np.intp]:
+    """Each verdict's or decision's row in a pairs table, or −1.
 
     It is an error if the texts there are not those that were judged. `name` is what messages call the rows.
     """
-    key = "item" if "rater" in rows else "pair"
-    place = match_ids(rows[key], texts[key], (f"the {name}", f"the {key}s"))
-    if judged := JudgedTexts.of(rows, place, len(texts)):
-        judged.require_same(texts)
+    place = match_ids(rows["pair"], pairs["pair"], (f"the {name}", "the pairs"))
+    if judged := JudgedTexts.of(rows, place, len(pairs)):
+        judged.require_same(pairs)
     return place

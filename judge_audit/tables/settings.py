@@ -5,7 +5,7 @@ from pathlib import Path
 
 from judge_audit.errors import InputError, listing, option
 from judge_audit.tables import schemas, shapes
-from judge_audit.tables.files import reading
+from judge_audit.tables.files import named_format, reading
 from judge_audit.tables.load import load
 from judge_audit.tables.source import Source, Table, as_list, parts_of
 
@@ -13,17 +13,12 @@ from judge_audit.tables.source import Source, Table, as_list, parts_of
 def require_used(sources: Mapping[str, Source], settings: Table) -> None:
     """`sources` holds a command's tables by their role, such as `ratings`. All of them get the `settings`."""
     files = [(role, part) for role, source in sources.items() for part, _ in parts_of(source) if isinstance(part, Path)]
-    names = [path.name.lower().removesuffix(".gz") for _, path in files]
+    formats = {named_format(path) for _, path in files}
     for setting, given, applies, what in (
         (option("humans", flag="human"), settings.humans, "ratings" in sources, "ratings"),
         (option("wide"), settings.wide, bool(sources.keys() - {"items", "pairs"}), "tables of scores or verdicts"),
-        (option("sheet"), settings.sheet, any(name.endswith((".xlsx", ".xlsm")) for name in names), "workbooks"),
-        (
-            option("quotes"),
-            settings.quotes,
-            any(name.endswith((".csv", ".tsv", ".txt", ".tab")) for name in names),
-            "CSV",
-        ),
+        (option("sheet"), settings.sheet, "xlsx" in formats, "workbooks"),
+        (option("quotes"), settings.quotes, bool(formats & {"csv", "tsv"}), "CSV"),
     ):
         if given and not applies:
             raise InputError(f"{setting} applies to {what}, and this command was given none. Leave it out.")

@@ -127,11 +127,12 @@ def test_rank_spends_its_labels_on_the_systems_that_are_close(one_dimension):
     assert min(bolt, cask) > 1.5 * max(acme, dune) > 0
 
 
+@pytest.mark.slow
 def test_errors_finds_the_favoured_system_and_ignores_a_constant_offset(one_dimension):
     rng = np.random.default_rng(7)
-    picked = np.mean([finish(one_dimension, "errors", [40, 40], rng).history.left == 2 for _ in range(10)], axis=0)
+    picked = np.mean([finish(one_dimension, "errors", [40, 40], rng).history.left == 2 for _ in range(60)], axis=0)
     far = far_off(one_dimension.start.pool, one_dimension.truth)
-    assert np.average(far, weights=picked) > 1.7 * far.mean()
+    assert np.average(far, weights=picked) > 2 * far.mean()
     assert (picked @ one_dimension.start.pool.sides).argmax() == 3
 
 

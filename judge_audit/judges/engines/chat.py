@@ -33,9 +33,9 @@ class ChatServer(Engine):
     def reply_tokens(self, call: Call) -> int:
         if self._begins(call):
             return min(self.brief, 1 + max(map(len, call.labels)))
-        return (
-            self.judge.reply_tokens if call.retry else super().reply_tokens(call)
-        )  # it may be a model that always thinks
+        if call.retry:  # it may be a model that always thinks
+            return self.judge.reply_tokens
+        return super().reply_tokens(call)
 
     async def reply(self, call: Call) -> Reply:
         answer = await self._complete(call)

@@ -44,7 +44,7 @@ class JointFit:
     static_ability: Floats
     arena_ability: Floats
     ability_se: Floats
-    """The covariance of `ability`, about the mean of all models."""
+    """The standard error of `ability`, about the mean of all models."""
     sharpness: Floats
     difficulty: Floats
     gamma: float
