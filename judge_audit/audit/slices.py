@@ -9,7 +9,7 @@ from judge_audit.measure.arrays import Ints
 
 _MOST_LEVELS = 30
 _MOST_SYSTEMS = 300
-_NOT_SLICES = ["item", "dimension", "source_id", "source", "output", "reference"]
+_NOT_SLICES = ["item", "dimension", "source_id", "source", "output", "reference", "history", "context"]
 
 
 def slices_of(items: pd.DataFrame) -> dict[str, pd.Series]:

@@ -22,6 +22,10 @@ Scale = Annotated[
     list[str] | None,
     typer.Option(metavar="[DIMENSION=]LOW-HIGH", help="The rating scale, such as 1-5. Repeatable."),
 ]
+Classes = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[DIMENSION=]A,B,…", help="The class names in `score`. Of two, the first passes. Repeatable."),
+]
 
 
 def _shape(kind: Any, metavar: str, text: str) -> Any:

@@ -6,7 +6,7 @@ as a share of the way from the lowest to the highest.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from scipy import special
 
 from judge_audit.judgments.orders import signs
 from judge_audit.measure.arrays import Bools, Floats, Ints, means_by, sums_by
+from judge_audit.tables.classes import ClassNames
 from judge_audit.tables.schemas import SIDES, Column
 
 _MOST_LABELS = 11
@@ -48,8 +49,8 @@ class Outcome(ABC):
     name: ClassVar[str] = "other"
     """What tables call it."""
     wording: ClassVar[Wording] = Wording()
-    classes: ClassVar[tuple[str, ...]] = ()
-    """Where each answer's own recall counts: the names of the values 0 and 1."""
+    is_ordered: ClassVar[bool] = True
+    """Whether one value is higher than another, so that means, offsets and correlations mean something."""
     answer: ClassVar[Column] = Column("score", "number", required=True)
     """The column in which a person gives this answer."""
     has_sides: ClassVar[bool] = False
@@ -77,6 +78,11 @@ class Outcome(ABC):
     def scale(self) -> tuple[float, float]:
         """The range in which means are reported."""
         return self.ends
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Where each answer's own recall counts: the names of the values 0, 1 and so on."""
+        return ()
 
     def encode(self, labels: ArrayLike | pd.Series) -> Floats:
         """Labels as values, and NaN for a blank."""
@@ -205,12 +211,18 @@ class PassFail(Outcome):
     """
 
     name: ClassVar[str] = "pass/fail"
-    classes: ClassVar[tuple[str, ...]] = ("fail", "pass")
     wording: ClassVar[Wording] = Wording(error="give the wrong verdict", loss=_WRONG.format("units"), loss_format=".1%")
+
+    names: tuple[str, ...] = field(default=("fail", "pass"), repr=False)
+    """What the user calls a failure and a pass."""
 
     @property
     def ends(self) -> tuple[float, float]:
         return 0, 1
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.names
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -242,7 +254,13 @@ class Categories(Outcome):
     name: ClassVar[str] = "categories"
     wording: ClassVar[Wording] = Wording(error="name the wrong class", loss=_WRONG.format("units"), loss_format=".1%")
 
-    names: Sequence[str]
+    is_ordered: ClassVar[bool] = False
+
+    names: tuple[str, ...]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.names
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -349,8 +367,10 @@ class Preference(Outcome):
 PREFERENCE = Preference()
 
 
-def rating_outcome(ends: tuple[float, float], only_ends: bool) -> Outcome:
+def rating_outcome(ends: tuple[float, float], only_ends: bool, classes: ClassNames | None = None) -> Outcome:
     """The outcome of a dimension that is scored between these ends. `only_ends` says that no score lies between."""
+    if classes:
+        return PassFail(classes.names) if classes.is_pass_fail else Categories(classes.names)
     return PassFail() if ends == (0, 1) and only_ends else OrderedScale(*ends)
 
 

@@ -13,9 +13,11 @@ from judge_audit.judgments.items import rated_items
 from judge_audit.judgments.matrix import Judgments
 from judge_audit.judgments.outcomes import Outcome, rating_outcome
 from judge_audit.measure.arrays import Bools, Floats, Ints, combine, means_by, sums_by
-from judge_audit.tables import Scale, Source, read_items, read_ratings, scales_of
+from judge_audit.tables import Classes, Scale, Source, read_items
+from judge_audit.tables.classes import ClassNames
 from judge_audit.tables.digests import JudgedTexts
 from judge_audit.tables.joins import match_ids
+from judge_audit.tables.read import read_encoded
 from judge_audit.tables.source import as_list
 from judge_audit.tables.spelling import refuse_reformatted
 
@@ -36,14 +38,24 @@ class RatingJudgments(Judgments):
     """The ids in the items table, if there is one."""
     reference: str | None
     """The group of humans to trust. None is every human."""
+    own_scale: Bools
+    """The `rows` of judges that score on another scale than the humans. Their values are as they gave them."""
 
     @classmethod
     def read(
-        cls, ratings: Source, items: "Source | None" = None, *, reference: str | None = None, scale: Scale = None
+        cls,
+        ratings: Source,
+        items: "Source | None" = None,
+        *,
+        reference: str | None = None,
+        scale: Scale = None,
+        classes: Classes = None,
+        own_scales: bool = False,
     ) -> Self:
-        """Read the tables, and build the matrix."""
-        rows = read_ratings(ratings, scale)
-        return cls.of(rows, None if items is None else read_items(items), scales_of(rows, scale), reference)
+        """Read the tables, and build the matrix. With `own_scales`, a judge's scale need not be the humans'."""
+        read = read_encoded(ratings, scale, classes, own_scales)
+        described = None if items is None else read_items(items)
+        return cls.of(read.rows, described, read.scales, reference, classes=read.classes, own_scale=read.own_scale)
 
     @classmethod
     def of(
@@ -54,6 +66,8 @@ class RatingJudgments(Judgments):
         reference: str | None = None,
         *,
         by_dimension: bool = False,
+        classes: Mapping[str, ClassNames] | None = None,
+        own_scale: Bools | None = None,
     ) -> Self:
         """Build it from tables that have been read. Units are in order of item, or else `by_dimension` first."""
         rows = ratings.assign(rater=_rater_names(ratings))
@@ -71,10 +85,12 @@ class RatingJudgments(Judgments):
         unlisted = [] if items is None else _unlisted(described["item"], items["item"])
         if judged := JudgedTexts.of(rows, item, len(described)):
             judged.require_same(described)
+        own_scale = np.zeros(len(rows), bool) if own_scale is None else own_scale
         return cls(
             units=units,
             items=described,
-            outcomes=_outcomes(rows, scales),
+            outcomes=_outcomes(rows, own_scale, scales, classes or {}),
+            own_scale=own_scale,
             judges=sorted(rows["rater"][~is_human].unique()),
             unlisted=unlisted,
             rows=rows,
@@ -202,10 +218,15 @@ def _rater_names(rows: pd.DataFrame) -> pd.Series:
     return rows["rater"].mask(several, rows["rater"] + " (" + rows["protocol"] + ")")
 
 
-def _outcomes(rows: pd.DataFrame, scales: Mapping[str, tuple[float, float]]) -> dict[str, Outcome]:
+def _outcomes(
+    rows: pd.DataFrame, own_scale: Bools, scales: Mapping[str, tuple[float, float]], classes: Mapping[str, ClassNames]
+) -> dict[str, Outcome]:
     names, scores = rows["dimension"].cat.categories, rows["score"].to_numpy()
-    fractions = np.bincount(_codes(rows["dimension"])[(scores > 0) & (scores < 1)], minlength=len(names))
-    return {name: rating_outcome(scales[name], not count) for name, count in zip(names, fractions, strict=True)}
+    fractions = np.bincount(_codes(rows["dimension"])[(scores > 0) & (scores < 1) & ~own_scale], minlength=len(names))
+    return {
+        name: rating_outcome(scales[name], not count, classes.get(name))
+        for name, count in zip(names, fractions, strict=True)
+    }
 
 
 def _unlisted(rated: pd.Series, listed: pd.Series) -> list[str]:

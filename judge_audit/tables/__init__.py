@@ -1,6 +1,7 @@
 """The six tables: their schemas, the one reader, and writing."""
 
 from judge_audit.tables.checked import Checked, read_checked
+from judge_audit.tables.classes import Classes
 from judge_audit.tables.outputs import OutputTable
 from judge_audit.tables.read import (
     read_battles,
@@ -18,6 +19,7 @@ from judge_audit.tables.write import Files, refuse_overwrite, refuse_taken, writ
 
 __all__ = [
     "Checked",
+    "Classes",
     "Files",
     "OutputTable",
     "Scale",

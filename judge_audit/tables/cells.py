@@ -15,7 +15,7 @@ from pydantic_core import from_json
 from judge_audit.errors import listing, option
 from judge_audit.tables import limits
 from judge_audit.tables.coded import Coded, code
-from judge_audit.tables.numbers import MISSING, parse_numbers, without_overshoot
+from judge_audit.tables.numbers import MISSING, NOT_A_NUMBER, parse_numbers, without_overshoot
 from judge_audit.tables.schemas import SIDES, Column
 from judge_audit.tables.sheet import Sheet, simplified
 from judge_audit.tables.spelling import in_one_spelling
@@ -67,6 +67,7 @@ def clean_text(sheet: Sheet, column: Column) -> pd.Series:
 
 def clean_numbers(sheet: Sheet, column: Column) -> pd.Series:
     values, unreadable, ambiguous, worded = parse_numbers(sheet.frame[column.name], sheet.decimal_comma)
+    has_names = column.classes is not None and bool(column.classes or unreadable.any())
     low, high = column.bounds
     if column.bounds == (0, 1):
         values = without_overshoot(values, low, high)
@@ -75,7 +76,7 @@ def clean_numbers(sheet: Sheet, column: Column) -> pd.Series:
     if column.name == "weight":
         remedy += f" If these are a rubric's points, pass {option('ignore', 'weight')}."
     for bad, problem in (
-        (unreadable, "is not a number. Write one such as 4 or 3.5, pass or fail, or N/A if there is none."),
+        (unreadable & (not has_names), NOT_A_NUMBER),
         (ambiguous, "could be a fraction or thousands. Use a decimal point, and no thousands separator."),
         (
             _among_grades(sheet, worded, values),
@@ -86,6 +87,9 @@ def clean_numbers(sheet: Sheet, column: Column) -> pd.Series:
         if bad.any():
             raise sheet.error(np.asarray(bad), column.name, problem)
     series = pd.Series(values, index=sheet.frame.index, copy=not values.flags.writeable)
+    if has_names:  # words stay as they are, for `classes.py` to read once all files are together
+        words = as_series(pc.utf8_trim(as_text(sheet.frame[column.name]), SPACES), sheet.frame.index)
+        return words.where(np.isnan(values) | worded, series.astype("str").str.removesuffix(".0"))
     return series if column.default is None else series.fillna(column.default)
 
 

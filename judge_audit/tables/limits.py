@@ -16,6 +16,8 @@ MOST_RATERS = 100_000
 MOST_DIMENSIONS = 10_000
 MOST_SCORES = 500_000
 """Distinct values in a ratings table."""
+MOST_CLASSES = 200
+MOST_CLASS_CHARACTERS = 100
 MOST_STEPS = 1_000
 """A rating scale has no more steps than this from its bottom to its top."""
 

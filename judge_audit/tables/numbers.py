@@ -15,9 +15,12 @@ MISSING = pa.array(["", "n/a", "n.a.", "na", "#n/a", "<na>", "nan", "null", "non
 _ONE = ["true", "pass", "passed", "yes", "correct"]
 _ZERO = ["false", "fail", "failed", "no", "incorrect"]
 WORDS = dict.fromkeys(_ONE, 1.0) | dict.fromkeys(_ZERO, 0.0)
+NOT_A_NUMBER = "is not a number. Write one such as 4 or 3.5, pass or fail, or N/A if there is none."
 OVERSHOOT = 1e-6
 """This share of a range covers several roundings in single precision."""
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$"
+GRADED = r"\s*\d{1,3}([.,]\d+)?\s*(/\s*\d{1,3}|%|[A-Za-z]{1,6})?\s*"
+"""A cell such as 4/5 or 3 stars is a badly written score, and neither a note nor a class."""
 _GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 

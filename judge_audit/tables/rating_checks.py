@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from judge_audit.errors import option
 from judge_audit.tables import limits
 from judge_audit.tables.checked import Checked
+from judge_audit.tables.classes import ClassNames
 from judge_audit.tables.coded import Coded, code, combine, tally
 from judge_audit.tables.numbers import without_overshoot
 from judge_audit.tables.scales import Scale, Tally, declared_scales, misfits
@@ -32,8 +33,13 @@ def check_raters(checked: Checked) -> None:
             raise checked.error((raters.codes == torn) & (panels.codes == rarer), "rater", problem)
 
 
-def check_scores(checked: Checked, scale: Scale) -> None:
+def check_scores(
+    checked: Checked, scale: Scale, classes: Mapping[str, ClassNames], own_scale: NDArray[np.bool_]
+) -> None:
+    """Scores must fit their dimension's scale, apart from those in the rows that are on their `own_scale`."""
     scores = checked.frame["score"].to_numpy()
+    if own_scale.any():
+        scores = np.where(own_scale, np.nan, scores)
     only = Coded(np.zeros(len(scores), np.int8), as_text(checked.frame["dimension"])[:1])
     dimensions, distinct = checked.coded.get("dimension", only), code(pa.array(scores))
     limits.check_count(checked.name, len(dimensions.labels), limits.MOST_DIMENSIONS, "dimensions", _WRONG_COLUMN)
@@ -46,13 +52,15 @@ def check_scores(checked: Checked, scale: Scale) -> None:
     names = dimensions.labels.to_pylist()
     groups = np.split(order, owners[order].searchsorted(np.arange(1, len(names))))
     tallies = {name: Tally(values[rows], counts[rows]) for name, rows in zip(names, groups, strict=False)}
+    if classes:
+        scale = declared_scales(scale, names) | {name: (0, len(each.names) - 1) for name, each in classes.items()}
     if _mend_overshoots(checked, dimensions, tallies, scale):
-        return check_scores(checked, scale)
+        return check_scores(checked, scale, classes, own_scale)
     for name, stray, problem in misfits(tallies, scale):
         raise checked.error((dimensions.codes == names.index(name)) & np.isin(scores, stray), "score", problem)
     inferred = list(tallies.keys() - declared_scales(scale, names).keys())
     if any(len(t := tallies[name].values) and (t[-1] > 5 or t[0] < 1 < t[-1]) for name in inferred):
-        _check_one_scale(checked, dimensions, np.isin(names, inferred))
+        _check_one_scale(checked, scores, dimensions, np.isin(names, inferred))
 
 
 def settle_weights(checked: Checked) -> None:
@@ -91,9 +99,11 @@ def _mend_overshoots(checked: Checked, dimensions: Coded, tallies: Mapping[str, 
     return mended
 
 
-def _check_one_scale(checked: Checked, dimensions: Coded, inferred: NDArray[np.bool_]) -> None:
+def _check_one_scale(
+    checked: Checked, scores: NDArray[np.float64], dimensions: Coded, inferred: NDArray[np.bool_]
+) -> None:
     """Stop where a rater keeps to a shorter scale than the others, such as 1-5 beside their 0-100."""
-    scores, raters = checked.frame["score"].to_numpy(), checked.coded["rater"]
+    raters = checked.coded["rater"]
     groups = code(pa.array(combine([dimensions, raters])[0]))
     owner = groups.labels.to_numpy().astype(np.int64) // len(raters.labels)
     given = np.bincount(groups.codes, ~np.isnan(scores))

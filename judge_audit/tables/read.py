@@ -5,16 +5,20 @@ required text, such as a response, is empty text). Columns with a default are al
 columns, and the user's own, are there where the source has them.
 """
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from judge_audit.tables import schemas
 from judge_audit.tables.checked import read_checked
+from judge_audit.tables.classes import Classes, ClassNames, decode_classes, encode_classes, parse_classes
+from judge_audit.tables.own_scales import on_own_scale, refuse_codes
 from judge_audit.tables.rating_checks import check_raters, check_scores, settle_weights
-from judge_audit.tables.scales import Scale
+from judge_audit.tables.scales import Ends, Scale, declared_scales, scales_of
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.source import Source
 from judge_audit.tables.text import TEXT, as_series, as_text, text_of
@@ -22,16 +26,65 @@ from judge_audit.tables.text import TEXT, as_series, as_text, text_of
 _LONGEST_INSTRUCTION = 200
 
 
-def read_ratings(source: Source, scale: Scale = None) -> pd.DataFrame:
+class EncodedRatings(NamedTuple):
+    """A ratings table whose scores are all numbers."""
+
+    rows: pd.DataFrame
+    classes: dict[str, ClassNames]
+    """The names behind the scores of each dimension that has classes."""
+    scales: dict[str, Ends]
+    own_scale: NDArray[np.bool_]
+    """The rows of judges that score on another scale than their dimension's."""
+
+
+def read_ratings(source: Source, scale: Scale = None, classes: Classes = None) -> pd.DataFrame:
     """Read a ratings table. A failed judgment has a NaN score. `rater_group` defaults to the panel.
 
     Scores outside `scale` are an error. Without one, so are stray codes, such as −1 or 99 among 1 to 5.
+    Where any dimension has class names, `score` is a column of text. `classes` declares them.
+
+    >>> labels = pd.DataFrame({"item": [1, 2, 3], "rater": "ana", "score": ["Safe", "unsafe ", "N/A"]})
+    >>> read_ratings(labels, classes="safe,unsafe")["score"].tolist()
+    ['safe', 'unsafe', nan]
     """
-    checked = read_checked(source, schemas.RATINGS)
+    rows, names, _ = _checked_ratings(source, scale, classes, own_scales=False)
+    return rows.assign(score=decode_classes(rows, names)) if names else rows
+
+
+def read_encoded(
+    source: Source, scale: Scale = None, classes: Classes = None, own_scales: bool = False
+) -> EncodedRatings:
+    """Read ratings, with each class as its place among the names. `own_scales` lets a judge have a scale of its own."""
+    rows, names, own_scale = _checked_ratings(source, scale, classes, own_scales)
+    on_a_scale = rows[["dimension", "score"]]
+    if names or own_scale.any():
+        on_a_scale = on_a_scale[~own_scale & ~rows["dimension"].isin(names)]
+    scales = scales_of(on_a_scale, declared_scales(scale, rows["dimension"].unique()) if scale else None)
+    scales |= {dimension: (0, len(each.names) - 1) for dimension, each in names.items()}
+    return EncodedRatings(rows, names, scales, own_scale)
+
+
+def _checked_ratings(
+    source: Source, scale: Scale, classes: Classes, own_scales: bool
+) -> tuple[pd.DataFrame, dict[str, ClassNames], NDArray[np.bool_]]:
+    declared = parse_classes(classes)
+    words = tuple(name for each in declared.values() for name in each.names)
+    columns = [
+        column if column.classes is None else replace(column, classes=words) for column in schemas.RATINGS.columns
+    ]
+    checked = read_checked(source, replace(schemas.RATINGS, columns=tuple(columns)))
     check_raters(checked)
-    check_scores(checked, scale)
+    names, rows = encode_classes(checked, declared), checked.frame
+    own_scale = np.zeros(len(rows), bool)
+    if own_scales:
+        categories = [dimension for dimension, each in names.items() if not each.is_pass_fail]
+        own_scale = on_own_scale(
+            rows, [*categories, *declared_scales(scale, rows["dimension"].unique() if scale else ())]
+        )
+        refuse_codes(checked, own_scale)
+    check_scores(checked, scale, names, own_scale)
     settle_weights(checked)
-    return _fill(checked.frame, "rater_group", checked.frame["panel"])
+    return _fill(rows, "rater_group", rows["panel"]), names, own_scale
 
 
 def read_items(source: Source) -> pd.DataFrame:

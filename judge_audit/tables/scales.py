@@ -47,6 +47,8 @@ def scales_of(ratings: pd.DataFrame, scale: Scale = None) -> dict[str, Ends]:
     >>> scales_of(ratings, ["0-10", "c=0-1"])
     {'a': (0, 10), 'b': (0, 10), 'c': (0, 1)}
     """
+    if ratings["score"].dtype.kind not in "fiu":
+        raise InputError("This takes scores that are numbers, and these ratings hold class names.")
     seen = ratings.groupby("dimension", sort=False, observed=True)["score"].agg(["min", "max"])
     observed = {str(name): (low, high) for name, low, high in seen.itertuples()}
     declared = declared_scales(scale, observed)
@@ -89,7 +91,7 @@ def misfits(tallies: Mapping[str, Tally], scale: Scale) -> Iterator[tuple[str, N
             stray = tally.values[(tally.values < low) | (tally.values > high)]
             advice = f"is outside the scale {low:g}-{high:g}. Correct or blank it, or change {option('scale')}."
         elif len(tally.values):
-            rest = _without_outliers(_without_codes(tally, tops_with_zeros), highest).values
+            rest = _without_outliers(without_codes(tally, tops_with_zeros), highest).values
             stray = tally.values[(tally.values < rest[0]) | (tally.values > rest[-1])]
             low, high = _own_scale(tally.values[0], tally.values[-1])
             advice = (
@@ -140,7 +142,7 @@ def _shared(own: Ends, least: float, widest_first: Sequence[Ends]) -> Ends:
     return own
 
 
-def _without_codes(tally: Tally, tops_with_zeros: Collection[float]) -> Tally:
+def without_codes(tally: Tally, tops_with_zeros: Collection[float]) -> Tally:
     """Set aside values, such as 99, −1 or a few 0s among 1-5, that tools write for "no score"."""
     for top in USUAL_TOPS:
         if _codes_above(tally, top):

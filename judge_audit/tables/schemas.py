@@ -18,6 +18,8 @@ class Column:
     """Whether it names a rater, a system or a group, so that two spellings of one name are a mistake."""
     ignores_case: bool = False
     """Whether it only sorts rows into slices, so that two spellings are safely taken as one."""
+    classes: tuple[str, ...] | None = None
+    """Where a column of numbers may hold class names instead: those that the user has declared."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ _RUN = Column("run", default="0")
 _WEIGHT = Column("weight", "number", default=1.0, bounds=(1e-12, 1e12))
 _CALL = (
     Column("failure", "text"),
+    Column("explanation", "text"),
     Column("revision"),
     Column("template"),
     Column("in_tokens", "number"),
@@ -64,7 +67,7 @@ RATINGS = Schema(
         Column("item", required=True),
         _DIMENSION,
         Column("rater", required=True, is_name=True),
-        Column("score", "number", required=True),
+        Column("score", "number", required=True, classes=()),
         Column("panel", default="llm", choices=("human", "llm")),
         Column("rater_group", is_name=True),
         _PROTOCOL,
@@ -84,6 +87,8 @@ ITEMS = Schema(
         Column("source", "text"),
         Column("output", "text"),
         Column("reference", "text"),
+        Column("history", "nested"),
+        Column("context", "text"),
     ),
 )
 PAIRS = Schema(
@@ -99,6 +104,7 @@ PAIRS = Schema(
         Column("source_id"),
         Column("reference", "text"),
         Column("history", "nested"),
+        Column("context", "text"),
         Column("model_a", is_name=True),
         Column("model_b", is_name=True),
         Column("subset", ignores_case=True),

@@ -35,7 +35,7 @@ def in_one_spelling(ids: Coded, ignoring_case: bool = False) -> Coded:
     """Make one id of those that differ only in how an accent is encoded, which nobody can see, or also in case."""
     if not ignoring_case and pc.all(pc.string_is_ascii(ids.labels)).as_py() is not False:
         return ids
-    typed, plain = ids.labels.to_pylist(), _folded if ignoring_case else partial(unicodedata.normalize, "NFC")
+    typed, plain = ids.labels.to_pylist(), folded if ignoring_case else partial(unicodedata.normalize, "NFC")
     composed = code(pa.array([label and plain(label) for label in typed], TEXT))
     if len(composed.labels) == len(typed):
         return ids
@@ -51,7 +51,7 @@ def case_twins(names: Iterable[str | None]) -> tuple[str, str] | None:
     """
     seen: dict[str, str] = {}
     for name in filter(None, names):
-        if (first := seen.setdefault(_folded(name), name)) != name:
+        if (first := seen.setdefault(folded(name), name)) != name:
             return first, name
     return None
 
@@ -84,7 +84,7 @@ def _both(first: str, second: str) -> str:
     return f"{first!a} against {second!a}" if look_alike else f"{quoted(first)} against {quoted(second)}"
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -94,7 +94,7 @@ def _forms(id_: str, typed: str, damaged: str) -> Iterator[Hashable]:
     A key tagged `typed` is what this id could become, and one tagged `damaged` is what it could have come to be.
     The two sides exchange the tags, so that two long numbers do not match merely by rounding alike.
     """
-    text = _folded(id_).removeprefix("'")
+    text = folded(id_).removeprefix("'")
     if _NUMBER.fullmatch(text):
         yield (number := Decimal(text.replace(",", ".")))
         if abs(number) >= 10**11:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from judge_audit.errors import InputError, listing, option
 from judge_audit.progress import notice
-from judge_audit.tables import schemas
+from judge_audit.tables import limits, schemas
 from judge_audit.tables.cells import meaning
 from judge_audit.tables.load import blanks
-from judge_audit.tables.numbers import parse_numbers
+from judge_audit.tables.numbers import GRADED, parse_numbers
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted, simplified
-from judge_audit.tables.text import TEXT, as_series, as_text, encode
+from judge_audit.tables.spelling import folded
+from judge_audit.tables.text import SPACES, TEXT, as_series, as_text, encode
 from judge_audit.tables.wide_checks import refuse_other_numbers, refuse_summaries
 from judge_audit.tables.wide_computed import computed_columns
 
@@ -44,6 +45,8 @@ def lengthen(sheet: Sheet, wide: str, schema: Schema, value: str, is_human: Call
     filled = ~blanks(cells).reshape(len(matches), len(frame))
     words, scores = (marks.reshape(filled.shape).sum(axis=1) for marks in _words_and_scores(cells, schema, value))
     notes = 2 * words > filled.sum(axis=1)
+    if (declared := schema.columns[schema.names.index(value)].classes) is not None and notes.any():
+        notes &= ~_hold_classes(cells, filled, declared, guess=not scores[~notes].any())
     if (mixed := notes & (scores >= 3) & (4 * scores >= words)).any():
         name = list(matches)[mixed.argmax()]
         raise InputError(
@@ -90,6 +93,21 @@ def without_blank_labels(ratings: Sheet) -> Sheet:
     return ratings.where(~(human & blanks(ratings.frame["score"])))
 
 
+def _hold_classes(
+    cells: pd.Series, filled: NDArray[np.bool_], declared: Sequence[str], guess: bool
+) -> NDArray[np.bool_]:
+    """The columns that mostly hold a declared class or, where we must `guess`, a short word that others hold too."""
+    codes, labels = encode(cells)
+    word, words = pd.factorize(np.array([folded((label or "").strip(SPACES)) for label in labels.to_pylist()], object))
+    word = word[codes].reshape(filled.shape)
+    is_class = np.isin(words, [folded(name) for name in declared])
+    if guess and not declared:
+        columns_with_it = sum(np.bincount(np.unique(row), minlength=len(words)) for row in word)
+        is_class = (columns_with_it > 1) & np.array([len(each) <= limits.MOST_CLASS_CHARACTERS for each in words])
+    holds: NDArray[np.bool_] = 2 * (is_class[word] & filled).sum(axis=1) > filled.sum(axis=1)
+    return holds
+
+
 def _computed(
     numbers: NDArray[np.float64],
     matches: Mapping[str, re.Match[str]],
@@ -127,7 +145,7 @@ def _words_and_scores(cells: pd.Series, schema: Schema, value: str) -> tuple[NDA
         meant = [meaning(label, choices) for label in labels.to_pylist()]
         return np.array([choice is None for choice in meant], bool)[codes], np.array(meant, bool)[codes]
     distinct = as_series(labels, pd.RangeIndex(len(labels)))
-    graded = distinct.str.fullmatch(r"\s*\d{1,3}([.,]\d+)?\s*(/\s*\d{1,3}|%|[A-Za-z]{1,6})?\s*").to_numpy(bool)
+    graded = distinct.str.fullmatch(GRADED).to_numpy(bool)
     numbers = parse_numbers(distinct, True)
     return np.take(numbers.unreadable & ~graded, codes), np.isfinite(numbers.values)[codes]
 

@@ -7,9 +7,8 @@ from scipy import stats
 from sklearn import metrics
 
 import judge_audit as ja
-from judge_audit.audit.panel.labels import HumanLabels
-from judge_audit.audit.panel.picking import PickedByVerdict
 from judge_audit.judgments import RatingJudgments
+from judge_audit.judgments.picking import PickedByVerdict
 from testbed.pass_fail import coverage, ratings, verdicts
 
 
@@ -105,7 +104,7 @@ def test_labels_picked_by_the_judges_verdict_are_weighted_by_it():
     truth, said, _ = verdicts(20_000, np.random.default_rng(0), failures=0.2, caught=0.55, kept=0.97)
     labelled = np.r_[np.flatnonzero(said == 0)[:300], np.flatnonzero(said == 1)[:300]]
     audit = ja.audit_panel(ratings(truth, said, labelled))
-    assert "passes 50% of the labelled units" in finding(audit, "picked_labels").detail
+    assert "50% of the labelled units" in finding(audit, "picked_labels").detail
     assert row(audit)["failures_caught_low"] < 0.55 < row(audit)["failures_caught_high"] and not audit.passes()
     assert metrics.recall_score(truth[labelled], said[labelled], pos_label=0) > 0.8  # as it looks unweighted
 
@@ -118,7 +117,7 @@ def test_a_random_sample_is_never_taken_for_a_picked_one(per_source):
         truth, said, source = verdicts(600, rng, failures=0.05, per_source=per_source)
         table = ratings(truth, said, slice(100)).assign(source_id=np.r_[source, source[:100]])
         judgments = RatingJudgments.read(table, scale="0-1")
-        assert PickedByVerdict.find(HumanLabels.of(judgments, "humans", judgments.human_ratings, 0)) is None
+        assert PickedByVerdict.find(judgments, np.flatnonzero(~np.isnan(judgments.label))) is None
 
 
 @pytest.mark.slow

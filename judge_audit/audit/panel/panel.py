@@ -1,19 +1,20 @@
 """A rating panel under audit, with what several of its checks need."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from judge_audit.audit.checking import Audited
 from judge_audit.audit.hardness import Hardness, residual_hardness
 from judge_audit.audit.panel.labels import HumanLabels, compare_groups
-from judge_audit.audit.panel.picking import PickedByVerdict
 from judge_audit.audit.slices import slices_of
 from judge_audit.errors import listing
 from judge_audit.judgments import RatingJudgments
+from judge_audit.judgments.picking import PickedByVerdict
 from judge_audit.measure.arrays import Floats
 from judge_audit.measure.rasch import Method
 
@@ -68,14 +69,21 @@ class Panel(Audited):
     def dimensions(self) -> list[tuple[str, HumanLabels]]:
         """Each reference's labels on each dimension, after that dimension's name. Picked ones are weighted."""
         return [
-            (name, picked.weighted(labels) if (picked := self.picked.get((labels.name, name))) else labels)
+            (
+                name,
+                replace(labels, weight=picked.weight) if (picked := self.picked.get((labels.name, name))) else labels,
+            )
             for name, labels in self._as_labelled
         ]
 
     @cached_property
     def picked(self) -> dict[tuple[str, str], PickedByVerdict]:
         """Each reference and dimension whose labels were picked by a judge's verdict."""
-        found = {(labels.name, name): PickedByVerdict.find(labels) for name, labels in self._as_labelled}
+        found = {
+            (labels.name, name): PickedByVerdict.find(self.judgments, labels.unit)
+            for name, labels in self._as_labelled
+            if not np.ptp(labels.weight)
+        }
         return {key: picked for key, picked in found.items() if picked}
 
     @cached_property

@@ -11,8 +11,8 @@ def check(panel: Panel) -> Check:
     (_, dimension), first = next(iter(panel.picked.items()))
     dimensions = listing(dict.fromkeys(name for _, name in panel.picked), 4)
     detail = (
-        f"On {dimension}, {first.judge} passes {first.passes_in_labels:.0%} of the labelled units and "
-        f"{first.passes_in_pool:.0%} of all, which a random sample would not give. So agreement, recall and precision "
+        f"On {dimension}, {first.judge} gives one verdict to {first.in_labels:.0%} of the labelled units and "
+        f"{first.in_pool:.0%} of all, which a random sample would not give. So agreement, recall and precision "
         "weigh each label by the units that share its verdict. If the labels were picked in another way, give each "
         "its `weight`, or audit the labelled items alone."
     )
