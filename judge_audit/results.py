@@ -27,6 +27,19 @@ class Finding:
     """The name of the check that gave it. Programs go by this, since the words may change."""
 
 
+@dataclass(frozen=True)
+class NextStep(Finding):
+    """What to do now. The findings up to this one are a result's answer, and the rest are its detail."""
+
+    command: str = ""
+
+
+def answer_and_rest(findings: Sequence[Finding]) -> tuple[Sequence[Finding], Sequence[Finding]]:
+    """With no next step, all the findings are the answer."""
+    end = next((place for place, finding in enumerate(findings, 1) if isinstance(finding, NextStep)), len(findings))
+    return findings[:end], findings[end:]
+
+
 def named(check: str, findings: Finding | Iterable[Finding]) -> list[Finding]:
     """The findings, with `check` as the name of those that have none."""
     findings = [findings] if isinstance(findings, Finding) else findings

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from judge_audit.judgments import PassFail
 from judge_audit.measure.bootstrap import ClusterBootstrap
-from judge_audit.measure.confusion import kappa_draws, precision, recall
+from judge_audit.measure.confusion import ClassAgreement, recall_and_precision
 
 
 def verdicts(size, rng, failures=0.2, caught=0.8, kept=0.95, per_source=1):
@@ -42,10 +43,15 @@ def coverage(labels, runs, failures, caught=0.8, kept=0.95, per_source=1, flagge
             chance = labels * np.where(said == 0, flagged_share / np.sum(said == 0), (1 - flagged_share) / said.sum())
             picked = rng.random(len(said)) < chance
             truth, said, source, weight = truth[picked], said[picked], source[picked], 1 / chance[picked]
-        boot, (truth, said) = ClusterBootstrap(source, seed=run), (truth[:, None], said[:, None])
-        intervals = [boot.interval(kappa_draws(boot, said, truth[:, 0], weight, run)).around_estimate()]
-        shares = (recall, 0), (recall, 1), (precision, 0)
-        intervals += [measure(said, truth, label, weight, boot.cluster) for measure, label in shares]
-        covers = [(each.low[0] <= value <= each.high[0]) for each, value in zip(intervals, true.values(), strict=True)]
-        held.append(np.where([np.isnan(each.low[0]) for each in intervals], np.nan, covers))
+        boot, level = ClusterBootstrap(source, seed=run), np.zeros(len(said), int)
+        shares = PassFail().class_shares
+        draws = ClassAgreement.of(boot, shares(said), shares(truth), weight, level, run).kappa
+        kappa = boot.interval(draws, clusters=boot.effective_clusters(weight[:, None], level)[:, 0]).around_estimate()
+        recall, precision = recall_and_precision(said.astype(int), truth.astype(int), 2, weight, source, level, 1)
+        low, high = (
+            np.r_[getattr(kappa, end), getattr(recall, end).ravel(), getattr(precision, end)[0]]
+            for end in ("low", "high")
+        )
+        values = np.array(list(true.values()))
+        held.append(np.where(np.isnan(low), np.nan, (low <= values) & (values <= high)))
     return dict(zip(true, np.nanmean(held, axis=0), strict=True))

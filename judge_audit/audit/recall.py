@@ -1,21 +1,21 @@
-"""The further rule for pass/fail: a judge must surely catch most failures, and surely keep most passes."""
+"""The further rule: a judge must surely find most of each class, and must not miss most of a scale's lowest scores."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
-
-import pandas as pd
 
 from judge_audit.audit.rule import MOST_FAILED, Ruling, labels_to_settle, round_up
 from judge_audit.errors import InputError, option
-from judge_audit.measure.confusion import TAIL
+from judge_audit.measure.shares import TAIL
 from judge_audit.report import count, with_interval
-from judge_audit.report.words import records
 
 MIN_RECALL = 0.7
+LEAST_LOWEST_CAUGHT = 0.5
+_FEWEST_LOWEST = 3
 
 
 class Recall(NamedTuple):
-    """One class's recall in one row of the findings."""
+    """One judge's recall of one class."""
 
     verb: str
     noun: str
@@ -24,21 +24,11 @@ class Recall(NamedTuple):
     estimate: float
     low: float
     high: float
+    of_humans: float = math.nan
+    """Where one human gave the class, how often another did."""
 
     def __str__(self) -> str:
         return f"{self.verb} {with_interval(self.estimate, self.low, self.high, '.0%')} of {self.plural}"
-
-
-def recalls(row: Any) -> list[Recall]:
-    """A row's two recalls, or none where its outcome has no classes."""
-    if pd.isna(row.failures):
-        return []
-    caught = row.failures_caught, row.failures_caught_low, row.failures_caught_high
-    kept = row.passes_kept, row.passes_kept_low, row.passes_kept_high
-    return [
-        Recall("catches", "failure", "failures", int(row.failures), *caught),
-        Recall("keeps", "pass", "passes", int(row.passes), *kept),
-    ]
 
 
 def check_min_recall(min_recall: float) -> None:
@@ -56,41 +46,42 @@ def fewest_of_a_class(min_recall: float) -> int:
 
 
 def recall_in_words(min_recall: float) -> str:
-    words = "On pass/fail, no offset is removed."
+    words = "On pass/fail and on categories, no offset is removed."
     if min_recall:
         words += (
-            f" A pass there also needs the shares of failures caught and of passes kept to be surely above "
+            f" A pass there also needs each class's recall, such as the share of failures caught, to be surely above "
             f"{min_recall:.0%}, which takes at least {fewest_of_a_class(min_recall)} labels of each."
         )
     return words
 
 
-def apply_recall_rule(table: pd.DataFrame, min_recall: float) -> pd.DataFrame:
-    """Revise the `status`, `reason` and `more_labels` that agreement alone gave. A `min_recall` of 0 changes none."""
-    if not min_recall or table.empty:
-        return table
-    revised = pd.DataFrame([_revised(row, min_recall) for row in records(table)], table.index)
-    return table.assign(**revised.astype({"more_labels": "Int64"}))
+def lowest_in_words(min_recall: float) -> str:
+    least = min(min_recall, LEAST_LOWEST_CAUGHT)
+    return f"On a scale, a pass must also catch {least:.0%} of the humans' lowest scores." if least else ""
 
 
-def _revised(row: Any, min_recall: float) -> Ruling:
-    earlier = Ruling(row.status, row.reason, None if pd.isna(row.more_labels) else row.more_labels)
-    both = recalls(row)
-    if not both or not row.units:
+def with_classes(earlier: Ruling, row: Any, recalls: Sequence[Recall], min_recall: float) -> Ruling:
+    """Revise the ruling that agreement alone gave. A `min_recall` of 0 changes none."""
+    if not min_recall or not recalls or not row.units or earlier.needs in ("random labels", "agreeing humans"):
         return earlier
-    if earlier.status != "not checked" and (short := [each for each in both if each.high < min_recall]):
-        return Ruling("fail", f"It {short[0]}, which is below {min_recall:.0%}.")
+    short = sorted((each for each in recalls if each.high < min_recall), key=lambda each: each.high)
+    if short and earlier.status != "not checked":
+        if unexcused := [each for each in short if row.is_worse_than_a_human or not each.of_humans <= each.high]:
+            return Ruling("fail", f"It {unexcused[0]}, which is below {min_recall:.0%}.")
+        if earlier.status != "fail":
+            unsure = f"two humans agree on only {short[0].of_humans:.0%} of them"
+            return Ruling("not checked", f"It {short[0]}, but {unsure}. Tighten the rubric.", needs="agreeing humans")
     if earlier.status == "fail" or (earlier.status == "inconclusive" and row.failed > MOST_FAILED):
         return earlier
-    rarer = min(both, key=lambda each: each.labelled)
-    if rarer.labelled < fewest_of_a_class(min_recall):
-        return _too_few(rarer, row.units, fewest_of_a_class(min_recall))
-    unsure = [each for each in both if each.low <= min_recall]
-    if earlier.status == "not checked" or not unsure:
+    rarest = min(recalls, key=lambda each: each.labelled)
+    if rarest.labelled < fewest_of_a_class(min_recall):
+        return _too_few(rarest, row.units, fewest_of_a_class(min_recall))
+    open_ = [each for each in recalls if each.low <= min_recall]
+    if earlier.status == "not checked" or not open_:
         return earlier
 
-    weakest = min(unsure, key=lambda each: each.estimate)
-    needs = [labels_to_settle(row.units, each.estimate, each.low, each.high, min_recall) for each in unsure]
+    weakest = min(open_, key=lambda each: each.estimate)
+    needs = [labels_to_settle(row.units, each.estimate, each.low, each.high, min_recall) for each in open_]
     needs += [earlier.more_labels] * (earlier.status == "inconclusive")
     doubt = f"It {weakest}, which is not surely above {min_recall:.0%}."
     if None in needs:
@@ -99,10 +90,23 @@ def _revised(row: Any, min_recall: float) -> Ruling:
     return Ruling("inconclusive", f"{doubt} About {more:,} more labels, from new sources, would settle it.", more)
 
 
-def _too_few(rarer: Recall, units: int, fewest: int) -> Ruling:
-    have = f"The labels hold {count(rarer.labelled, rarer.noun, rarer.plural)}, and it takes at least {fewest}."
-    if not rarer.labelled:
-        return Ruling("not checked", f"{have} Label more units, until you have found them.")
-    lacking = fewest - rarer.labelled
-    more = round_up(lacking * units / rarer.labelled)
-    return Ruling("not checked", f"{have} To find {lacking} more, label about {more:,} more units.", more)
+def with_lowest(earlier: Ruling, row: Any, lowest: Recall, min_recall: float) -> Ruling:
+    """The same on a scale. Low scores are often too rare to prove anything, so only a poor record counts."""
+    least = min(min_recall, LEAST_LOWEST_CAUGHT)
+    if earlier.status not in ("pass", "inconclusive") or lowest.labelled < _FEWEST_LOWEST or lowest.estimate >= least:
+        return earlier
+    if lowest.high < least:
+        return Ruling("fail", f"It {lowest}, which is below {least:.0%}.")
+    if earlier.status == "inconclusive":
+        return earlier
+    more = labels_to_settle(row.units, lowest.estimate, lowest.low, lowest.high, least)
+    return Ruling("inconclusive", f"It {lowest}, and a pass takes {least:.0%}.", more)
+
+
+def _too_few(rarest: Recall, units: int, fewest: int) -> Ruling:
+    have = f"The labels hold {count(rarest.labelled, rarest.noun, rarest.plural)}, and it takes at least {fewest}."
+    if not rarest.labelled:
+        return Ruling("not checked", f"{have} Label more units, until you have found them.", needs="labels")
+    lacking = fewest - rarest.labelled
+    more = round_up(lacking * units / rarest.labelled)
+    return Ruling("not checked", f"{have} To find {lacking} more, label about {more:,} more units.", more, "labels")

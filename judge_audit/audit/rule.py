@@ -1,7 +1,8 @@
 """The rule that turns agreement into pass, fail, inconclusive or not checked."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -13,11 +14,12 @@ LEAST_UNITS = 20
 LEAST_SOURCES = 5
 MOST_FAILED = 0.2
 _MOST_GROWTH = 50
+_AFFORDABLE_LABELS = 1000
 _CONSTANT_LABELS = "The humans gave every unit the same score."
 _MEASURE = (
     "Agreement is quadratic-weighted kappa between the judge and one human, after the judge's constant offset is "
     "removed: 0 is chance, and 1 is the same ordering and spread. It is not checked where the humans agree so little "
-    "with each other that a perfect judge could not pass."
+    "with each other that a perfect judge might not pass, unless it is surely worse than one of them."
 )
 
 
@@ -25,6 +27,8 @@ class Ruling(NamedTuple):
     status: str
     reason: str
     more_labels: int | None = None
+    needs: Literal["labels", "random labels", "agreeing humans"] | None = None
+    """What a judge that is not checked lacks."""
 
 
 def check_bar(bar: float) -> None:
@@ -40,33 +44,55 @@ def rule_in_words(bar: float, measure: str = _MEASURE) -> str:
     )
 
 
-def apply_rule(table: pd.DataFrame, bar: float, constant_labels: str = _CONSTANT_LABELS) -> pd.DataFrame:
-    """Add `status`, `reason` and `more_labels`, from the agreement, `failed` and the humans' own `ceiling`."""
-    rows = [_verdict(row, bar, constant_labels) for row in table.itertuples()]
-    verdicts = pd.DataFrame(rows, table.index, Ruling._fields)
-    return pd.concat([table, verdicts.astype({"more_labels": "Int64"})], axis=1)
+def with_rulings(table: pd.DataFrame, rulings: Sequence[Ruling]) -> pd.DataFrame:
+    """Add each row's `status`, `reason`, `more_labels` and `needs`."""
+    columns = pd.DataFrame(rulings, table.index, Ruling._fields)
+    return pd.concat([table, columns.astype({"more_labels": "Int64", "needs": "str"})], axis=1)
 
 
-def _verdict(row: Any, bar: float, constant_labels: str) -> Ruling:
+def best_first(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows in order of their status, and then of their agreement. A judge that has only few labels comes last."""
+    status = table["status"].map({"pass": 0, "inconclusive": 1, "not checked": 2, "fail": 2})
+    keys = pd.DataFrame({"status": status, "is_thin": table["units"] < LEAST_UNITS, "shortfall": -table["agreement"]})
+    return table.loc[keys.sort_values(["status", "is_thin", "shortfall"], kind="stable").index]
+
+
+def ruling_of(row: Any, bar: float, constant_labels: str = _CONSTANT_LABELS) -> Ruling:
+    """From a row's agreement, its `failed` calls and, where two humans overlap, the `ceiling` that they set."""
     if row.failed == 1:
         return Ruling("fail", "None of its calls gave a score.")
     if not row.units > 0:
-        return Ruling("not checked", "No unit has both this judge's score and a human label.")
+        return Ruling("not checked", "No unit has both this judge's score and a human label.", needs="labels")
     if row.units < LEAST_UNITS or row.sources < LEAST_SOURCES:
         have = f"{count(int(row.units), 'labelled unit')} in {count(int(row.sources), 'source')}"
-        return Ruling("not checked", f"It has {have}, and needs {LEAST_UNITS} in {LEAST_SOURCES}.")
-    if row.human_sd == 0:
-        return Ruling("not checked", constant_labels)
-    if row.judge_sd == 0:
+        return Ruling("not checked", f"It has {have}, and needs {LEAST_UNITS} in {LEAST_SOURCES}.", needs="labels")
+    if row.unseen:
+        return Ruling(
+            "not checked",
+            "The labels leave out some of the judges' verdicts. Label a random sample too.",
+            needs="random labels",
+        )
+    if math.isnan(row.agreement_low):
+        worth = f"Under their weights, its {row.units:,} labels are worth {row.worth:.0f}, and it needs {LEAST_UNITS}."
+        return Ruling("not checked", f"{worth} Label a random sample too.", needs="random labels")
+    if row.labels_are_constant:
+        return Ruling("not checked", constant_labels, needs="labels")
+    if row.is_constant:
         return Ruling("fail", "It gave every labelled unit the same score.")
     if row.agreement_low > bar:
         if row.failed > MOST_FAILED:
             return Ruling("inconclusive", f"It agrees where it answers, but {row.failed:.0%} of its calls failed.")
         return Ruling("pass", f"Agreement is above {bar:g}.")
-    if row.ceiling < bar:
-        return Ruling("not checked", "The humans agree too little with each other for any judge to pass.")
-    if row.agreement_high < bar:
+    is_below = row.agreement_high < bar
+    if is_below and (row.is_worse_than_a_human or not row.ceiling_low < bar):
         return Ruling("fail", f"Agreement is below {bar:g}.")
+    if is_below or (row.ceiling < bar and row.agreement < bar):
+        reach = f"a judge that knew the true score would reach about {row.ceiling:.2f}"
+        return Ruling(
+            "not checked",
+            f"The humans agree so little with each other that {reach}. Tighten the rubric.",
+            needs="agreeing humans",
+        )
     more = labels_to_settle(row.units, row.agreement, row.agreement_low, row.agreement_high, bar)
     if more is None:
         return Ruling("inconclusive", f"Agreement is so near {bar:g} that more labels are unlikely to settle it.")
@@ -80,6 +106,13 @@ def labels_to_settle(units: int, estimate: float, low: float, high: float, bar: 
     if reach**2 >= _MOST_GROWTH * distance**2:
         return None
     return round_up(units * ((reach / distance) ** 2 - 1))
+
+
+def is_worth_labelling(row: Any, labelled: int) -> bool:
+    """Whether more labels are a better next step than a revised judge."""
+    if pd.isna(row.more_labels):
+        return row.needs in ("labels", "random labels")
+    return bool(row.more_labels <= max(3 * labelled, _AFFORDABLE_LABELS))
 
 
 def round_up(labels: float) -> int:

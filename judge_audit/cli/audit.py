@@ -7,7 +7,7 @@ import typer
 
 import judge_audit as ja
 from judge_audit.cli import terminal
-from judge_audit.cli.options import OutFolder, Reference, Scale, Seed, mapping, numbers, reads_tables
+from judge_audit.cli.options import Classes, OutFolder, Reference, Scale, Seed, mapping, numbers, reads_tables
 from judge_audit.errors import listing
 
 app = typer.Typer()
@@ -17,7 +17,10 @@ Own = Annotated[
     list[str] | None,
     typer.Option(metavar="JUDGE=SYSTEM[,…]", help="A judge's own systems, for self-preference."),
 ]
-Gate = Annotated[bool, typer.Option("--gate", help="Exit with 1 unless every judge passes everywhere.")]
+Baseline = Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier audit, to compare each judge with.")]
+Compare = Annotated[list[str] | None, typer.Option(metavar="NEW=OLD", help="Two of these judges to compare.")]
+MaxDrop = Annotated[float, typer.Option(help="How far a judge may fall below the old one before the gate fails.")]
+Gate = Annotated[bool, typer.Option("--gate", help="Exit with 1 unless every judge passes everywhere, and none fell.")]
 GateJudge = Annotated[list[str] | None, typer.Option(metavar="JUDGE", help="Gate on this judge only.")]
 
 
@@ -39,9 +42,10 @@ def audit(
     items: Annotated[Path | None, typer.Option(metavar="FILE", help="Sources, systems, texts and slices.")] = None,
     reference: Reference = None,
     scale: Scale = None,
+    classes: Classes = None,
     bar: Bar = 0.4,
     min_recall: Annotated[
-        float, typer.Option(help="On pass/fail, the recall that each class must surely exceed.")
+        float, typer.Option(help="The recall of each class, such as failures caught, that a judge must surely exceed.")
     ] = 0.7,
     own: Own = None,
     cost: Annotated[
@@ -51,8 +55,14 @@ def audit(
         list[str] | None, typer.Option(metavar="JUDGE", help="Judges for the sensitivity check of hardness.")
     ] = None,
     method: Annotated[Literal["auto", "joint", "marginal"], typer.Option(help="The Rasch likelihood.")] = "auto",
-    baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier audit, to show drift.")] = None,
+    baseline: Baseline = None,
+    compare: Compare = None,
+    max_drop: MaxDrop = 0,
     predictor: Annotated[bool, typer.Option(help="Fit the predictor of human-easy, LLM-hard units.")] = True,
+    hard_cases: Annotated[
+        Literal["missed", "residual"],
+        typer.Option(help="Those units: the judges' misses, or the paper's by residuals."),
+    ] = "missed",
     gate: Gate = False,
     gate_judge: GateJudge = None,
     gate_dimension: Annotated[
@@ -66,6 +76,7 @@ def audit(
         items,
         reference=reference,
         scale=scale,
+        classes=classes,
         bar=bar,
         min_recall=min_recall,
         own_systems=own_systems(own),
@@ -73,7 +84,10 @@ def audit(
         subset=subset or (),
         method=method,
         baseline=baseline,
+        compare=mapping(compare),
+        max_drop=max_drop,
         predictor=predictor,
+        hard_cases=hard_cases,
         seed=seed,
     )
     terminal.save_and_show(result, out)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _STYLES = {"good": "green", "bad": "red", "warning": "yellow", "note": "", None: ""}
 _MARKS = {"good": "+", "bad": "x", "warning": "!", "note": "-"}
 _MOST_ROWS = 30
+_WHOLE_CELL = 40
 
 
 def say(text: str, style: str = "") -> None:
@@ -37,21 +39,46 @@ def show_findings(findings: Iterable[Finding]) -> None:
         console.print(headline, soft_wrap=True)
         if finding.detail:
             console.print(Padding(_text(finding.detail), (0, 0, 0, 2), expand=False))
+        if command := getattr(finding, "command", ""):
+            say(f"  {command}", "cyan")
 
 
 def show_grid(grid: Grid) -> None:
-    """Print a table. Where it would be too wide, status cells lose their figures."""
+    """Print a table. One that is too wide is printed in parts, each led by the first column, and no word is broken."""
     console, grid = Console(), dataclasses.replace(grid, most_rows=_MOST_ROWS)
-    rows = grid.rows
-    if sum(max(map(len, column)) + 2 for column in zip(grid.header, *rows, strict=True)) > console.width:
-        rows = [[cell.partition(" · ")[0] if grid.tone(cell) else cell for cell in row] for row in rows]
-    table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False)
-    for name, numeric in zip(grid.header, grid.numeric, strict=True):
-        table.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(_text(cell, _STYLES[grid.tone(cell)]) for cell in row))
-    console.print(table)
-    say(grid.caption + (f" {grid.hidden_rows:,} more rows are not shown." if grid.hidden_rows else ""), "dim")
+    rows, numeric = grid.rows, grid.numeric
+    cells = [[printable(row[place]) for row in rows] for place in range(len(grid.header))]
+    widths = [_width(printable(name), column, console.width) for name, column in zip(grid.header, cells, strict=True)]
+    for places in _parts(widths, console.width):
+        table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
+        spare = console.width + 2 - sum(widths[place] + 2 for place in places)
+        for place in places:
+            lacking = max(map(cell_len, [printable(grid.header[place]), *cells[place]])) - widths[place]
+            spare -= (added := max(min(lacking, spare), 0))
+            justify: Literal["left", "right"] = "right" if numeric[place] else "left"
+            table.add_column(_text(grid.header[place]), justify=justify, width=widths[place] + added, overflow="fold")
+        for row in rows:
+            table.add_row(*(_text(row[place], _STYLES[grid.tone(row[place])]) for place in places))
+        console.print()
+        console.print(table)
+    hidden = f" {grid.hidden_rows:,} more rows are not shown." if grid.hidden_rows else ""
+    console.print(_text(grid.caption + hidden, "dim"))
+
+
+def _width(name: str, cells: Sequence[str], room: int) -> int:
+    """A column is as wide as its cells, and its header's longest word. Only long cells wrap."""
+    pieces = [piece for cell in cells for piece in ([cell] if cell_len(cell) <= _WHOLE_CELL else cell.split())]
+    return min(max(map(cell_len, [*pieces, *name.split(), " "])), room * 2 // 3)
+
+
+def _parts(widths: Sequence[int], room: int) -> list[list[int]]:
+    """The columns' places, in runs that fit beside the first."""
+    parts = [[0]]
+    for place in range(1, len(widths)):
+        if len(parts[-1]) > 1 and sum(widths[each] + 2 for each in (*parts[-1], place)) > room + 2:
+            parts.append([0])
+        parts[-1].append(place)
+    return parts
 
 
 def save_and_show(analysis: Analysis, out: Path) -> None:
@@ -62,11 +89,17 @@ def save_and_show(analysis: Analysis, out: Path) -> None:
 
 
 def show(result: Result) -> None:
-    """Print a result's title, its findings and its headline table."""
+    """Print a result's title, its answer, its headline table and its other findings."""
+    from judge_audit.results import answer_and_rest
+
     say(result.summary()[0], "bold")
-    show_findings(result.findings())
+    answer, rest = answer_and_rest(result.findings())
+    show_findings(answer)
     if grid := result.headline():
         show_grid(grid)
+    if rest:
+        say("\nOther findings", "bold")
+        show_findings(rest)
 
 
 def _text(text: str, style: str = "") -> Text:

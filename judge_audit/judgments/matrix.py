@@ -115,6 +115,11 @@ class Judgments(ABC):
         return np.array([float(high - low) for low, high in self.scales.values()])[self.dimension]
 
     @cached_property
+    def is_ordered(self) -> Bools:
+        """For each unit, whether its values have an order."""
+        return np.array([outcome.is_ordered for outcome in self.outcomes.values()])[self.dimension]
+
+    @cached_property
     def unmatched(self) -> pd.DataFrame:
         """The units that have a human label, but that no judge was asked about."""
         return self.units[~np.isnan(self.label) & ~self.asked]
@@ -131,12 +136,12 @@ class Judgments(ABC):
 
     def _pooled(self, values: Floats, unit: Ints) -> Floats:
         pooled = np.full(len(self.units), np.nan)
-        for outcome, is_its in self._dimensions_by_outcome().items():
+        for outcome, is_its in self.dimensions_by_outcome().items():
             own, wanted = is_its[self.dimension[unit]], is_its[self.dimension]
             pooled[wanted] = outcome.consensus(values[own], unit[own], len(pooled))[wanted]
         return pooled
 
-    def _dimensions_by_outcome(self) -> dict[Outcome, Bools]:
+    def dimensions_by_outcome(self) -> dict[Outcome, Bools]:
         """Thousands of dimensions may share a few outcomes, so work is done once for each of those."""
         outcomes = list(self.outcomes.values())
         return {outcome: np.array([other == outcome for other in outcomes]) for outcome in set(outcomes)}

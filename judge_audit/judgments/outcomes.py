@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from judge_audit.judgments.orders import signs
-from judge_audit.measure.arrays import Bools, Floats, Ints, means_by, sums_by
+from judge_audit.measure.arrays import Bools, Floats, Ints, means_by, ratio, sums_by
 from judge_audit.tables.classes import ClassNames
 from judge_audit.tables.schemas import SIDES, Column
+from judge_audit.tables.sheet import quoted
 
 _MOST_LABELS = 11
 _WRONG = "other {} that the fitted judges get wrong"
@@ -41,6 +42,10 @@ class Wording:
     loss_format: str = ".3f"
     subject: str = "{dimension}"
     """What a mean is of, where no system is named."""
+    disagreements: tuple[str, ...] = ("too high", "too low")
+    """The ways in which a judge can differ from the humans, the worst first."""
+    recalls: tuple[str, ...] = ()
+    """The names of the shares that `Outcome.recalled` gives."""
 
 
 class Outcome(ABC):
@@ -51,6 +56,8 @@ class Outcome(ABC):
     wording: ClassVar[Wording] = Wording()
     is_ordered: ClassVar[bool] = True
     """Whether one value is higher than another, so that means, offsets and correlations mean something."""
+    is_graded: ClassVar[bool] = False
+    """Whether an answer can be nearly right, and a judge can be severe by a constant that may be taken out."""
     answer: ClassVar[Column] = Column("score", "number", required=True)
     """The column in which a person gives this answer."""
     has_sides: ClassVar[bool] = False
@@ -84,6 +91,11 @@ class Outcome(ABC):
         """Where each answer's own recall counts: the names of the values 0, 1 and so on."""
         return ()
 
+    @property
+    def declared_classes(self) -> tuple[str, ...]:
+        """The `classes` under which the reader encodes other ratings in the same way."""
+        return ()
+
     def encode(self, labels: ArrayLike | pd.Series) -> Floats:
         """Labels as values, and NaN for a blank."""
         return np.asarray(labels, float)
@@ -91,6 +103,10 @@ class Outcome(ABC):
     def decode(self, values: Floats) -> NDArray[np.object_]:
         """Decided values as labels, and None for NaN."""
         return np.array([None if np.isnan(value) else f"{value:g}" for value in values], object)
+
+    def written(self, values: Floats) -> Floats | NDArray[np.object_]:
+        """Values as a table shows them: under their names, where they have any, and else as numbers."""
+        return values
 
     def decide(self, values: Floats) -> Floats:
         """The answer that a mean or an expected value stands for."""
@@ -111,6 +127,37 @@ class Outcome(ABC):
     def consensus(self, votes: Floats, unit: Ints, units: int) -> Floats:
         """Each unit's label, from its humans' votes."""
         return self.average(votes, unit, units)
+
+    def class_shares(self, values: Floats) -> Floats:
+        """Rows × classes: how much of each answer goes to each of the two ends."""
+        upper = self.position(values)
+        return np.stack([1 - upper, upper], axis=-1)
+
+    def class_of(self, values: Floats) -> Floats:
+        """The place in `classes` that a value stands for, or NaN where it leans to none."""
+        return np.where(values == 0.5, np.nan, np.rint(values))
+
+    def recall_words(self, place: int) -> tuple[str, str, str]:
+        """What a judge does when it gives this class rightly, and the name of one such unit and of several."""
+        name = quoted(self.classes[place])
+        return "finds", f"{name} unit", f"{name} units"
+
+    def recalled(self, decision: Floats, truth: Floats) -> list[Floats]:
+        """For each of `wording.recalls`: 1 where a unit of that kind was found, 0 where not, and NaN on other units."""
+        return []
+
+    def disagreement(self, decision: Floats, truth: Floats) -> Ints:
+        """How each decision differs from the humans', as a place in `wording.disagreements`, or −1."""
+        return np.where(self.is_error(decision, truth), decision < truth, -1)
+
+    def miss(self, decisions: Floats, truth: Floats) -> Floats:
+        """From units × judges: how far the panel misses each unit. From a half up, it has missed it."""
+        return ratio(self.is_error(decisions, truth[:, None]).sum(axis=1), (~np.isnan(decisions)).sum(axis=1))
+
+    def are_alike(self, lowest: Floats, highest: Floats) -> Bools:
+        """Whether people agree, given the two of their answers that lie furthest apart."""
+        are_equal: Bools = lowest == highest
+        return are_equal
 
     def position(self, values: Floats) -> Floats:
         low, high = self.ends
@@ -151,6 +198,8 @@ class OrderedScale(Outcome):
     """
 
     name: ClassVar[str] = "scale"
+    is_graded: ClassVar[bool] = True
+    wording: ClassVar[Wording] = Wording(recalls=("lowest_caught",))
     FAR: ClassVar[float] = 0.25
 
     low: float
@@ -177,6 +226,19 @@ class OrderedScale(Outcome):
 
     def allows(self, values: Floats) -> Bools:
         return (self.low <= values) & (values <= self.high)
+
+    def recalled(self, decision: Floats, truth: Floats) -> list[Floats]:
+        """The lowest third is low, and is caught at the middle or below: on 1-5, a 1 or 2 is caught by a 3."""
+        counts = (self.position(truth) <= 1 / 3 + 1e-9) & ~np.isnan(decision)
+        return [np.where(counts, self.position(decision) <= 0.5, np.nan)]
+
+    def miss(self, decisions: Floats, truth: Floats) -> Floats:
+        mean = ratio(np.nansum(decisions, axis=1), (~np.isnan(decisions)).sum(axis=1))
+        distance: Floats = np.abs(mean - truth) / (self.high - self.low)
+        return (distance / (2 * self.FAR)).round(9).clip(0, 1)
+
+    def are_alike(self, lowest: Floats, highest: Floats) -> Bools:
+        return highest - lowest <= self.FAR * (self.high - self.low)
 
     def offset(self, judged: Floats, truth: Floats) -> float:
         gaps = truth - judged
@@ -211,7 +273,13 @@ class PassFail(Outcome):
     """
 
     name: ClassVar[str] = "pass/fail"
-    wording: ClassVar[Wording] = Wording(error="give the wrong verdict", loss=_WRONG.format("units"), loss_format=".1%")
+    wording: ClassVar[Wording] = Wording(
+        error="give the wrong verdict",
+        loss=_WRONG.format("units"),
+        loss_format=".1%",
+        disagreements=("missed failure", "false alarm"),
+        recalls=("failures_caught", "passes_kept"),
+    )
 
     names: tuple[str, ...] = field(default=("fail", "pass"), repr=False)
     """What the user calls a failure and a pass."""
@@ -225,6 +293,10 @@ class PassFail(Outcome):
         return self.names
 
     @property
+    def declared_classes(self) -> tuple[str, ...]:
+        return () if self == PassFail() else self.names[::-1]
+
+    @property
     def labels(self) -> tuple[str, ...]:
         return "0", "1"
 
@@ -236,6 +308,18 @@ class PassFail(Outcome):
 
     def allows(self, values: Floats) -> Bools:
         return (values >= 0) & (values <= 1)  # a person may give partial credit
+
+    def written(self, values: Floats) -> Floats | NDArray[np.object_]:
+        if not self.declared_classes:
+            return values
+        return np.where(np.isin(values, (0, 1)), _named(self.names, values.clip(0, 1)), values)
+
+    def recalled(self, decision: Floats, truth: Floats) -> list[Floats]:
+        said, label = self.class_of(decision), self.class_of(truth)
+        return [np.where((label == each) & ~np.isnan(said), said == each, np.nan) for each in (0, 1)]
+
+    def recall_words(self, place: int) -> tuple[str, str, str]:
+        return ("keeps", "pass", "passes") if place else ("catches", "failure", "failures")
 
     def describe_error(self, judged: float, expected: float) -> str:
         return f"that humans {'fail' if judged > 0.5 else 'pass'} it"
@@ -252,7 +336,12 @@ class Categories(Outcome):
     """
 
     name: ClassVar[str] = "categories"
-    wording: ClassVar[Wording] = Wording(error="name the wrong class", loss=_WRONG.format("units"), loss_format=".1%")
+    wording: ClassVar[Wording] = Wording(
+        error="name the wrong class",
+        loss=_WRONG.format("units"),
+        loss_format=".1%",
+        disagreements=("wrong class",),
+    )
 
     is_ordered: ClassVar[bool] = False
 
@@ -265,6 +354,11 @@ class Categories(Outcome):
     @property
     def ends(self) -> tuple[float, float]:
         return 0, len(self.names) - 1
+
+    @property
+    def declared_classes(self) -> tuple[str, ...]:
+        """Of two declared classes the first is encoded as 1."""
+        return self.names[::-1] if len(self.names) == 2 else self.names
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -282,6 +376,15 @@ class Categories(Outcome):
 
     def decode(self, values: Floats) -> NDArray[np.object_]:
         return _named(self.names, values)
+
+    def written(self, values: Floats) -> NDArray[np.object_]:
+        return self.decode(values)
+
+    def class_shares(self, values: Floats) -> Floats:
+        return np.where(np.isnan(values)[:, None], np.nan, values[:, None] == np.arange(len(self.names)))
+
+    def disagreement(self, decision: Floats, truth: Floats) -> Ints:
+        return np.where(self.is_error(decision, truth), 0, -1)
 
     def average(self, values: Floats, group: Ints, groups: int) -> Floats:
         """The commonest class, or NaN where several are equally common."""
@@ -313,6 +416,7 @@ class Preference(Outcome):
         loss=_WRONG.format("pairs"),
         loss_format=".1%",
         subject="response a wins",
+        disagreements=("wrong side", "no side taken"),
     )
     answer: ClassVar[Column] = Column("label", required=True, choices=SIDES)
     has_sides: ClassVar[bool] = True
@@ -332,6 +436,9 @@ class Preference(Outcome):
     def is_error(self, decision: Floats, truth: Floats) -> Bools:
         return decision * truth < 0
 
+    def disagreement(self, decision: Floats, truth: Floats) -> Ints:
+        return np.select([self.is_error(decision, truth), (decision == 0) & (np.abs(truth) == 1)], [0, 1], -1)
+
     def credit(self, decision: Floats, truth: Floats) -> Floats:
         """1 for naming the better response, 0 for the worse, a half for neither, and NaN on a human tie."""
         return np.where(truth == 0, np.nan, (1 + self.decide(decision) * truth) / 2)
@@ -344,6 +451,9 @@ class Preference(Outcome):
 
     def decode(self, values: Floats) -> NDArray[np.object_]:
         return _named(("b", "tie", "a"), values + 1)
+
+    def written(self, values: Floats) -> NDArray[np.object_]:
+        return self.decode(values)
 
     def decide(self, values: Floats) -> Floats:
         sides: Floats = np.sign(values)

@@ -17,7 +17,7 @@ _CUTS = (0.2, 0.4, 0.6, 0.8)
 
 @dataclass(frozen=True, eq=False)
 class PickedByVerdict:
-    """The judge whose verdicts differ most clearly between one dimension's labelled units and all that it judged."""
+    """The judge whose verdicts differ most clearly between the labelled units and all that it judged."""
 
     judge: str
     scores: tuple[float, float]
@@ -32,8 +32,8 @@ class PickedByVerdict:
 
     @classmethod
     def find(cls, judgments: Judgments, labelled: Ints) -> Self | None:
-        """`labelled` lists units of one dimension. None where they could be a random sample of its units."""
-        pool = np.flatnonzero(judgments.dimension == judgments.dimension[labelled[0]])
+        """`labelled` lists units with one outcome. None where they could be a random sample of their dimensions."""
+        pool = np.flatnonzero(np.isin(judgments.dimension, judgments.dimension[labelled]))
         if min(len(labelled), len(pool) - len(labelled)) < _FEWEST_UNITS:
             return None
         is_labelled, clearest, found = np.isin(pool, labelled), _CLEAR, None

@@ -17,6 +17,7 @@ from judge_audit.tables import Classes, Scale, Source, read_items
 from judge_audit.tables.classes import ClassNames
 from judge_audit.tables.digests import JudgedTexts
 from judge_audit.tables.joins import match_ids
+from judge_audit.tables.own_scales import OwnScales
 from judge_audit.tables.read import read_encoded
 from judge_audit.tables.source import as_list
 from judge_audit.tables.spelling import refuse_reformatted
@@ -50,7 +51,7 @@ class RatingJudgments(Judgments):
         reference: str | None = None,
         scale: Scale = None,
         classes: Classes = None,
-        own_scales: bool = False,
+        own_scales: OwnScales = False,
     ) -> Self:
         """Read the tables, and build the matrix. With `own_scales`, a judge's scale need not be the humans'."""
         read = read_encoded(ratings, scale, classes, own_scales)
@@ -108,7 +109,8 @@ class RatingJudgments(Judgments):
         if len(merged) == len(scored):
             return merged
         score = self._averaged(scored["score"].to_numpy(), scored["unit"].to_numpy(), cell, len(merged))
-        return merged.assign(score=score, weight=means_by(cell, scored["weight"]))
+        merged = merged.assign(score=score, weight=means_by(cell, scored["weight"]))
+        return merged.dropna(subset="score", ignore_index=True)  # runs may tie between two classes
 
     @cached_property
     def human_ratings(self) -> pd.DataFrame:
@@ -132,6 +134,13 @@ class RatingJudgments(Judgments):
         means = np.reshape([means_by(self._cell[known], share, size) for share in shares[known].T], (len(labels), size))
         cells: Floats = means.T.reshape(*self.value.shape, len(labels))
         return cells[(self.units["dimension"] == dimension).to_numpy()]
+
+    @cached_property
+    def expected(self) -> Floats:
+        """Units × judges: the score that the judge's own probabilities expect, or NaN where it gave none."""
+        given = pd.to_numeric(self._calls.get("expected", pd.Series(np.nan, self._calls.index)), errors="coerce")
+        known = given.notna().to_numpy()
+        return means_by(self._cell[known], given[known], self.value.size).reshape(self.value.shape)
 
     @cached_property
     def calls(self) -> Floats:
@@ -175,6 +184,11 @@ class RatingJudgments(Judgments):
             found += [name] if name in self.judges else protocols
         return found
 
+    def rater_of(self, judge: str) -> str:
+        """The `rater` of a judge's rows, which is its name less any protocol."""
+        protocol = self.rows["protocol"][self.rows["rater"] == judge].iloc[0]
+        return judge.removesuffix(f" ({protocol})")
+
     @cached_property
     def _calls(self) -> pd.DataFrame:
         return self.rows[self.rows["panel"] == "llm"]
@@ -198,7 +212,7 @@ class RatingJudgments(Judgments):
 
     def _averaged(self, scores: Floats, unit: Ints, cell: Ints, cells: int) -> Floats:
         averaged = np.full(cells, np.nan)
-        for outcome, is_its in self._dimensions_by_outcome().items():
+        for outcome, is_its in self.dimensions_by_outcome().items():
             own = is_its[self.dimension[unit]]
             averaged[cell[own]] = outcome.average(scores[own], cell[own], cells)[cell[own]]
         return averaged

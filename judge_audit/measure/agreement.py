@@ -84,12 +84,19 @@ def correlation(x: Floats, y: Floats, weight: Floats) -> float:
     return float(Moments.of(ClusterBootstrap(np.zeros(len(x), int), resamples=0), x, y, weight).correlation[0])
 
 
-def rank_correlation(boot: ClusterBootstrap, x: Floats, y: Floats, weight: Floats) -> Floats:
+def rank_correlation(boot: ClusterBootstrap, x: Floats, y: Floats, weight: Floats, by: Ints | None = None) -> Floats:
     """Spearman's correlation of each column of x with y. Ranks are taken once, not in each resample."""
+
+    def ranked(values: Floats) -> Floats:
+        """Each level's ranks lie above the last one's, which changes no correlation within a level."""
+        if by is None or not by.any():
+            return ranks(values, weight)
+        return (int(by.max()) + 1) * ranks(by + ranks(values, weight) / 2, weight)
+
     columns = x.reshape(len(x), -1).T
-    ranked = np.array([[ranks(np.where(np.isnan(c + y), np.nan, v), weight) for v in (c, y)] for c in columns])
-    x_ranks, y_ranks = (ranked[:, side].T.reshape(x.shape) for side in (0, 1))
-    return Moments.of(boot, x_ranks, y_ranks, weight).correlation
+    both = np.array([[ranked(np.where(np.isnan(c + y), np.nan, v)) for v in (c, y)] for c in columns])
+    x_ranks, y_ranks = (both[:, side].T.reshape(x.shape) for side in (0, 1))
+    return Moments.of(boot, x_ranks, y_ranks, weight, by=by).correlation
 
 
 def ranks(values: Floats, weight: Floats) -> Floats:

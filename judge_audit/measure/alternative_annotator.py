@@ -11,25 +11,20 @@ EPSILON = 0.1
 
 
 def alternative_annotator(
-    judge: Floats,
-    human: Floats,
-    rest: Floats,
-    rater: Ints,
-    cluster: Ints,
-    weight: Floats,
-    level: float = 0.05,
+    closer: Floats, rater: Ints, cluster: Ints, weight: Floats, level: float = 0.05
 ) -> tuple[float, float]:
-    """Leave out each human in turn, and ask whether the judge is as close as they are to the `rest`.
+    """Leave out each human in turn, and ask whether the judge is as close as they are to the other humans.
 
-    There is a row per human rating. Returns the share of humans whom the judge could replace, after
-    Benjamini–Yekutieli control, and the mean chance that it is at least as close as the human.
+    There is a row per human rating, and `closer` is that human's distance from the others less the judge's.
+    Returns the share of humans whom the judge could replace, after Benjamini–Yekutieli control, and the mean
+    chance that it is at least as close as the human.
     """
-    known = ~np.isnan(judge + rest)
+    known = ~np.isnan(closer)
     known &= sums_by(rater, known)[rater] >= LEAST_UNITS
     if not known.any():
         return np.nan, np.nan
     rater, weight = combine(rater[known])[0], weight[known]
-    closer = (np.abs(human - rest) - np.abs(judge - rest))[known].round(9)
+    closer = closer[known].round(9)
     total = sums_by(rater, weight)
     lead = -np.sign(closer)
     mean_lead = sums_by(rater, weight * lead) / total

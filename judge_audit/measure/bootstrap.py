@@ -4,13 +4,15 @@ A resample only changes how often each cluster counts. So rows are summed within
 and all resamples are one matrix product.
 """
 
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse, special
 
-from judge_audit.measure.arrays import Floats, Ints, codes_of, ratio
+from judge_audit.measure.arrays import Floats, Ints, codes_of, combine, ratio
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,18 @@ class ClusterBootstrap:
         counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
         self.counts: Floats = np.vstack([np.ones(count), counts])
 
+    def for_rows(self, rows: Ints) -> "ClusterBootstrap":
+        """The same resamples, for another table whose rows stand for these rows of the first."""
+        other = copy(self)
+        other.cluster = self.cluster[rows]
+        return other
+
+    def without_resamples(self) -> "ClusterBootstrap":
+        """The sample alone, for figures that need no interval."""
+        other = copy(self)
+        other.counts = self.counts[:1]
+        return other
+
     def sums(self, values: ArrayLike, by: Ints | None = None) -> Floats:
         """Sum over rows (the first axis). Row 0 of the result is the sample, and the rest are resamples.
 
@@ -74,13 +88,22 @@ class ClusterBootstrap:
         weight = (~np.isnan(table).T * np.asarray(weights, float)).T
         return ratio(self.sums(np.nan_to_num(table) * weight, by), self.sums(weight, by))
 
-    def interval(self, draws: Floats, level: float = 0.95) -> Interval:
-        """The percentile interval, expanded for the number of clusters (Hesterberg 2015)."""
-        n = self.clusters
-        if n < 2:
+    def effective_clusters(self, weights: Floats, by: Ints) -> Floats:
+        """Levels × columns of `weights`: how many clusters of equal weight would tell as much (Kish)."""
+        cell, example = combine(by, self.cluster)
+        totals = pd.DataFrame(weights).groupby(cell).sum()
+        return ratio(totals.groupby(by[example]).sum() ** 2, (totals**2).groupby(by[example]).sum())
+
+    def interval(self, draws: Floats, level: float = 0.95, clusters: Floats | None = None) -> Interval:
+        """The percentile interval, expanded for the number of clusters (Hesterberg 2015).
+
+        `clusters` gives that number for each figure, where they do not all rest on every cluster alike.
+        """
+        if self.clusters < 2 or len(draws) < 2:
             unknown = np.full_like(draws[0], np.nan)
             return Interval(draws[0], unknown, unknown, unknown)
-        tail = float(special.ndtr(np.sqrt(n / (n - 1)) * special.stdtrit(n - 1, (1 - level) / 2)))
+        n = np.fmax(self.clusters if clusters is None else clusters, 2)[..., None]
+        tail = special.ndtr(np.sqrt(n / (n - 1)) * special.stdtrit(n - 1, (1 - level) / 2))
         ordered = np.sort(np.moveaxis(draws[1:], 0, -1))  # NaN sorts last
         known = (~np.isnan(ordered)).sum(-1, keepdims=True)
         outside = (tail * known).astype(int)

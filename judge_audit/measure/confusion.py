@@ -1,93 +1,92 @@
-"""Shares and kappa from a confusion matrix, with intervals that hold when one class is rare."""
+"""Recall, precision and kappa between two sets of classes, with intervals that hold when a class is rare.
+
+Nothing here depends on how the classes are numbered.
+"""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy import special
 
-from judge_audit.measure.arrays import Bools, Floats, Ints, ratio, sums_by
+from judge_audit.measure.arrays import Floats, Ints, combine, ratio, sums_by
 from judge_audit.measure.bootstrap import ClusterBootstrap, Interval
-
-TAIL = 0.025
-"""The chance that a 95% interval leaves on each side."""
-_IMAGINED_UNITS = 0.5
-"""Jeffreys' prior puts this many in each cell, so that a cell with no unit in it is not taken to be impossible."""
+from judge_audit.measure.shares import share
 
 
-def recall(said: Floats, truth: Floats, label: float, weight: Floats, cluster: Ints) -> Interval:
-    """For each column, the weighted share of the humans' `label`s that the judge gave too. NaN rows are left out.
+def recall_and_precision(
+    said: Ints, truth: Ints, classes: int, weight: Floats, cluster: Ints, level: Ints, levels: int
+) -> tuple[Interval, Interval]:
+    """By level and class: the share of the true class that was said, and the share of what was said that is true.
 
-    >>> passes = np.ones((20, 1))
-    >>> twenty_of_twenty = recall(passes, passes, 1, np.ones(20), np.arange(20))
-    >>> twenty_of_twenty.low.round(3).tolist(), twenty_of_twenty.high.tolist()
-    ([0.832], [1.0])
+    >>> said, truth, ones = np.array([0, 1, 1, 1]), np.array([0, 0, 1, 1]), np.ones(4)
+    >>> recall, precision = recall_and_precision(said, truth, 2, ones, np.arange(4), np.zeros(4, int), 1)
+    >>> recall.estimate.ravel().tolist(), precision.estimate.ravel().round(2).tolist()
+    ([0.5, 1.0], [1.0, 0.67])
     """
-    gave_it, gave_another = _weights(said == label, weight), _weights(np.abs(said - label) > 0, weight)
-    is_label = (truth == label).T
-    return _share(gave_it * is_label, gave_another * is_label, cluster, gave_it, gave_another)
+    heaviest = np.zeros((levels, classes))  # of the rows for which each class was said
+    np.maximum.at(heaviest, (level, said), weight)
+    second, first = np.sort(heaviest)[:, -2:].T
+    heaviest_other = np.where(heaviest == first[:, None], second[:, None], first[:, None])
+    is_right, its, other = (said == truth)[:, None] * 1.0, heaviest.reshape(-1, 1), heaviest_other.reshape(-1, 1)
+    return (
+        share(is_right, weight, cluster, level * classes + truth, levels=levels * classes, unseen=(other, its)),
+        share(is_right, weight, cluster, level * classes + said, levels=levels * classes, unseen=(its, its)),
+    )
 
 
-def precision(said: Floats, truth: Floats, label: float, weight: Floats, cluster: Ints) -> Interval:
-    """For each column, the weighted share of the judge's `label`s that the humans gave too."""
-    gave_it, is_label = _weights(said == label, weight), (truth == label).T
-    return _share(gave_it * is_label, gave_it * ~is_label, cluster, gave_it, gave_it)
+@dataclass(frozen=True)
+class ClassAgreement:
+    """How often two raters agree, and how often each gives each class. Arrays start with resamples × levels."""
+
+    observed: Floats
+    first: Floats
+    second: Floats
+    rows: Floats
+
+    @classmethod
+    def of(cls, boot: ClusterBootstrap, first: Floats, second: Floats, weight: Floats, by: Ints, seed: int) -> Self:
+        """`first` and `second` are rows × classes, and hold shares of votes. Rows where either is NaN are left out.
+
+        A bootstrap cannot draw a kind of row that the sample lacks. So each resample also gets about one imagined
+        row that agrees and one that does not, spread evenly over the classes. With two classes that is as much as
+        Jeffreys' prior adds.
+        """
+        known = ~np.isnan(first[:, 0] + second[:, 0])
+        first, second, weight = np.nan_to_num(first), np.nan_to_num(second), weight * known
+        agree, classes = np.vecdot(first, second), first.shape[1]
+        sums = boot.sums(np.c_[agree, first, second] * weight[:, None], by)
+        agreeing, firsts, seconds = sums[..., 0], sums[..., 1 : 1 + classes], sums[..., 1 + classes :]
+
+        imagined = np.random.default_rng(seed).gamma(1, size=(2, len(sums), 1, 1)) / classes
+        imagined[:, 0] = 0
+        rights, wrongs = imagined * _imagined_weight(first, agree, weight, boot.cluster, by)
+        as_another_class = (wrongs.sum(axis=-1, keepdims=True) - wrongs) / (classes - 1)
+        firsts, seconds = firsts + rights + wrongs, seconds + rights + as_another_class
+        rows = sums_by(by, known)
+        total = np.where(rows > 0, firsts.sum(axis=-1), np.nan)
+        return cls(
+            (agreeing + rights.sum(axis=-1)) / total, firsts / total[..., None], seconds / total[..., None], rows
+        )
+
+    @property
+    def kappa(self) -> Floats:
+        """Cohen's kappa. Where both always give one class it is 0: nothing beat chance."""
+        by_chance = np.vecdot(self.first, self.second)
+        kappa: Floats = (self.observed - by_chance).round(12) / np.maximum(1 - by_chance, 1e-12)
+        return kappa
+
+    def alpha(self, values_per_row: int = 2) -> Floats:
+        """Krippendorff's nominal alpha. A row holds two values, or one where each rating has its own row."""
+        pooled = (self.first + self.second) / 2
+        by_chance = np.vecdot(pooled, pooled)
+        return 1 - ratio(1 - self.observed, (1 - by_chance).round(12)) * (1 - ratio(1, values_per_row * self.rows))
 
 
-def _weights(marked: Bools, weight: Floats) -> Floats:
-    """Columns × rows: each marked row's weight, and zero for the rest."""
-    return marked.T * weight
-
-
-def _by_cluster(values: Floats, cluster: Ints) -> Floats:
-    """Columns × clusters, from columns × rows."""
-    return np.array([sums_by(cluster, column) for column in values])
-
-
-def _share(hits: Floats, misses: Floats, cluster: Ints, might_hit: Floats, might_miss: Floats) -> Interval:
-    """Gaffke's (2005) bounds. With independent rows of equal weight they are Clopper and Pearson's.
-
-    Each bound allows for one more cluster that goes wholly against it. That one is as heavy as the heaviest cluster
-    seen, or as the heaviest row that might have gone that way, since a small sample may show no such row.
-    """
-    hits, misses = _by_cluster(hits, cluster), _by_cluster(misses, cluster)
-    totals = hits + misses
-    estimate, heaviest = ratio(hits.sum(axis=1), totals.sum(axis=1)), totals.max(axis=1)
-    low = _lower_bound(hits, totals, np.maximum(heaviest, might_miss.max(axis=1)))
-    high = 1 - _lower_bound(misses, totals, np.maximum(heaviest, might_hit.max(axis=1)))
-    low, high = (np.where(np.isnan(estimate), np.nan, bound) for bound in (low, high))
-    return Interval(estimate, low, high, (high - low) / (2 * special.ndtri(1 - TAIL)))
-
-
-def _lower_bound(hits: Floats, totals: Floats, unseen: Floats) -> Floats:
-    """A quantile of the share under Dirichlet weights on the clusters, from the beta with its mean and variance."""
-    hits, totals = np.c_[hits, np.zeros(len(hits))], np.c_[totals, unseen]
-    total = totals.sum(axis=1)
-    mean = ratio(hits.sum(axis=1), total)
-    variance = ratio(((hits - mean[:, None] * totals) ** 2).sum(axis=1), total**2 + (totals**2).sum(axis=1))
-    size = ratio(mean * (1 - mean), variance) - 1
-    return np.where(mean > 0, special.betaincinv(mean * size, (1 - mean) * size, TAIL), 0)
-
-
-def kappa_draws(boot: ClusterBootstrap, said: Floats, truth: Floats, weight: Floats, seed: int) -> Floats:
-    """Cohen's kappa of each column against `truth`, laid out like `ClusterBootstrap.sums`.
-
-    Both are shares of passes, from 0 to 1. Each resample also draws a few imagined units for every cell.
-    """
-    known = ~np.isnan(said)
-    by_judge = np.nan_to_num(np.stack([1 - said, said], axis=-1))
-    by_humans = np.stack([1 - truth, truth], axis=-1)
-    cells = by_judge[..., None] * (by_humans * weight[:, None])[:, None, None, :]
-    matrices = boot.sums(cells)  # resamples × judges × what the judge said × what humans said
-
-    imagined = np.random.default_rng(seed).gamma(_IMAGINED_UNITS, size=(len(matrices) - 1, 1, 2, 2))
-    matrices[1:] += imagined * _imagined_weight(by_judge, cells, weight, boot.cluster)[..., None]
-
-    shares = ratio(matrices, matrices.sum(axis=(-2, -1), keepdims=True))
-    observed, by_chance = np.trace(shares, axis1=-2, axis2=-1), np.vecdot(shares.sum(axis=-1), shares.sum(axis=-2))
-    return np.where(known.any(axis=0), (observed - by_chance) / np.maximum(1 - by_chance, 1e-12), np.nan)
-
-
-def _imagined_weight(by_judge: Floats, cells: Floats, weight: Floats, cluster: Ints) -> Floats:
-    """Judges × verdicts: the usual weight of a row with that verdict or, if more, the most errors in one cluster."""
-    of_a_row = ratio(np.tensordot(weight**2, by_judge, 1), np.tensordot(weight, by_judge, 1))
-    errors = _by_cluster((cells[..., 0, 1] + cells[..., 1, 0]).T, cluster)
-    heavier: Floats = np.fmax(np.nan_to_num(of_a_row, nan=weight.mean()), errors.max(axis=1, keepdims=True))
-    return heavier
+def _imagined_weight(first: Floats, agree: Floats, weight: Floats, cluster: Ints, by: Ints) -> Floats:
+    """Levels × classes: the usual weight of a row given that class or, if more, the most errors in one cluster."""
+    of_a_row = ratio(*(np.array([sums_by(by, power * votes) for votes in first.T]).T for power in (weight**2, weight)))
+    of_any_row = ratio(sums_by(by, weight), sums_by(by, weight > 0))
+    cell, example = combine(by, cluster)
+    most_errors = np.zeros(len(of_any_row))
+    np.maximum.at(most_errors, by[example], sums_by(cell, weight * (1 - agree)))
+    return np.fmax(np.where(np.isnan(of_a_row), of_any_row[:, None], of_a_row), most_errors[:, None])

@@ -86,7 +86,7 @@ class Analysis(Result):
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:720px;border:0"
-        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
 
 
 def _earlier_files(folder: Path, kind: str) -> set[str]:

@@ -29,5 +29,5 @@ class Check:
     """What Python callers get beside the figures, such as a fitted model."""
     columns: pd.DataFrame | None = field(default=None, repr=False)
     """A row for each judge, whose columns join those of other checks in one table."""
-    texts: Mapping[str, str] = field(default_factory=dict, repr=False)
+    files: Mapping[str, pd.DataFrame | str] = field(default_factory=dict, repr=False)
     """Other files to save, by name."""

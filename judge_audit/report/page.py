@@ -1,10 +1,14 @@
 """The parts of a report. Every string in them is plain text, and is escaped when the page is rendered."""
 
+import base64
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import resources
 from typing import TypeAlias
 
-from judge_audit.results import Finding, Grid
+from judge_audit.report.browser import Browser
+from judge_audit.results import Finding, Grid, answer_and_rest
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Details:
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = str | Finding | Grid | Plot | Cards | Details
+Block: TypeAlias = str | Finding | Grid | Plot | Cards | Details | Browser
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Page:
     sections: Sequence[Section]
 
     def html(self) -> str:
-        """One self-contained file, with no scripts and no requests."""
+        """One self-contained file, which makes no requests. It may run no script but that of a `Browser`."""
         import jinja2
 
         templates = jinja2.Environment(
@@ -69,4 +73,11 @@ class Page:
             undefined=jinja2.StrictUndefined,
         )
         templates.filters["kind"] = lambda block: type(block).__name__
-        return templates.get_template("page.html").render(page=self)
+        templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+        has_browser = any(isinstance(block, Browser) for section in self.sections for block in section.blocks)
+        script = (resources.files("judge_audit.report.templates") / "browser.js").read_text("utf-8") * has_browser
+        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        answer, rest = answer_and_rest(self.findings)
+        return templates.get_template("page.html").render(
+            page=self, answer=answer, rest=rest, script=script, digest=digest
+        )

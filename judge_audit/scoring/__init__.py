@@ -3,6 +3,7 @@
 from judge_audit.scoring.calibration import SymmetricCalibration, symmetric_slope
 from judge_audit.scoring.head import Head, LinearHead, TrainingSet, held_out_predictions
 from judge_audit.scoring.logistic import fit_logistic
+from judge_audit.scoring.mapping import MatchedQuantiles, ScaleMap, Threshold
 from judge_audit.scoring.shrinkage import ShrunkLogistic
 from judge_audit.scoring.subset import CheapestSubset
 from judge_audit.scoring.symmetric import BestAlone, EqualWeights, Stack, SurestAlone
@@ -13,10 +14,13 @@ __all__ = [
     "EqualWeights",
     "Head",
     "LinearHead",
+    "MatchedQuantiles",
+    "ScaleMap",
     "ShrunkLogistic",
     "Stack",
     "SurestAlone",
     "SymmetricCalibration",
+    "Threshold",
     "TrainingSet",
     "fit_logistic",
     "held_out_predictions",

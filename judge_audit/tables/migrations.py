@@ -24,14 +24,21 @@ def _campaign_2(campaign: Document) -> Document:
     return {**rest, "kind": "campaign", "material": campaign.get("kind")}
 
 
+def _predictor_2(predictor: Document) -> Document:
+    """A predictor now says which definition of a hard case it was fitted to. The first had only the paper's."""
+    header: Document = {name: predictor[name] for name in ("version", "kind", "dimensions") if name in predictor}
+    return {**header, "model": {**predictor, "definition": "residual"}}
+
+
 MIGRATIONS: Mapping[str, Sequence[Callable[[Document], Document]]] = {
     "router": [_router_2],
     "campaign": [_campaign_2],
     "bank": [],
     "ranking": [],
-    "hard-case-predictor": [],
+    "hard-case-predictor": [_predictor_2],
     "rasch-fit": [],
     "panel-audit": [],
+    "pairs-audit": [],
 }
 
 

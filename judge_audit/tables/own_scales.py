@@ -1,6 +1,7 @@
 """Judges that score on another scale than the humans', such as a probability against pass and fail."""
 
 from collections.abc import Collection
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,9 @@ from numpy.typing import NDArray
 
 from judge_audit.tables.checked import Checked
 from judge_audit.tables.scales import Tally, without_codes
+
+OwnScales: TypeAlias = bool | Collection[str]
+"""Whether to look for judges on a scale of their own, or else the names of the raters that are."""
 
 _TOPS = (1, 5, 10, 100)
 _OFTEN = 0.4
@@ -26,6 +30,10 @@ def on_own_scale(ratings: pd.DataFrame, declared: Collection[str]) -> NDArray[np
     if is_human.all() or not is_human.any():
         return np.zeros(len(score), bool)
     dimension, dimensions = pd.factorize(ratings["dimension"])
+    is_declared = dimensions.isin(declared)
+    has_few_labels = np.bincount(dimension, is_human & ~np.isnan(score)) < _FEWEST_SCORES
+    if len(criteria := np.flatnonzero(has_few_labels & ~is_declared)) >= _FEWEST_SCORES:
+        dimension = np.where(np.isin(dimension, criteria), criteria[0], dimension)  # a checklist's are taken together
     rater, raters = pd.factorize(ratings["rater"])
     cell, cells = pd.factorize(dimension * (len(raters) + 1) + np.where(is_human, 0, rater + 1))
     its_dimension, its_rater = np.divmod(cells, len(raters) + 1)
@@ -51,7 +59,7 @@ def on_own_scale(ratings: pd.DataFrame, declared: Collection[str]) -> NDArray[np
         enough = np.minimum(scores, scores[humans_cell]) >= _FEWEST_SCORES
         differs |= enough & (judge_above == 0) & (judge_at < 1) & (human_above > _OFTEN)
         differs |= enough & (human_above == 0) & (human_at < 1) & (judge_above > _OFTEN)
-    differs &= ~dimensions.isin(declared)[its_dimension]
+    differs &= ~is_declared[its_dimension]
     differs |= humans_pass_or_fail & (judge_fractions > 0) & (judge_above_one == 0)
     marked: NDArray[np.bool_] = (differs & (its_rater > 0) & (humans_cell >= 0) & (scores[humans_cell] > 0))[cell]
     return marked

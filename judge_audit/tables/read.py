@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from judge_audit.tables import schemas
 from judge_audit.tables.checked import read_checked
 from judge_audit.tables.classes import Classes, ClassNames, decode_classes, encode_classes, parse_classes
-from judge_audit.tables.own_scales import on_own_scale, refuse_codes
+from judge_audit.tables.own_scales import OwnScales, on_own_scale, refuse_codes
 from judge_audit.tables.rating_checks import check_raters, check_scores, settle_weights
 from judge_audit.tables.scales import Ends, Scale, declared_scales, scales_of
 from judge_audit.tables.schemas import Schema
@@ -52,20 +52,20 @@ def read_ratings(source: Source, scale: Scale = None, classes: Classes = None) -
 
 
 def read_encoded(
-    source: Source, scale: Scale = None, classes: Classes = None, own_scales: bool = False
+    source: Source, scale: Scale = None, classes: Classes = None, own_scales: OwnScales = False
 ) -> EncodedRatings:
     """Read ratings, with each class as its place among the names. `own_scales` lets a judge have a scale of its own."""
     rows, names, own_scale = _checked_ratings(source, scale, classes, own_scales)
     on_a_scale = rows[["dimension", "score"]]
     if names or own_scale.any():
-        on_a_scale = on_a_scale[~own_scale & ~rows["dimension"].isin(names)]
+        on_a_scale = on_a_scale.assign(score=rows["score"].mask(own_scale | rows["dimension"].isin(names)))
     scales = scales_of(on_a_scale, declared_scales(scale, rows["dimension"].unique()) if scale else None)
     scales |= {dimension: (0, len(each.names) - 1) for dimension, each in names.items()}
     return EncodedRatings(rows, names, scales, own_scale)
 
 
 def _checked_ratings(
-    source: Source, scale: Scale, classes: Classes, own_scales: bool
+    source: Source, scale: Scale, classes: Classes, own_scales: OwnScales
 ) -> tuple[pd.DataFrame, dict[str, ClassNames], NDArray[np.bool_]]:
     declared = parse_classes(classes)
     words = tuple(name for each in declared.values() for name in each.names)
@@ -76,11 +76,14 @@ def _checked_ratings(
     check_raters(checked)
     names, rows = encode_classes(checked, declared), checked.frame
     own_scale = np.zeros(len(rows), bool)
-    if own_scales:
+    if not isinstance(own_scales, bool):
+        own_scale = rows["rater"].isin(own_scales).to_numpy()
+    elif own_scales:
         categories = [dimension for dimension, each in names.items() if not each.is_pass_fail]
         own_scale = on_own_scale(
             rows, [*categories, *declared_scales(scale, rows["dimension"].unique() if scale else ())]
         )
+    if own_scale.any():
         refuse_codes(checked, own_scale)
     check_scores(checked, scale, names, own_scale)
     settle_weights(checked)

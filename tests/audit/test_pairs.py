@@ -41,7 +41,7 @@ def test_mtbench_gives_flips_self_preference_and_human_agreement(data, tmp_path,
     assert audit.votes["agreement"][0] == pytest.approx(np.mean(shares))
     audit.save(tmp_path)
     titles = open_report(tmp_path / "report.html").locator("h2").all_inner_texts()
-    assert titles[:4] == ["Findings", "Accuracy", "Protocols", "Bias"]
+    assert titles[:4] == ["The answer", "Other findings", "Accuracy", "Where it errs"]
 
 
 @pytest.mark.slow

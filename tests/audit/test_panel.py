@@ -94,7 +94,7 @@ def test_agreement_on_summeval_matches_other_libraries(summeval):
     [
         ("cebab_stars", "Misfitting human rater: w40."),
         ("basse_es", "The human raters fall into 2 disconnected blocks."),
-        ("hanna", "Humans and judges find"),
+        ("hanna", "No judge passes on any dimension."),
     ],
 )
 def test_real_panels_have_their_known_faults_named(data, name, headline, tmp_path):
@@ -131,7 +131,7 @@ def test_one_label_on_200_items_gives_all_but_human_hardness(summeval):
     assert audit.units[["human_hardness", "human_hard"]].isna().all(axis=None)
     assert "second person" in audit.not_checked["human hardness"]
     assert audit.hardness.method == "marginal"
-    assert audit.prediction is None
+    assert audit.units["hard_case"].count() == 800
 
 
 @pytest.mark.slow
@@ -257,6 +257,7 @@ def test_the_report_opens_offline_with_findings_first(summeval, tmp_path, open_r
     for plot in ("Wright map", "severity", "fit", "Category curves", "unit's hardness", "by dimension"):
         assert plot in captions
     assert all(svg.bounding_box()["height"] > 80 for svg in page.locator("section > .blocks > .plot svg").all())
+    page.get_by_text("The clearest, from each dimension in turn").click()
     assert len(page.locator("article blockquote").first.inner_text()) > 20
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 

@@ -20,17 +20,19 @@ def panel():
 
 @pytest.fixture(scope="module")
 def audit(panel):
-    return ja.audit_panel(*panel)
+    return ja.audit_panel(*panel, hard_cases="residual")
 
 
 @pytest.mark.slow
 def test_on_summeval_it_beats_the_published_recipe_on_unseen_articles(data):
     folder = data / "ratings/summeval"
-    scores = ja.audit_panel(folder / "ratings.csv.gz", folder / "items.jsonl.gz").prediction.scores
+    scores = ja.audit_panel(
+        folder / "ratings.csv.gz", folder / "items.jsonl.gz", hard_cases="residual"
+    ).prediction.scores
     pooled = scores[scores["dimension"] == "(all)"].set_index("method")
     assert 0.6 < pooled["auroc"]["published recipe, folds that share sources"] < 0.645
     assert pooled["auroc"][FROM_TEXT] > pooled["auroc"]["published recipe"] + 0.07
-    assert (pooled.loc[WITH_JUDGES].drop("dimension") > [0.88, 0.59, 0.67]).all()
+    assert (pooled.loc[WITH_JUDGES][["auroc", "auprc", "auroc_among_llm_hard"]] > [0.88, 0.59, 0.67]).all()
 
 
 @pytest.mark.slow
@@ -58,7 +60,7 @@ def test_it_predicts_new_items_and_is_calibrated(audit, cli, tmp_path):
 @pytest.mark.parametrize("method", ["joint", "marginal"])
 def test_a_prediction_depends_on_no_other_item_and_on_no_human(panel, method):
     ratings, items = panel
-    audit = ja.audit_panel(ratings, items, method=method)
+    audit = ja.audit_panel(ratings, items, method=method, hard_cases="residual")
     predictor = audit.prediction.predictor
     together = ja.predict_hard(predictor, items, ratings).units
     assert ((together["p_hard"] > 0) == audit.units["llm_hard"]).mean() > 0.998
@@ -72,7 +74,7 @@ def test_shuffled_texts_predict_nothing(panel):
     ratings, items = panel
     shuffled = items.assign(**items[["source", "output"]].sample(frac=1, random_state=0).reset_index(drop=True))
     scores = (
-        ja.audit_panel(ratings.drop(columns="text_digest"), shuffled)
+        ja.audit_panel(ratings.drop(columns="text_digest"), shuffled, hard_cases="residual")
         .prediction.scores.query("dimension == '(all)'")
         .set_index("method")
     )
@@ -84,7 +86,7 @@ def test_contributions_are_the_shap_librarys_values(audit, monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # compiling takes far longer than these few rows
     import shap
 
-    examples, model = audit.prediction.examples, audit.prediction.predictor.hard_from_text
+    examples, model = audit.prediction.examples, audit.prediction.predictor.model.hard_from_text
     filled = examples.text[model.names].dropna(axis=1)
     rows, dimension = filled.iloc[:: len(filled) // 60], np.zeros(1, int)
 
@@ -122,11 +124,11 @@ def test_a_stored_predictor_of_version_1_still_predicts(panel):
     assert units["p_hard"].mean() == pytest.approx(0.2, abs=0.04)
 
 
-@pytest.mark.parametrize("damage", [{"version": 2}, {"dimensions": ["one"]}, {"panel": None}, {"cut": "high"}])
+@pytest.mark.parametrize("damage", [{"version": 3}, {"dimensions": ["one"]}, {"panel": None}, {"cut": "high"}])
 def test_a_damaged_predictor_is_refused(damage, panel, tmp_path):
     stored = json.loads((ROOT / "tests/stored/predictor-1.json").read_text())
     (tmp_path / "p.json").write_text(json.dumps(stored | damage))
-    with pytest.raises(ja.InputError, match=r"is not a predictor|has version 2"):
+    with pytest.raises(ja.InputError, match=r"is not a predictor|has version 3"):
         ja.predict_hard(tmp_path / "p.json", panel[1])
 
 

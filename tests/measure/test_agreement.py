@@ -99,9 +99,8 @@ def test_the_alternative_annotator_test_matches_a_plain_one(seed):
         p_values.append(stats.ttest_1samp(1.0 * (theirs <= ours) - (ours <= theirs), 0.1, alternative="less").pvalue)
         advantages.append(np.mean(ours <= theirs))
     unit, rater = np.divmod(np.arange(320), 4)
-    found = alternative_annotator(
-        judge[unit], humans.ravel(), others(unit, humans.ravel())[0], rater, unit, np.ones(320)
-    )
+    rest = others(unit, humans.ravel())[0]
+    found = alternative_annotator(abs(humans.ravel() - rest) - abs(judge[unit] - rest), rater, unit, np.ones(320))
     assert_allclose(found, [np.mean(stats.false_discovery_control(p_values, method="by") <= 0.05), np.mean(advantages)])
 
 

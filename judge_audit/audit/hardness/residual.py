@@ -108,13 +108,15 @@ class Hardness:
 def residual_hardness(judgments: RatingJudgments, method: Method | Literal["auto"] = "auto") -> Hardness:
     """Measure the hardness of every unit for the trusted humans and for the judges, as far as the data allows."""
     panels = {"human": judgments.human_ratings, "llm": judgments.judge_ratings}
+    if not judgments.is_ordered.all():
+        panels = {name: rows[judgments.is_ordered[rows["unit"]]] for name, rows in panels.items()}
     if method == "auto":
         per_item = [np.bincount(rows["item"].cat.codes) for rows in panels.values() if len(rows)]
         method = "joint" if all(choose_method(n[n > 0]) == "joint" for n in per_item) else "marginal"
     fitted, not_checked = {}, {}
     for name, ratings in panels.items():
         if ratings.empty:
-            not_checked[name] = f"There are no {NAMES[name]} scores."
+            not_checked[name] = f"There are no {NAMES[name]} scores that have an order."
             continue
         try:
             fitted[name] = PanelHardness.of(judgments, ratings, method)

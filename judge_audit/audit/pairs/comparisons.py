@@ -1,19 +1,23 @@
 """Pairwise judges under audit, with what several of their checks need."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from judge_audit.audit.checking import Audited
+from judge_audit.audit.checking import Audited, reasons_in
+from judge_audit.audit.labels import LabelledUnits
 from judge_audit.audit.rule import LEAST_UNITS
-from judge_audit.errors import listing
+from judge_audit.errors import listing, require_choice
 from judge_audit.judgments import PREFERENCE, PairJudgments
+from judge_audit.judgments.verdicts import places_among
 from judge_audit.measure.arrays import Floats, ratio
 from judge_audit.measure.bootstrap import ClusterBootstrap
+from judge_audit.measure.shares import share, signed_share
 from judge_audit.report import Grid, Plot, readable
+from judge_audit.tables.schemas import PAIRS
 
 MATERIAL = 0.05
 """The least bias that matters, as a share of pairs."""
@@ -35,10 +39,63 @@ class Comparisons(Audited):
         return pd.DataFrame(keys, columns=["backbone", "protocol"])
 
     @cached_property
-    def names(self) -> pd.Series:
+    def names(self) -> list[str]:
         """Each judge by name, with its protocol where there are several."""
         judges = self.judges
-        return judges["backbone"] + (" (" + judges["protocol"] + ")" if judges["protocol"].nunique() > 1 else "")
+        return list(judges["backbone"] + (" (" + judges["protocol"] + ")" if judges["protocol"].nunique() > 1 else ""))
+
+    def names_of(self, places: Iterable[int]) -> list[str]:
+        return [self.names[place] for place in places]
+
+    def place_of(self, name: str) -> int:
+        require_choice("judge", name, self.names)
+        return self.names.index(name)
+
+    @cached_property
+    def labels(self) -> list[LabelledUnits]:
+        """The pairs on which the humans name a winner."""
+        judgments, unit = self.judgments, np.flatnonzero(~np.isnan(self.winner))
+        if not len(unit):
+            return []
+        labels = LabelledUnits(
+            judgments=judgments,
+            reference="humans",
+            dimension=PREFERENCE.DIMENSION,
+            outcome=PREFERENCE,
+            unit=unit,
+            truth=self.winner[unit],
+            judge_scores=judgments.decision[unit],
+            weight=judgments.weight[unit],
+            boot=ClusterBootstrap(judgments.source[unit], seed=self.seed),
+            seed=self.seed,
+            level=np.zeros(len(unit), int),
+            level_names=[PREFERENCE.DIMENSION],
+        )
+        return [labels]
+
+    def explanations(self) -> pd.DataFrame:
+        """Reasons for the judge's decision come first. They speak of the responses in the order that it saw."""
+        judgments, rows = self.judgments, self.judgments.rows
+        unit, judge, reasons = judgments.pair_of_row, places_among(rows, judgments.setups), reasons_in(rows)
+        is_swapped = (rows["order"] == "ba").to_numpy()
+        is_overruled = PREFERENCE.encode(rows["verdict"]) != judgments.decision[unit, judge]
+        reasons = reasons.mask(is_swapped, "[response_b was shown first] " + reasons)
+        table = pd.DataFrame({"unit": unit, "judge": judge, "explanation": reasons.array})
+        return table.iloc[np.argsort(2 * is_overruled + is_swapped, kind="stable")]
+
+    def described(self, labels: LabelledUnits) -> pd.DataFrame:
+        """The two sides go by which of them the humans prefer, since their order means nothing."""
+        pairs, a_wins = self.judgments.items.iloc[labels.unit], labels.truth > 0
+        table = pairs.drop(columns=[*PAIRS.names, "human_voters"], errors="ignore").join(
+            pairs.filter(["subset", "prompt"])
+        )
+        for name in ("response", "model"):
+            if f"{name}_a" in pairs and f"{name}_b" in pairs:
+                a, b = pairs[f"{name}_a"], pairs[f"{name}_b"]
+                table[f"better {name}"], table[f"worse {name}"] = a.where(a_wins, b), b.where(a_wins, a)
+        lead = (table["better response"].str.len() - table["worse response"].str.len()).clip(-1, 1)
+        table["the better response"] = lead.map({-1: "shorter", 0: "as long", 1: "longer"})
+        return table
 
     @cached_property
     def winner(self) -> Floats:
@@ -69,9 +126,13 @@ class Comparisons(Audited):
         weight = self.judgments.weight
         return ratio(weight @ np.nan_to_num(values), weight @ ~np.isnan(values))
 
-    def mean(self, name: str, values: Floats) -> dict[str, Floats]:
-        """The same with its interval, as the columns `name`, `name_low` and `name_high`."""
-        return self.boot.interval(self.boot.means(values, self.judgments.weight)).columns(name)
+    def share(self, name: str, values: Floats) -> dict[str, Floats]:
+        """The same with its interval, for values from 0 to 1, as the columns `name`, `name_low` and `name_high`."""
+        return share(values, self.judgments.weight, self.boot.cluster).columns(name)
+
+    def signed_share(self, name: str, values: Floats) -> dict[str, Floats]:
+        """The same for values from −1 to 1."""
+        return signed_share(values, self.judgments.weight, self.boot.cluster).columns(name)
 
     def table(self, columns: Mapping[str, object]) -> pd.DataFrame:
         """The judges with these columns, the most accurate first."""
@@ -100,7 +161,7 @@ class Comparisons(Audited):
             caption += " Each backbone's best protocol."
         if len(rows):
             series = {column: (100 * rows[column], 100 * rows[f"{column}_low"], 100 * rows[f"{column}_high"])}
-            yield plots.intervals(list(self.names[rows.index]), series, caption, x=x, marks=[mark], narrow=narrow)
+            yield plots.intervals(self.names_of(rows.index), series, caption, x=x, marks=[mark], narrow=narrow)
 
 
 def without_ties(sides: Floats) -> Floats:

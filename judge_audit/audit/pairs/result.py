@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.audit.checking import Audit, unmatched_faults
+from judge_audit.audit.checks.comparison import regressions
 from judge_audit.audit.pairs.comparisons import Comparisons
 from judge_audit.errors import require_choice
 from judge_audit.judgments import PairJudgments
@@ -43,15 +44,23 @@ class PairsAudit(Audit):
         return table[[*_FIRST, *table.columns.drop(_FIRST)]]
 
     def gate_faults(self, backbones: Sequence[str] = ()) -> list[str]:
-        """Why these backbones do not pass under all of their protocols. By default it is every backbone."""
+        """Why these backbones do not pass under all of their protocols, or have fallen below an old judge.
+
+        By default it is every judge but the old ones of `compare`.
+        """
         backbones = as_list(backbones)
         for backbone in backbones:
             require_choice("backbone", backbone, self.judges["backbone"].unique())
-        gated = self.judges["backbone"].isin(backbones or self.judges["backbone"])
-        failing = self.judges["status"][gated & (self.judges["status"] != "pass")]
-        names = self.compared.names[failing.index]
-        faults = [f"{name}: {status}" for name, status in zip(names, failing, strict=True)]
-        return unmatched_faults(self.compared.unmatched) + faults
+        compared = self.compared
+        places = self.judges.index[self.judges["backbone"].isin(backbones)].tolist() or list(
+            compared.compare or self.judges.index
+        )
+        statuses = {compared.names[place]: self.judges["status"][place] for place in places}
+        return [
+            *unmatched_faults(compared.unmatched),
+            *(f"{name}: {status}" for name, status in statuses.items() if status != "pass"),
+            *regressions(compared, self.comparisons[self.comparisons["judge"].isin(statuses)], statuses),
+        ]
 
     def subtitle(self) -> str:
         pairs, labelled = self.judgments.items, int(np.isfinite(self.judgments.label).sum())
@@ -79,7 +88,7 @@ class PairsAudit(Audit):
         caption += "Accuracy is with both orders together, and the flip rate is how often they differ. "
         caption += f"Agreement is accuracy beyond chance (kappa). A pass is surely above {self.bar:g}."
         return Grid(
-            readable(judges[columns], {"accuracy": ".1%"}),
+            readable(judges[columns].dropna(axis=1, how="all"), {"accuracy": ".1%"}),
             caption,
             dict.fromkeys(["flip rate", "failed"], ".1%"),
         )

@@ -1,9 +1,15 @@
 """`audit_pairs`."""
 
+import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
+from judge_audit.audit.baseline import Baseline, PairsSummary
+from judge_audit.audit.checking import check_max_drop, places_to_compare
+from judge_audit.audit.checks.comparison import BASELINE
+from judge_audit.audit.commands import Given
 from judge_audit.audit.pairs.checks import CHECKS
 from judge_audit.audit.pairs.comparisons import Comparisons
 from judge_audit.audit.pairs.result import PairsAudit
@@ -22,6 +28,9 @@ def audit_pairs(
     *,
     bar: float = BAR,
     own_systems: Mapping[str, str | Sequence[str]] | None = None,
+    baseline: PairsAudit | str | os.PathLike[str] | None = None,
+    compare: Mapping[str, str] | None = None,
+    max_drop: float = 0.0,
     seed: int = 0,
 ) -> PairsAudit:
     """Audit each backbone under each protocol against the humans' labels.
@@ -31,6 +40,9 @@ def audit_pairs(
     Args:
         bar: The agreement that a judge must surely exceed to pass.
         own_systems: The systems that are each backbone's own. By default it is the one with the same name.
+        baseline: An earlier audit, or its folder. Each judge is compared with itself there.
+        compare: Each new judge, with the old one in these verdicts to compare it with, as the findings name them.
+        max_drop: How far a new judge may fall below the old one before the gate fails.
         seed: Seeds the resamples behind every interval.
 
     >>> from judge_audit.demo.pairs import simulate_pairs
@@ -39,6 +51,11 @@ def audit_pairs(
     ['large', 'medium', 'small']
     """
     check_bar(bar)
+    check_max_drop(max_drop)
+    if isinstance(baseline, PairsAudit):
+        before: Baseline | None = Baseline(pd.DataFrame(), baseline.labelled_scores)
+    else:
+        before = None if baseline is None else Baseline.load(baseline, PairsSummary)
     judgments = PairJudgments.of(read_verdicts(verdicts), read_pairs(pairs))
     if not 0 < len(judgments.judges) <= MOST_JUDGES:
         raise InputError(
@@ -51,7 +68,20 @@ def audit_pairs(
         for system in named:
             require_choice("system", system, sorted(systems.unique()))
     compared = Comparisons(
-        judgments=judgments.only(judgments.asked), unmatched=judgments.unmatched, bar=bar, seed=seed, own_systems=own
+        judgments=judgments.only(judgments.asked),
+        unmatched=judgments.unmatched,
+        bar=bar,
+        seed=seed,
+        own_systems=own,
+        baseline=before,
+        compare={},
+        max_drop=max_drop,
+        given=Given(verdicts, pairs, ("verdicts.csv", "pairs.jsonl"), {}),
     )
+    compared = replace(compared, compare=places_to_compare(compare, compared.place_of))
     checks = {name: check(compared) for name, check in CHECKS.items()}
-    return PairsAudit(inputs=paths_of(verdicts, pairs), compared=compared, checks=checks)
+    if before and BASELINE not in set(checks["comparison"].objects["comparisons"]["against"]):
+        raise InputError("The baseline audit shares too few labelled pairs, or no judge, with this one.")
+    return PairsAudit(
+        inputs=paths_of(verdicts, pairs) + (before.paths if before else ()), compared=compared, checks=checks
+    )

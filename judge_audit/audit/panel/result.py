@@ -6,9 +6,14 @@ from dataclasses import dataclass
 import pandas as pd
 
 from judge_audit.audit.checking import Audit, unmatched_faults
+from judge_audit.audit.checks.comparison import regressions
+from judge_audit.audit.panel.checks.drift import unpaired_falls
+from judge_audit.audit.panel.panel import Panel
+from judge_audit.audit.rule import best_first
 from judge_audit.errors import option, require_choice
 from judge_audit.judgments import RatingJudgments
-from judge_audit.report import Grid, count
+from judge_audit.report import Grid, count, readable
+from judge_audit.report.words import records
 from judge_audit.tables.source import as_list
 
 
@@ -24,24 +29,44 @@ class PanelAudit(Audit):
     KIND = "panel-audit"
     TITLE = "Judge panel audit"
 
-    judgments: RatingJudgments
+    panel: Panel
+
+    @property
+    def judgments(self) -> RatingJudgments:
+        return self.panel.judgments
 
     def gate_faults(self, judges: Sequence[str] = (), dimensions: Sequence[str] = ()) -> list[str]:
-        """Why these judges do not all pass on these dimensions. By default it is all of both."""
-        dimensions = as_list(dimensions)
+        """Why these judges do not all pass on these dimensions, or have fallen below what they are compared with.
+
+        By default it is every dimension, and every judge but the old ones of `compare`. A checklist needs its pooled
+        pass, and no exception.
+        """
+        panel, dimensions = self.panel, as_list(dimensions)
         for dimension in dimensions:
-            require_choice("dimension", dimension, self.judgments.scales)
-        rows = self.statuses[
-            self.statuses["judge"].isin(self.judgments.judges_named(judges) or self.judgments.judges)
-            & self.statuses["dimension"].isin(dimensions or list(self.judgments.scales))
-        ]
+            require_choice("dimension", dimension, dict.fromkeys([*panel.pooled, *panel.pooled.index]))
+        dimensions = dimensions or list(panel.pooled.unique())
+        judges = self.judgments.judges_named(judges) or [panel.names[new] for new in panel.compare] or panel.names
+        criteria = list(panel.pooled.index[panel.pooled.isin(dimensions)])
+
+        def gated(table: pd.DataFrame, names: Sequence[str] = dimensions) -> pd.DataFrame:
+            return table[table["judge"].isin(judges) & table["dimension"].isin(names)] if len(table) else table
+
         if self.humans_are_split:
             return [f"groups of humans disagree, so name the one to trust with {option('reference')}"]
-        if rows.empty:
+        if (rows := gated(self.statuses)).empty:
             return ["there are no judges"]
-        faults = [f"{row.judge} on {row.dimension}: {row.status}" for row in rows.itertuples() if row.status != "pass"]
         unmatched = self.judgments.unmatched
-        return unmatched_faults(unmatched[unmatched["dimension"].isin(rows["dimension"])]) + faults
+        return [
+            *unmatched_faults(unmatched[unmatched["dimension"].isin([*dimensions, *criteria])]),
+            *(
+                f"{row.judge} on {panel.title_of(row.dimension)}: {row.status}"
+                for row in records(rows)
+                if row.status != "pass"
+            ),
+            *(f"{row.judge} on {row.dimension}: an exception" for row in records(gated(self.exceptions, criteria))),
+            *regressions(panel, gated(self.comparisons), judges),
+            *unpaired_falls(gated(self.drift), panel.max_drop),
+        ]
 
     def passes(self, judges: Sequence[str] = (), dimensions: Sequence[str] = ()) -> bool:
         """The gate. Anything short of a pass, such as "not checked", does not pass it."""
@@ -56,11 +81,13 @@ class PanelAudit(Audit):
         )
 
     def headline(self) -> Grid | None:
-        table = self.statuses
+        table = self.statuses[self.statuses["dimension"].isin(self.panel.pooled)]
         if not table["units"].any():
             columns = ["rater", "panel", "severity", "infit", "spread", "halo", "peer_correlation"]
             raters = self.raters[columns].dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))
             return Grid(raters, "The raters, each relative to their own panel.", most_rows=30)
+        if table["dimension"].nunique() == 1 and not self.humans_are_split:
+            return self._on_one_dimension(best_first(table))
         figure = table["agreement"].map(" · {:z.2f}".format).where(table["status"] != "not checked", "")
         has_recalls = table[["failures_caught", "passes_kept"]].notna().all(axis=1)
         figure = figure.mask(has_recalls & (figure != ""), _recalls_in_brief(table))
@@ -70,20 +97,23 @@ class PanelAudit(Audit):
         order["group"] = order.groupby("reference")["agreement"].transform("max") if self.humans_are_split else 0
         order = order.sort_values(["group", "agreement"], ascending=False)
         cells = table.pivot(index=index, columns="dimension", values="cell").loc[order.index]
-        captions = []
-        if table["failures"].isna().any():
-            captions.append(
-                f"Each judge's agreement with one human, offset removed. A pass is surely above {self.bar:g}."
-            )
-        if table["failures"].notna().any():
-            captions.append("On pass/fail, a judge catches the humans' failures and keeps their passes.")
-        return Grid(cells.reset_index(allow_duplicates=True), " ".join(captions))
+        return Grid(cells.reset_index(allow_duplicates=True), self._caption(table))
+
+    def _on_one_dimension(self, table: pd.DataFrame) -> Grid:
+        shares = ["failures_caught", "passes_kept", "precision", "lowest_caught"]
+        shown = table[["judge", "status", "agreement", "agreement_low", "agreement_high", *shares, "auroc"]]
+        shown = readable(shown.dropna(axis=1, how="all")).rename(columns={"auroc": "AUROC"})
+        return Grid(shown, self._caption(table), {name.replace("_", " "): ".0%" for name in shares}, most_rows=40)
+
+    def _caption(self, table: pd.DataFrame) -> str:
+        offset = ", with any offset removed" * bool(table["lowest"].count())
+        caption = f"Agreement is kappa with one human{offset}. A pass is surely above {self.bar:g}"
+        if self.min_recall and table["lowest"].isna().any():
+            caption += f", and surely finds over {self.min_recall:.0%} of each class"
+        return f"{caption}."
 
 
 def _recalls_in_brief(statuses: pd.DataFrame) -> pd.Series:
-    """Both recalls or, where a table has no width for both, the lower."""
+    """The lower of the two."""
     caught, kept = statuses["failures_caught"], statuses["passes_kept"]
-    catches, keeps = caught.map("catches {:.0%}".format), kept.map("keeps {:.0%}".format)
-    if statuses["dimension"].nunique() == 1:
-        return " · " + catches + ", " + keeps
-    return " · " + catches.where(caught <= kept, keeps)
+    return caught.map(" · catches {:.0%}".format).where(caught <= kept, kept.map(" · keeps {:.0%}".format))

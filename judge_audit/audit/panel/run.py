@@ -1,14 +1,21 @@
 """`audit_panel`."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from judge_audit.audit.panel.checks import CHECKS, drift
+from judge_audit.audit.baseline import Baseline, PanelSummary
+from judge_audit.audit.checking import check_max_drop, places_to_compare
+from judge_audit.audit.checklists import pooled_names
+from judge_audit.audit.commands import Given
+from judge_audit.audit.hardness.missed import Definition
+from judge_audit.audit.panel.checks import CHECKS
 from judge_audit.audit.panel.panel import Panel
+from judge_audit.audit.panel.rescaling import Rescaled
 from judge_audit.audit.panel.result import PanelAudit
 from judge_audit.audit.recall import MIN_RECALL, check_min_recall
 from judge_audit.audit.rule import BAR, check_bar
@@ -17,7 +24,9 @@ from judge_audit.judgments import RatingJudgments
 from judge_audit.measure.arrays import Floats
 from judge_audit.measure.rasch import Method
 from judge_audit.progress import progress
-from judge_audit.tables import Scale, Source, paths_of
+from judge_audit.tables import Classes, Scale, Source, paths_of
+from judge_audit.tables.classes import parse_classes
+from judge_audit.tables.scales import declared_scales
 from judge_audit.tables.source import as_list
 
 MOST_JUDGES = 200
@@ -29,6 +38,7 @@ def audit_panel(
     *,
     reference: str | None = None,
     scale: Scale = None,
+    classes: Classes = None,
     bar: float = BAR,
     min_recall: float = MIN_RECALL,
     own_systems: Mapping[str, str | Sequence[str]] | None = None,
@@ -36,7 +46,10 @@ def audit_panel(
     subset: Sequence[str] = (),
     method: Method | Literal["auto"] = "auto",
     baseline: PanelAudit | str | os.PathLike[str] | None = None,
+    compare: Mapping[str, str] | None = None,
+    max_drop: float = 0.0,
     predictor: bool = True,
+    hard_cases: Definition = "missed",
     seed: int = 0,
 ) -> PanelAudit:
     """Find which judges to trust on which dimension, and where none can be trusted.
@@ -45,13 +58,17 @@ def audit_panel(
         items: Gives `source_id`, systems, texts and slices. Without `source_id`, items that have the same
             `source` text share a source, and the rest count as independent.
         reference: The human `rater_group` to trust. By default it is every human.
+        classes: The class names in `score`, such as `"safe,unsafe"`. Of two, the first passes.
         bar: The agreement that a judge must surely exceed to pass.
-        min_recall: On pass/fail, the shares of failures caught and of passes kept that it must surely exceed too.
+        min_recall: The recall of each class, such as the share of failures caught, that it must surely exceed too.
         own_systems: The systems that are each judge's own model, to check self-preference.
         costs: Each judge's price. By default it is the mean of the `cost` column, or else equal.
         subset: The judges for the sensitivity check of hardness. By default they are the better half.
-        baseline: An earlier audit, or its folder, to show drift from.
+        baseline: An earlier audit, or its folder. Each judge is compared with itself there.
+        compare: Each new judge, with the old one in these ratings to compare it with.
+        max_drop: How far a new judge may fall below the old one before the gate fails.
         predictor: Whether to fit the predictor of human-easy, LLM-hard units.
+        hard_cases: What those are: units that the judges have `missed`, or the paper's, by `residual` hardness.
         seed: Seeds the resamples behind every interval, and every other random draw.
 
     >>> from judge_audit.demo.panel import simulate_panel
@@ -62,19 +79,31 @@ def audit_panel(
     check_bar(bar)
     check_min_recall(min_recall)
     require_choice("method", method, ["auto", *get_args(Method)])
-    inputs, before = paths_of(ratings, items), None
+    require_choice("hard_cases", hard_cases, get_args(Definition))
+    check_max_drop(max_drop)
     if isinstance(baseline, PanelAudit):
-        before = baseline.tracked
-    elif baseline is not None:
-        inputs += (drift.summary_path(baseline),)
-        before = drift.load_tracked(inputs[-1])
+        before: Baseline | None = Baseline(baseline.tracked, baseline.labelled_scores)
+    else:
+        before = None if baseline is None else Baseline.load(baseline, PanelSummary)
 
     with progress("Auditing", len(CHECKS)) as advance:
-        judgments = RatingJudgments.read(ratings, items, reference=reference, scale=scale)
-        _require_auditable(judgments)
+        as_given = RatingJudgments.read(
+            ratings, items, reference=reference, scale=scale, classes=classes, own_scales=True
+        )
+        _require_auditable(as_given)
+        pooled = pooled_names(as_given)
+        rescaled = Rescaled.of(as_given, pooled, bar, min_recall, seed)
+        judgments = rescaled.judgments
         panel = Panel(
             judgments=judgments,
+            as_given=as_given,
+            maps=rescaled.maps,
+            pooled=pooled,
             unmatched=judgments.unmatched,
+            compare=places_to_compare(compare, lambda name: _place_of(name, judgments)),
+            max_drop=max_drop,
+            given=Given(ratings, items, ("ratings.csv", "items.jsonl"), _reading_options(judgments, scale, classes)),
+            hard_cases=hard_cases,
             bar=bar,
             min_recall=min_recall,
             seed=seed,
@@ -89,7 +118,26 @@ def audit_panel(
         for name, check in CHECKS.items():
             checks[name] = check(panel)
             advance(1)
-    return PanelAudit(inputs=inputs, judgments=judgments, checks=checks)
+    return PanelAudit(inputs=paths_of(ratings, items) + (before.paths if before else ()), panel=panel, checks=checks)
+
+
+def _place_of(name: str, judgments: RatingJudgments) -> int:
+    require_choice("judge", name, judgments.judges)
+    return judgments.judges.index(name)
+
+
+def _reading_options(judgments: RatingJudgments, scale: Scale, classes: Classes) -> dict[str, list[str]]:
+    """The options as a command takes them. The commonest scale needs no dimension's name."""
+    scales = {name: "{:g}-{:g}".format(*ends) for name, ends in declared_scales(scale, judgments.outcomes).items()}
+    usual = Counter(scales.values()).most_common(1)[0][0] if len(scales) == len(judgments.outcomes) else None
+    declared = {
+        name: each.names[::-1] if each.is_pass_fail else each.names for name, each in parse_classes(classes).items()
+    }
+    return {
+        "reference": list(filter(None, [judgments.reference])),
+        "scale": [*filter(None, [usual]), *(f"{name}={ends}" for name, ends in scales.items() if ends != usual)],
+        "classes": [f"{name}={','.join(names)}".removeprefix("*=") for name, names in declared.items()],
+    }
 
 
 def _require_auditable(judgments: RatingJudgments) -> None:

@@ -3,6 +3,5 @@
 from judge_audit.audit.predictor.evaluation import Prediction, evaluate_predictor
 from judge_audit.audit.predictor.predict import HardCases, predict_hard
 from judge_audit.audit.predictor.stored import Predictor
-from judge_audit.audit.predictor.training import fit_predictor
 
-__all__ = ["HardCases", "Prediction", "Predictor", "evaluate_predictor", "fit_predictor", "predict_hard"]
+__all__ = ["HardCases", "Prediction", "Predictor", "evaluate_predictor", "predict_hard"]

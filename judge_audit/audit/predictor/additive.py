@@ -13,7 +13,6 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy import special
 
-from judge_audit.measure.agreement import ranks
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.measure.splits import grouped_folds
 from judge_audit.scoring import fit_logistic
@@ -105,13 +104,11 @@ class Learner:
         self._dimension, self._dimensions, self._weight = dimension, dimensions, weight / weight.mean()
         self._tests = [test for _, test in grouped_folds(cluster, 4)]
 
-    def fit(self, names: Collection[str], hardness: Floats, target: Bools, among: Bools) -> Additive:
-        """The chance of `target` among some rows, from a regression of `hardness` on all rows."""
+    def fit(self, names: Collection[str], y: Floats, target: Bools, among: Bools) -> Additive:
+        """The chance of `target` among some rows, from a regression of a finer signal `y` on all rows."""
         features = [feature for feature in self._features if feature.name in names]
         dimension, weight = self._dimension, self._weight
         x = np.hstack([np.zeros((len(weight), 0)), *(self._bases[feature.name] for feature in features)])
-        rank = ranks(hardness, weight)
-        y = np.sqrt(3) * (rank - 0.5) + (rank > 0.5) - 0.5  # halfway between the rank and being hard
 
         products = [products_by(dimension[t], self._dimensions, x[t], y[t], weight[t]) for t in self._tests]
         total = np.sum(products, axis=0)

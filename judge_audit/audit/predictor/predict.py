@@ -11,7 +11,6 @@ import pandas as pd
 from judge_audit.audit.predictor import features
 from judge_audit.audit.predictor.stored import Predictor
 from judge_audit.errors import InputError, listing
-from judge_audit.judgments import RatingJudgments
 from judge_audit.results import Finding, Grid, Result
 from judge_audit.tables import OutputTable, Source, read_items
 
@@ -71,13 +70,13 @@ def predict_hard(
     )
     known, judged = features.from_text(table, row), 0
     if ratings is not None:
-        judgments = RatingJudgments.read(ratings, table, scale=predictor.panel.scales)
-        scored = judgments.units[["item", "dimension"]].astype("str").join(predictor.judged(judgments))
+        judgments = predictor.model.read(ratings, table)
+        scored = judgments.units[["item", "dimension"]].astype("str").join(predictor.model.judged(judgments))
         known = known.join(units.merge(scored, how="left").drop(columns=units.columns))
-        if not (judged := int(known[features.HARDNESS].count())):
+        if not (judged := int(features.are_judged(known).sum())):
             raise InputError(
-                f"No unit of these items has scores from {predictor.least_judges} of the predictor's judges "
-                f"({listing(predictor.panel.facets['rater'], 20)}). Add their scores, or leave the ratings out."
+                f"No unit of these items has scores from {predictor.model.least_judges} of the predictor's judges "
+                f"({listing(predictor.model.judges, 20)}). Add their scores, or leave the ratings out."
             )
     chance, reasons = predictor.apply(known, dimension, explain=True)
     return HardCases(units.assign(p_hard=chance, reasons=reasons), table, judged)

@@ -24,7 +24,7 @@ class PublishedRecipe:
     def __init__(self, examples: Examples) -> None:
         from sklearn.feature_extraction.text import CountVectorizer
 
-        judgments = examples.hardness.judgments
+        judgments = examples.judgments
         self.examples = examples
         self.item, first = combine(judgments.item_row[examples.unit])
         items = judgments.items.iloc[judgments.item_row[examples.unit[first]]]

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
-from judge_audit.audit.checks import unmatched_labels, weights
+from judge_audit.audit.checks import cases, comparison, unmatched_labels, weak_slices, weights
 from judge_audit.audit.pairs.checks import (
     accuracy,
     calibration,
     failures,
     length_bias,
+    next_step,
     position_bias,
     protocols,
     redundancy,
@@ -23,8 +24,12 @@ from judge_audit.report import Check
 CHECKS: dict[str, Callable[[Comparisons], Check]] = {
     "unmatched_labels": unmatched_labels.check,
     "unlisted_pairs": unlisted_pairs.check,
-    "failures": failures.check,
     "accuracy": accuracy.check,
+    "comparison": lambda compared: comparison.check(compared, compared.measured(accuracy.ranking)),
+    "weak_slices": lambda compared: weak_slices.check(compared, compared.measured(accuracy.ranking)),
+    "cases": lambda compared: cases.check(compared, compared.measured(accuracy.ranking)),
+    "next_step": next_step.check,
+    "failures": failures.check,
     "votes": votes.check,
     "subsets": subsets.check,
     "weights": weights.check,

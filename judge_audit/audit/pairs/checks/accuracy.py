@@ -5,13 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from judge_audit.audit.checking import Ranking
 from judge_audit.audit.pairs.checks.failures import failures
 from judge_audit.audit.pairs.checks.votes import vote_agreement
 from judge_audit.audit.pairs.comparisons import Comparisons, grid
-from judge_audit.audit.rule import LEAST_UNITS, apply_rule, rule_in_words
+from judge_audit.audit.rule import LEAST_UNITS, best_first, rule_in_words, ruling_of, with_rulings
 from judge_audit.errors import listing
-from judge_audit.measure.agreement import Moments, tied_for_best
+from judge_audit.measure.agreement import tied_for_best
+from judge_audit.measure.bootstrap import Interval
 from judge_audit.report import Block, Check, Details, Finding, with_interval
+from judge_audit.report.words import records
 
 _MEASURE = (
     "Agreement is kappa between a judge's decisions and the humans' labels: 0 is chance, and where the labels are "
@@ -40,18 +43,20 @@ def check(compared: Comparisons) -> Check:
 def accuracy(compared: Comparisons) -> pd.DataFrame:
     """Each judge's accuracy and agreement, its status under the rule, and whether it is tied for best."""
     judgments, boot, known = compared.judgments, compared.boot, ~np.isnan(compared.correct)
-    moments = Moments.of(boot, judgments.decision, compared.winner, judgments.weight)
     draws = np.where(known.sum(0) >= LEAST_UNITS, boot.means(compared.correct, judgments.weight), np.nan)
     backbones = compared.judges.groupby("backbone", sort=False).indices.values()  # each is a run of rows
     for_the_rule = {
-        "judge_sd": np.sqrt(moments.var_x[0]),
-        "human_sd": np.sqrt(moments.var_y[0]),
-        "ceiling": np.nan,
+        "is_constant": pd.DataFrame(np.where(known, judgments.decision, np.nan)).nunique() == 1,
+        "labels_are_constant": pd.DataFrame(np.where(known, compared.winner[:, None], np.nan)).nunique() == 1,
         "failed": compared.measured(failures)["failed"].sort_index(),
+        "ceiling": np.nan,
+        "ceiling_low": np.nan,
+        "is_worse_than_a_human": False,
+        "unseen": False,
     }
     columns = {
-        **compared.mean("accuracy", compared.correct),
-        **boot.interval(moments.ordering).columns("agreement"),
+        **compared.share("accuracy", compared.correct),
+        **_agreement(compared).columns("agreement"),
         "one_order_accuracy": compared.average((1 + judgments.value * compared.winner[:, None]) / 2),
         "tie_rate": compared.average(1 - np.abs(judgments.decision)),
         "units": known.sum(0),
@@ -59,12 +64,28 @@ def accuracy(compared: Comparisons) -> pd.DataFrame:
         "tied_for_best": tied_for_best(draws),
         "best_protocol": np.concatenate([tied_for_best(draws[:, rows]) for rows in backbones]),
     }
-    table = apply_rule(compared.table(columns | for_the_rule), compared.bar, constant_labels=_ONE_SIDED)
+    table = compared.table(columns | for_the_rule)
+    table = with_rulings(table, [ruling_of(row, compared.bar, _ONE_SIDED) for row in records(table)])
     return table.drop(columns=list(for_the_rule)).rename(columns={"units": "labelled"})
 
 
+def _agreement(compared: Comparisons) -> Interval:
+    for labels in compared.labels:
+        return labels.agreement_interval(
+            labels.agreement(labels.judge_scores), labels.effective_sources(labels.judge_scores)
+        )
+    return Interval(*np.full((4, len(compared.names)), np.nan))
+
+
+def ranking(compared: Comparisons) -> Ranking:
+    """The judges' places, by status and then by accuracy."""
+    table = compared.measured(accuracy)
+    places = best_first(table.assign(units=table["labelled"], agreement=table["accuracy"])[table["labelled"] > 0]).index
+    return lambda labels: places.tolist()
+
+
 def _findings(compared: Comparisons, judges: pd.DataFrame) -> Iterator[Finding]:
-    names, votes = compared.names[judges.index], compared.measured(vote_agreement)
+    names, votes = pd.Series(compared.names)[judges.index], compared.measured(vote_agreement)
     checked = judges[(judges["status"] != "not checked") & judges["accuracy"].notna()]
     if checked.empty:
         what = "Accuracy is not checked." if judges["accuracy"].isna().all() else "No judge can pass or fail yet."
@@ -80,7 +101,8 @@ def _findings(compared: Comparisons, judges: pd.DataFrame) -> Iterator[Finding]:
         detail += f" Where several people voted, two agree {votes['agreement'][0]:.1%} of the time"
         detail += "." if pd.isna(own) else f", and it agrees with one of them {own:.1%}."
     if len(passed := names[judges["status"] == "pass"]):
-        yield Finding(f"Judges that pass: {listing(passed, 4)}.", detail, "good")
+        others = f" Also passing: {listing(passed[1:], 4)}." * (len(passed) > 1)
+        yield Finding(f"Keep {passed.iloc[0]}: it passes.", detail + others, "good")
     elif len(open_ := judges[judges["status"] == "inconclusive"]):
         yield Finding("No judge has passed yet.", f"{detail} {open_['reason'].iloc[0]}", "warning")
     else:
@@ -99,5 +121,5 @@ def _evidence(compared: Comparisons, table: pd.DataFrame) -> Iterator[Block]:
     yield Finding("The rule", rule_in_words(compared.bar, _MEASURE))
     caption = "Accuracy, with 95% intervals that resample sources."
     yield from compared.plot(table, "accuracy", caption, "accuracy (%)", 50, narrow=False)
-    shown = table.drop(columns=["sources", "tied_for_best", "best_protocol", "more_labels"])
+    shown = table.drop(columns=["sources", "tied_for_best", "best_protocol", "more_labels", "needs"])
     yield Details("Every backbone and protocol", [grid(shown, _SHARES)])

@@ -8,10 +8,9 @@ import pandas as pd
 from judge_audit.audit.pairs.comparisons import MATERIAL, Comparisons, grid
 from judge_audit.audit.rule import LEAST_UNITS
 from judge_audit.judgments import PREFERENCE
-from judge_audit.measure.arrays import Floats, ratio, sums_by
+from judge_audit.measure.arrays import Floats
+from judge_audit.measure.discrimination import calibration_curve, calibration_error
 from judge_audit.report import Block, Check, Finding
-
-_BINS = 5
 
 
 def check(compared: Comparisons) -> Check:
@@ -20,13 +19,10 @@ def check(compared: Comparisons) -> Check:
     curves = [
         _curve(*columns, compared.judgments.weight) for columns in zip(confidence.T, compared.correct.T, strict=True)
     ]
-    gaps = [
-        (curve["confidence"] - curve["accuracy"]).abs() @ curve["share"] if len(curve) else np.nan for curve in curves
-    ]
     table = compared.table(
         {
-            **compared.mean("overconfidence", confidence - compared.correct),
-            "calibration_error": gaps,
+            **compared.signed_share("overconfidence", confidence - compared.correct),
+            "calibration_error": [calibration_error(curve) for curve in curves],
             "brier": compared.average((p_a - PREFERENCE.position(compared.winner)[:, None]) ** 2),
         }
     )
@@ -37,15 +33,9 @@ def check(compared: Comparisons) -> Check:
 
 
 def _curve(confidence: Floats, correct: Floats, weight: Floats) -> pd.DataFrame:
-    """Accuracy against confidence, in bins of equal size. It is empty where there are no probabilities."""
-    known = ~np.isnan(confidence + correct)
-    if known.sum() < LEAST_UNITS:
-        return pd.DataFrame({"confidence": [], "accuracy": [], "share": []})
-    confidence, correct, weight = confidence[known], correct[known], weight[known]
-    level = np.digitize(confidence, np.quantile(confidence, np.arange(1, _BINS) / _BINS))
-    total = sums_by(level, weight)
-    stated, observed = (ratio(sums_by(level, weight * values), total) for values in (confidence, correct))
-    return pd.DataFrame({"confidence": stated, "accuracy": observed, "share": total / total.sum()}).dropna()
+    """Accuracy against confidence. It is empty where too few labelled pairs have a probability."""
+    curve = calibration_curve(confidence, correct, weight)
+    return curve if np.isfinite(confidence + correct).sum() >= LEAST_UNITS else curve[:0]
 
 
 def _findings(compared: Comparisons, table: pd.DataFrame) -> Iterator[Finding]:
@@ -59,7 +49,7 @@ def _evidence(compared: Comparisons, table: pd.DataFrame, curves: Sequence[pd.Da
 
     table = table.dropna(subset="calibration_error")
     series = {
-        compared.names[judge]: (curves[judge]["confidence"].to_numpy(), curves[judge]["accuracy"].to_numpy())
+        compared.names[judge]: (curves[judge]["stated"].to_numpy(), curves[judge]["observed"].to_numpy())
         for judge in table.index[:7]
     }
     caption = "Accuracy against stated confidence. Below the line of perfect calibration, a judge is overconfident."

@@ -14,7 +14,9 @@ def check(compared: Comparisons) -> Check:
     length_a, length_b = (judgments.items[side].str.len().to_numpy(float) for side in ("response_a", "response_b"))
     longer = np.sign(length_a - length_b)[:, None]
     longer_wins = compared.average((1 + judgments.decision * without_ties(longer)) / 2)
-    table = compared.table({**compared.mean("longer_excess", compared.excess(longer)), "longer_wins": longer_wins})
+    table = compared.table(
+        {**compared.signed_share("longer_excess", compared.excess(longer)), "longer_wins": longer_wins}
+    )
     if table["longer_excess"].isna().all():
         why = "It needs 20 labelled pairs whose responses differ in length."
         return Check("Bias", not_checked={"length bias": why}, columns=table)

@@ -11,8 +11,8 @@ from judge_audit.report import Block, Check, Details, Finding
 def check(compared: Comparisons) -> Check:
     merged = compared.judgments.merged
     flip_rate, first_wins = (
-        compared.mean("flip_rate", merged.flipped.T),
-        compared.mean("first_wins", (1 + merged.lean.T) / 2),
+        compared.share("flip_rate", merged.flipped.T),
+        compared.share("first_wins", (1 + merged.lean.T) / 2),
     )
     table = compared.table(flip_rate | first_wins)
     if table["flip_rate"].isna().all():

@@ -12,7 +12,7 @@ from judge_audit.report import Block, Check, Details, Finding
 
 
 def check(compared: Comparisons) -> Check:
-    table = compared.table(compared.mean("own_excess", compared.excess(_own_side(compared))))
+    table = compared.table(compared.signed_share("own_excess", compared.excess(_own_side(compared))))
     if table["own_excess"].isna().all():
         why = f"It needs 20 labelled pairs with a backbone's own system ({option('own_systems', flag='own')})."
         return Check("Bias", not_checked={"self-preference": why}, columns=table)

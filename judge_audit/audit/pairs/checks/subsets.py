@@ -7,6 +7,7 @@ import pandas as pd
 
 from judge_audit.audit.pairs.comparisons import Comparisons
 from judge_audit.audit.rule import LEAST_UNITS
+from judge_audit.measure.shares import share
 from judge_audit.report import Block, Check, Details, Grid
 
 MOST_SUBSETS = 50
@@ -22,7 +23,7 @@ def _by_subset(compared: Comparisons) -> pd.DataFrame:
     if "subset" not in compared.judgments.items or not 1 < compared.judgments.items["subset"].nunique() <= MOST_SUBSETS:
         return pd.DataFrame()
     level, names = pd.factorize(compared.judgments.items["subset"].fillna("(blank)"), sort=True)
-    accuracy = compared.boot.interval(compared.boot.means(compared.correct, compared.judgments.weight, level))
+    accuracy = share(compared.correct, compared.judgments.weight, compared.boot.cluster, level)
     table = pd.DataFrame({"subset": names}).merge(compared.judges, how="cross")
     labelled = pd.DataFrame(~np.isnan(compared.correct)).groupby(level).sum().to_numpy().ravel()
     table = table.assign(labelled=labelled, **accuracy.columns("accuracy"))

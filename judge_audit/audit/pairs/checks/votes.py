@@ -32,4 +32,4 @@ def vote_agreement(compared: Comparisons) -> pd.DataFrame:
     with_one_human = (1 + judgments.decision * np.where(cast > 1, ratio(net, cast), np.nan)[:, None]) / 2
     values = np.c_[among_humans, with_one_human]
     names = pd.concat([pd.DataFrame({"backbone": ["another human"], "protocol": ""}), compared.judges])
-    return names.assign(pairs=(~np.isnan(values)).sum(0), **compared.mean("agreement", values)).reset_index(drop=True)
+    return names.assign(pairs=(~np.isnan(values)).sum(0), **compared.share("agreement", values)).reset_index(drop=True)

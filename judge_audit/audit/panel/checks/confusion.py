@@ -1,94 +1,145 @@
-"""On pass/fail: how many failures does each judge catch, and how many passes does it keep?"""
+"""How much of each class does a judge find, and which classes does it confuse?"""
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import MOST_ROWS, Panel
-from judge_audit.measure.arrays import Floats
-from judge_audit.measure.confusion import precision, recall
+from judge_audit.measure.arrays import Floats, ratio, sums_by
+from judge_audit.measure.confusion import recall_and_precision
 from judge_audit.report import Block, Check, Details, Grid, readable
 
-_SHARES = ("failures_caught", "passes_kept", "precision")
-SHARE_COLUMNS = ["failures", "passes", *(name + end for name in _SHARES for end in ("", "_low", "_high"))]
 _MOST_PLOTS = 6
+_MOST_MATRICES = 12
+_PERCENT = dict.fromkeys(
+    ["recall", "precision", "failures_caught", "passes_kept", "human_recall", "human recall"], ".0%"
+)
 
 
 def check(panel: Panel) -> Check:
-    cells = panel.for_each_dimension(_cells)
+    cells, classes = panel.measured(confusion), panel.measured(by_class)
+    tables = {"confusion": cells, "classes": classes.drop(columns="place", errors="ignore")}
     return Check(
-        "Failures caught and passes kept",
-        tables={"confusion": cells} if len(cells) else {},
-        objects={"confusion": cells},
-        evidence=lambda: _evidence(panel, cells) if len(cells) else [],
+        "Class by class",
+        tables=tables if len(cells) else {},
+        objects=tables,
+        evidence=lambda: _evidence(panel, cells, classes) if len(cells) else [],
     )
 
 
-def class_shares(panel: Panel) -> pd.DataFrame:
-    """For each judge on each pass/fail dimension, the `SHARE_COLUMNS`."""
-    return panel.for_each_dimension(_shares)
+def by_class(panel: Panel) -> pd.DataFrame:
+    """For each judge and class: its labelled units, recall and precision, and a second human's recall."""
+    return panel.for_each_criterion_too(_by_class)
 
 
-def _decisions(labels: HumanLabels) -> tuple[Floats, Floats]:
-    """Units × judges: the judge's class and the humans', by majority. Both are NaN where either is split evenly."""
-    said, truth = np.broadcast_arrays(labels.judge_scores, labels.mean[:, None])
-    undecided = np.isnan(said) | (said == 0.5) | (truth == 0.5)
-    return np.where(undecided, np.nan, said > 0.5), np.where(undecided, np.nan, truth > 0.5)
+def confusion(panel: Panel) -> pd.DataFrame:
+    """For each judge and cell of its matrix: the labelled units, and their weighted share of them all."""
+    return panel.for_each_criterion_too(_cells)
 
 
-def _shares(labels: HumanLabels) -> pd.DataFrame:
-    if not labels.outcome.classes:
+def _decided(labels: HumanLabels) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
+    """For each judge: the rows on which both it and the humans' majority name a class, and those two classes."""
+    truth = labels.outcome.class_of(labels.truth)
+    for judge, said in zip(labels.judgments.judges, labels.outcome.class_of(labels.judge_scores).T, strict=True):
+        rows = np.flatnonzero(~np.isnan(said + truth))
+        yield judge, rows, said[rows].astype(int), truth[rows].astype(int)
+
+
+def _by_class(labels: HumanLabels) -> pd.DataFrame:
+    if not (names := labels.outcome.classes) or not labels.judgments.judges:
         return pd.DataFrame()
-    said, truth = _decisions(labels)
-    sample = labels.weight, labels.boot.cluster
-    return pd.DataFrame(
-        {
-            "judge": labels.judgments.judges,
-            "failures": (truth == 0).sum(axis=0),
-            "passes": (truth == 1).sum(axis=0),
-            **recall(said, truth, 0, *sample).columns("failures_caught"),
-            **recall(said, truth, 1, *sample).columns("passes_kept"),
-            **precision(said, truth, 0, *sample).columns("precision"),
+    levels, tables, of_humans = len(labels.level_names), [], _human_recall(labels)
+    for judge, rows, said, truth in _decided(labels):
+        level = labels.level[rows]
+        sample = labels.weight[rows], labels.cluster[rows], level, levels
+        recall, precision = recall_and_precision(said, truth, len(names), *sample)
+        columns = {
+            "level": np.repeat(labels.level_names, len(names)),
+            "judge": judge,
+            "label": names * levels,
+            "place": np.tile(np.arange(len(names)), levels),
+            "labelled": np.bincount(level * len(names) + truth, minlength=levels * len(names)),
         }
+        figures = recall.columns("recall") | precision.columns("precision")
+        tables.append(pd.DataFrame(columns | figures | {"human_recall": of_humans}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _human_recall(labels: HumanLabels) -> Floats:
+    """By level and class: where one human gave it, how often another did too. NaN where that is known too seldom."""
+    own = labels.outcome.class_shares(labels.score) * (labels.count > 1)[labels.place, None]
+    level, weight = labels.level[labels.place], labels.weight[labels.place, None]
+    times, given, confirmed = (
+        pd.DataFrame(part).groupby(level).sum().to_numpy()
+        for part in (own, own * weight, own * weight * labels.rest_votes)
     )
+    return np.where(times >= 10, ratio(confirmed, given), np.nan).ravel()
 
 
 def _cells(labels: HumanLabels) -> pd.DataFrame:
-    """A row for each judge and cell of the matrix: its labelled units, and its weighted share of them all."""
-    if not labels.outcome.classes:
+    if not (names := labels.outcome.classes) or not labels.judgments.judges:
         return pd.DataFrame()
-    (said, truth), rows = _decisions(labels), []
-    for place, judge in enumerate(labels.judgments.judges):
-        total = labels.weight @ ~np.isnan(truth[:, place]) or np.nan
-        for (by_humans, human), (by_judge, judged) in product(enumerate(labels.outcome.classes), repeat=2):
-            in_cell = (truth[:, place] == by_humans) & (said[:, place] == by_judge)
-            rows.append((judge, human, judged, in_cell.sum(), labels.weight @ in_cell / total))
-    return pd.DataFrame(rows, columns=["judge", "human_label", "judge_label", "units", "share"])
+    shape, tables = (len(labels.level_names), len(names), len(names)), {}
+    cells = pd.MultiIndex.from_product(
+        [labels.level_names, names, names], names=["level", "human_label", "judge_label"]
+    )
+    for judge, rows, said, truth in _decided(labels):
+        cell = np.ravel_multi_index((labels.level[rows], truth, said), shape)
+        weights = sums_by(cell, labels.weight[rows], len(cells)).reshape(shape)
+        shares = ratio(weights, weights.sum(axis=(1, 2), keepdims=True)).ravel()
+        tables[judge] = pd.DataFrame({"units": np.bincount(cell, minlength=len(cells)), "share": shares}, cells)
+    return pd.concat(tables, names=["judge"]).reset_index()
 
 
-def _evidence(panel: Panel, cells: pd.DataFrame) -> Iterator[Block]:
+def _evidence(panel: Panel, cells: pd.DataFrame, classes: pd.DataFrame) -> Iterator[Block]:
+    yield (
+        "Recall is the share of the humans' class that the judge gives too, and precision the share of the judge's "
+        "that the humans give too. A unit's label is the humans' majority, and an even split is left out."
+    )
+    for labels in [labels for labels in panel.labels if labels.outcome.classes][:_MOST_PLOTS]:
+        own_cells, rows = (
+            table[(table["reference"] == labels.reference) & (table["dimension"] == labels.dimension)]
+            for table in (cells, classes)
+        )
+        title = panel.title_of(labels.dimension) + f", against {labels.reference}" * panel.humans_are_split
+        judges = rows.groupby("judge")["recall"].mean().sort_values(ascending=False).index
+        rows = rows.set_index("judge").loc[judges].reset_index()
+        yield from _recall_plot(panel, rows, title)
+        shown = rows[["judge", "label", "labelled", *rows.columns[rows.columns.str.contains("recall|precision")]]]
+        table = Grid(readable(shown.dropna(axis=1, how="all"), _PERCENT), f"Each class of {title}.", _PERCENT)
+        yield table if len(shown) <= MOST_ROWS else Details(f"Each judge and class of {title}", [table])
+        matrices = [_matrix(own_cells[own_cells["judge"] == judge], judge) for judge in judges[:_MOST_MATRICES]]
+        yield matrices[0]
+        if matrices[1:]:
+            yield Details(f"Other judges' confusion matrices on {title}", matrices[1:])
+
+
+def _recall_plot(panel: Panel, rows: pd.DataFrame, title: str) -> Iterator[Block]:
+    """A row for each judge where there are two classes, and else for each class, of the first few judges."""
     from judge_audit.report import plots
 
-    table = panel.measured(class_shares).sort_values("failures_caught", ascending=False)
-    for (reference, dimension), rows in list(table.groupby(["reference", "dimension"]))[:_MOST_PLOTS]:
-        rows = rows.head(MOST_ROWS)
-        series = {
-            name.replace("_", " "): (100 * rows[name], 100 * rows[f"{name}_low"], 100 * rows[f"{name}_high"])
-            for name in _SHARES[:2]
-        }
-        against = f", against {reference}" * panel.humans_are_split
-        caption = f"{dimension}{against}, with 95% intervals. A pass is surely past the dashed line."
-        marks = [100 * panel.min_recall]
-        yield plots.intervals(list(rows["judge"]), series, caption, x="%", marks=marks, span=(0, 100), narrow=True)
-    caption = (
-        "Precision is the share of the judge's failures that humans fail too. A unit's label is the humans' majority, "
-        "and an even split is left out."
+    across, down = ("label", "judge") if rows["label"].nunique() == 2 else ("judge", "label")
+    names = (
+        rows.sort_values("labelled", ascending=False, kind="stable")[down].unique()
+        if down == "label"
+        else rows[down].unique()
     )
-    shown = panel.shown(table.sort_values("dimension", kind="stable"))
-    yield Grid(readable(shown, dict.fromkeys(_SHARES, ".0%")), caption)
-    names = "humans " + cells["human_label"] + ", judge " + cells["judge_label"]
-    matrices = cells.assign(cell=names).pivot(index=["reference", "dimension", "judge"], columns="cell", values="units")
-    yield Details("Confusion matrices", [Grid(panel.shown(matrices.reset_index()), "Labelled units, unweighted.")])
+    names = list(names[:MOST_ROWS])
+    series = {}
+    for name in rows[across].unique()[:2]:
+        own = 100 * rows[rows[across] == name].set_index(down).reindex(names).filter(like="recall")
+        series[name] = own["recall"], own["recall_low"], own["recall_high"]
+    caption = f"Recall on {title}, with 95% intervals. A pass is surely past the dashed line."
+    yield plots.intervals(names, series, caption, x="%", marks=[100 * panel.min_recall], span=(0, 100))
+
+
+def _matrix(cells: pd.DataFrame, judge: str) -> Grid:
+    """A matrix where it fits the page, and else its fullest wrong cells."""
+    if cells["human_label"].nunique() > 6:
+        wrong = cells[(cells["human_label"] != cells["judge_label"]) & (cells["units"] > 0)]
+        wrong = wrong.sort_values("units", ascending=False, kind="stable")[["human_label", "judge_label", "units"]]
+        return Grid(readable(wrong), f"The classes that {judge} confuses most. confusion.csv has all.", most_rows=10)
+    matrix = cells.pivot(index="human_label", columns="judge_label", values="units").add_prefix("judge: ")
+    return Grid(matrix.rename_axis(index="humans").reset_index(), f"The labelled units of {judge}, unweighted.")

@@ -9,6 +9,7 @@ import pandas as pd
 from judge_audit.audit.panel.checks.failures import failures
 from judge_audit.audit.panel.panel import Panel
 from judge_audit.errors import listing
+from judge_audit.judgments import Outcome
 from judge_audit.report import Block, Check, Grid, count, readable
 
 
@@ -53,7 +54,7 @@ def _preflight(panel: Panel) -> Preflight:
         "both": (humans > 0) & (judges > 0),
         "two_labels": humans > 1,
     }
-    overlap = pd.DataFrame({"dimension": judgments.units["dimension"].astype("str"), "units": 1, **has})
+    overlap = pd.DataFrame({"dimension": panel.pooled.to_numpy()[judgments.dimension], "units": 1, **has})
     return Preflight(
         ratings=int(judgments.rows["score"].count()),
         items=len(rated),
@@ -67,8 +68,16 @@ def _preflight(panel: Panel) -> Preflight:
     )
 
 
+def _in_words(outcome: Outcome) -> str:
+    if outcome.classes:
+        return (
+            "/".join(outcome.classes[::-1]) if outcome.is_ordered else count(len(outcome.classes), "class", "classes")
+        )
+    return "{:g}-{:g}".format(*outcome.ends)
+
+
 def _evidence(panel: Panel, flight: Preflight) -> Iterator[Block]:
-    scales = listing(sorted({f"{low:g}-{high:g}" for low, high in panel.judgments.scales.values()}))
+    scales = listing(sorted({_in_words(outcome) for outcome in panel.judgments.outcomes.values()}))
     facts = [
         f"Scale: {scales}.",
         f"Rated items missing from the items table: {len(flight.unlisted_items):,}.",
@@ -86,7 +95,7 @@ def _evidence(panel: Panel, flight: Preflight) -> Iterator[Block]:
     )
     if len(flight.failures):
         yield Grid(
-            flight.failures,
+            flight.failures.dropna(axis=1, how="all"),
             "Failures by judge. Coverage is the share of judged units that it scored.",
             {"coverage": ".0%"},
         )

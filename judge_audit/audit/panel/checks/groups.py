@@ -11,7 +11,7 @@ from judge_audit.report.words import records
 
 
 def check(panel: Panel) -> Check:
-    table = panel.groups[1]
+    table = panel.groups
     figures = {"reference": panel.judgments.reference, "humans_are_split": panel.humans_are_split, "groups": table}
     return Check("Groups of humans", list(_findings(panel, table)), figures, evidence=lambda: _evidence(table))
 

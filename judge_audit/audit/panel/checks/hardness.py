@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from judge_audit.audit.hardness import Hardness
 from judge_audit.audit.hardness.contrast import alignment, gaps
 from judge_audit.audit.hardness.refits import Refits
 from judge_audit.audit.hardness.residual import NAMES
-from judge_audit.audit.panel.checks.agreement import statuses
+from judge_audit.audit.hardness.shuffling import Shuffled, shuffle_raters
 from judge_audit.audit.panel.checks.raters import rater_table
 from judge_audit.audit.panel.panel import MOST_ROWS, Panel
+from judge_audit.audit.panel.statuses import pooled_statuses
 from judge_audit.errors import listing
 from judge_audit.report import Block, Check, Details, Finding, Grid, Plot, readable
 from judge_audit.report.words import records
@@ -30,6 +32,7 @@ class Contrast:
     noise_correlation: float
     """The panels' correlation in unit hardness, when both are drawn from their fitted models."""
     sensitivity: pd.DataFrame
+    shuffled: Shuffled | None
     sampled: bool
     """Whether `noise` and `sensitivity` rest on a sample of the sources."""
 
@@ -40,11 +43,11 @@ def check(panel: Panel) -> Check:
     if contrast.sensitivity.empty:
         not_checked["human against LLM hardness"] = "It needs both panels' hardness on the same units."
     figures = {name: figure for name, figure in vars(contrast).items() if name != "sampled"}
+    figures["shuffled"] = contrast.shuffled and contrast.shuffled._asdict()
     return Check(
         "Hardness",
         list(_findings(panel, contrast)),
         figures={"hardness": figures},
-        tables={"units": hardness.units},
         evidence=lambda: _evidence(panel, contrast),
         not_checked=not_checked,
         objects={"hardness": hardness, **figures},
@@ -61,6 +64,7 @@ def _contrast(panel: Panel) -> Contrast:
         noise=noise,
         noise_correlation=noise_correlation,
         sensitivity=refits.sensitivity(raters["rater"][raters["misfit"]].tolist(), _subsets(panel)),
+        shuffled=shuffle_raters(refits.panels["human"], refits.panels["llm"], panel.seed) if refits.paired else None,
         sampled=refits.sampled,
     )
 
@@ -68,7 +72,7 @@ def _contrast(panel: Panel) -> Contrast:
 def _subsets(panel: Panel) -> dict[str, list[str]]:
     """The sets of raters to repeat the contrast with."""
     subsets = {}
-    ranking = panel.measured(statuses).groupby("judge")["agreement"].mean().dropna().sort_values(ascending=False)
+    ranking = panel.measured(pooled_statuses).groupby("judge")["agreement"].mean().dropna().sort_values(ascending=False)
     if panel.subset:
         subsets["the chosen judges"] = list(panel.subset)
     elif len(ranking) > 3:
@@ -82,31 +86,47 @@ def _subsets(panel: Panel) -> dict[str, list[str]]:
 def _findings(panel: Panel, contrast: Contrast) -> Iterator[Finding]:
     rates = contrast.gaps[contrast.gaps["slice"] == "dimension"]
     r = contrast.alignment.set_index("measure").get("pearson", pd.Series()).dropna()
-    if {"quality", "unit hardness"} <= set(r.index):
-        overall = contrast.gaps.iloc[0]
-        same = (
-            "largely the same"
-            if r["unit hardness"] > 0.5
-            else "partly the same"
-            if r["unit hardness"] > 0.3
-            else "different"
-        )
+    clear = -special.ndtri(0.025 / max(len(rates), 1))
+    if contrast.shuffled and {"quality", "unit hardness"} <= set(r.index):
+        observed, by_chance, differ = contrast.shuffled
         detail = (
-            f"The panels correlate {r['quality']:.2f} on quality and {r['unit hardness']:.2f} on which units are hard. "
-            f"{overall['human_easy_llm_hard']:.0%} of units are easy for humans and hard for judges."
+            f"The panels correlate {r['quality']:.2f} on quality. On how far a unit's scores scatter they correlate "
+            f"{observed:z.2f}, where panels mixed from the same raters reach {by_chance:z.2f}."
+        )
+        if len(noise := contrast.noise.dropna(subset=["split_half", "split_half_under_model"])):
+            figures = (
+                f"{row.split_half:z.2f} for the {NAMES[row.panel]} panel ({row.split_half_under_model:z.2f} "
+                "from noise alone)"
+                for row in records(noise)
+            )
+            detail += f" The reliability of residual hardness is {' and '.join(figures)}."
+        overall = contrast.gaps.iloc[0]
+        detail += (
+            " Split at its medians, "
+            f"it calls {overall['human_easy_llm_hard']:.0%} of units easy for humans and hard for "
+            f"judges, where chance gives {overall['llm_hard'] * (1 - overall['human_hard']):.0%}."
         )
         if panel.humans_are_split:
             detail += " This pools the groups of humans, and the report gives each group's figures."
-        for who, side in (("judges", rates[rates["gap_low"] > 0]), ("humans", rates[rates["gap_high"] < 0])):
-            if len(side):
+        gap = rates["gap"] / _se(rates, "gap")
+        for who, side in (("judges", rates[gap > clear]), ("humans", rates[gap < -clear])):
+            if len(side) and differ and len(rates) > 1:
                 detail += f" Harder for {who}: {listing(side['level'])}."
-        yield Finding(f"Humans and judges find {same} cases hard.", detail)
-    elif "llm" in panel.hardness.measured and len(rates) > 1 and len(hard := rates[rates["llm_hard_low"] > 0.5]):
-        shares = listing(f"{row.llm_hard:.0%} on {row.level}" for row in records(hard))
-        yield Finding(
-            f"The judges disagree most on {listing(hard['level'])}.",
-            f"Hard units, against half overall: {shares}.",
-        )
+        verdict = "find different cases hard" if differ else "do not clearly differ in what they find hard"
+        yield Finding(f"Humans and judges {verdict}.", detail)
+    elif "llm" in panel.hardness.measured and len(rates) > 1:
+        hard = rates[rates["llm_hard"] - 0.5 > clear * _se(rates, "llm_hard")]
+        if len(hard):
+            shares = listing(f"{row.llm_hard:.0%} on {row.level}" for row in records(hard))
+            yield Finding(
+                f"The judges disagree most on {listing(hard['level'])}.", f"Hard units, against half overall: {shares}."
+            )
+
+
+def _se(rates: pd.DataFrame, name: str) -> pd.Series:
+    """A rate's standard error, from its interval. A few units that happen to be alike count as coin flips."""
+    from_interval: pd.Series = (rates[f"{name}_high"] - rates[f"{name}_low"]) / (2 * 1.96)
+    return from_interval.clip(lower=0.5 / rates["units"] ** 0.5)
 
 
 def _evidence(panel: Panel, contrast: Contrast) -> Iterator[Block]:

@@ -13,7 +13,7 @@ from judge_audit.report import Check
 
 
 def check(panel: Panel) -> Check:
-    table = panel.for_each_dimension(_length_bias)
+    table = panel.on_scales(_length_bias)
     caption = "Points per doubling of the output's length. Excess is the judge's less the humans'."
     return Check(
         "Bias",
@@ -31,7 +31,7 @@ def _length_bias(labels: HumanLabels) -> pd.DataFrame:
         return pd.DataFrame()
     length = judgments.items["output"].str.len().to_numpy(float)[judgments.item_row[labels.unit]]
     doublings = np.log2(np.maximum(length, 1))
-    error = Moments.of(boot, labels.judge_scores - labels.mean[:, None], doublings, labels.weight)
+    error = Moments.of(boot, labels.judge_scores - labels.truth[:, None], doublings, labels.weight)
     own = Moments.of(boot, labels.judge_scores, doublings, labels.weight).slope[0]
     excess = boot.interval(error.slope)
     # A judge that only ignores length, where humans reward it, has a sloping error but no bias of its own.

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
-from judge_audit.audit.panel.checks.agreement import statuses
 from judge_audit.audit.panel.panel import Panel
+from judge_audit.audit.panel.statuses import pooled_statuses
 from judge_audit.report import Block, Check, Details, Finding, Grid, readable
 
 _LARGE_OFFSET = 0.125
@@ -13,15 +14,14 @@ _LARGE_OFFSET = 0.125
 
 
 def check(panel: Panel) -> Check:
-    table = panel.measured(statuses)
+    table = panel.measured(pooled_statuses)
     return Check("Agreement with humans", list(_findings(panel, table)), evidence=lambda: _evidence(panel, table))
 
 
 def _findings(panel: Panel, table: pd.DataFrame) -> Iterator[Finding]:
-    table = table[table["status"].isin(["pass", "inconclusive"]) & table["failures"].isna()]  # verdicts take no offset
-    span = (
-        table["dimension"].map({name: high - low for name, (low, high) in panel.judgments.scales.items()}).astype(float)
-    )
+    table = table[table["status"].isin(["pass", "inconclusive"])]
+    spans = {each.dimension: np.ptp(each.outcome.ends) for each in panel.labels if each.outcome.is_graded}
+    span = table["dimension"].map(spans).astype(float)
     size = table["offset"].abs()
     large = table[(size > _LARGE_OFFSET * span) & (size > 2 * table["offset_se"])]
     if len(large):
@@ -40,7 +40,11 @@ def _evidence(panel: Panel, table: pd.DataFrame) -> Iterator[Block]:
         )
         caption = (
             "Offset is the judge's mean less the humans'. Krippendorff's alpha and weighted kappa count it as "
-            "disagreement. Spearman is against the human mean. The last two columns are the alternative-annotator "
+            "disagreement. Spearman is against the human mean. "
+            "Replaceable humans and advantage are the alternative-annotator "
             "test, which a constant judge can win, so it never decides a finding."
         )
-        yield Details("Offsets and other measures of agreement", [Grid(readable(panel.shown(table)), caption)])
+        yield Details(
+            "Offsets and other measures of agreement",
+            [Grid(readable(panel.shown(table).dropna(axis=1, how="all")), caption)],
+        )

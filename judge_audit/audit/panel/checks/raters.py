@@ -46,7 +46,8 @@ def rater_table(panel: Panel) -> pd.DataFrame:
     trusted = table["rater"].isin(
         (judgments.human_ratings if len(judgments.human_ratings) else judgments.judge_ratings)["rater"].unique()
     )
-    enough = table["ratings"] >= _LEAST_RATINGS
+    # On pass/fail, spread and halo only restate how often a rater fails a unit.
+    enough = (table["ratings"] >= _LEAST_RATINGS) & any(outcome.is_graded for outcome in judgments.outcomes.values())
     table["spread"] = ratio(table["spread"], table["spread"][trusted].median())
     table["misfit"] = table["infit"] > np.maximum(MISFIT, 1 + 4 * np.sqrt(ratio(2, table["ratings"])))
     table["narrow"] = enough & (table["spread"] < NARROW)
@@ -58,6 +59,7 @@ def rater_table(panel: Panel) -> pd.DataFrame:
 def _measures(judgments: RatingJudgments, hardness: Hardness) -> pd.DataFrame:
     tables = [panel.fit.raters for panel in hardness.fitted.values()]
     untrusted = judgments.ratings[judgments.ratings["panel"] == "human"].drop(judgments.human_ratings.index)
+    untrusted = untrusted[judgments.is_ordered[untrusted["unit"]]]
     if len(untrusted) and "human" in hardness.fitted:
         with contextlib.suppress(JudgeAuditError):  # they may share no item with the trusted humans
             anchor = hardness.fitted["human"].fit.as_anchor()
@@ -71,6 +73,8 @@ def _measures(judgments: RatingJudgments, hardness: Hardness) -> pd.DataFrame:
 def _styles(judgments: RatingJudgments) -> dict[str, Floats | Ints]:
     """By rater, in the order of their names. Scores count as shares of their scale."""
     ratings, size = judgments.ratings, len(judgments.rows["rater"].cat.categories)
+    given = np.bincount(ratings["rater"].cat.codes, minlength=size)
+    ratings = ratings[judgments.is_ordered[ratings["unit"]]]
     rater, dimension, item = (ratings[name].cat.codes.to_numpy(int) for name in ("rater", "dimension", "item"))
     unit, weight = ratings["unit"].to_numpy(), ratings["weight"].to_numpy()
     low = np.array([low for low, _ in judgments.scales.values()])[dimension]
@@ -93,7 +97,7 @@ def _styles(judgments: RatingJudgments) -> dict[str, Floats | Ints]:
     sitting = np.where(np.isnan(z), len(z) + np.arange(len(z)), combine(rater, item)[0])
     peers = others(combine(unit, ratings["panel"].cat.codes.to_numpy(int))[0], share)[0]
     return {
-        "ratings": np.bincount(rater, minlength=size),
+        "ratings": given,
         "spread": np.sqrt(average((share - average(share, cell)[cell]) ** 2)),
         "end_share": average(((share == 0) | (share == 1)).astype(float)),
         "halo": average(z * others(sitting, np.nan_to_num(z))[0]).clip(-1, 1),
@@ -116,13 +120,14 @@ def _findings(panel: Panel, raters: pd.DataFrame) -> Iterator[Finding]:
 def _evidence(panel: Panel, raters: pd.DataFrame) -> Iterator[Block]:
     from judge_audit.report import plots
 
-    measured = raters.dropna(subset="severity")
-    if len(measured):
-        yield (
-            f"Each panel has its own many-facet Rasch model, fitted by {panel.hardness.method} likelihood. "
-            "Severity is relative to a rater's own panel. Infit and outfit are near 1 for a rater who is as "
-            f"predictable as the model expects; infit above {MISFIT} is misfit."
-        )
+    measured = raters[raters["panel"].isin(panel.hardness.measured)].dropna(subset="severity")
+    if measured.empty:
+        return
+    yield (
+        f"Each panel has its own many-facet Rasch model, fitted by {panel.hardness.method} likelihood. "
+        "Severity is relative to a rater's own panel. Infit and outfit are near 1 for a rater who is as "
+        f"predictable as the model expects; infit above {MISFIT} is misfit."
+    )
     for kind, table in measured.groupby("panel"):
         who = "Humans" if kind == "human" else "Judges"
         if len(table) > MOST_ROWS:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from judge_audit.audit.checklists import EVERY_DIMENSION
 from judge_audit.audit.panel.bias import NEEDS_LABELS
 from judge_audit.audit.panel.labels import HumanLabels
-from judge_audit.audit.panel.panel import EVERY_DIMENSION, MOST_ROWS, Panel
+from judge_audit.audit.panel.panel import MOST_ROWS, Panel
 from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS
 from judge_audit.measure.agreement import Moments, correlations, effective_count
 from judge_audit.measure.arrays import Bools, Floats, combine
@@ -18,8 +19,12 @@ from judge_audit.scoring import CheapestSubset
 
 def check(panel: Panel) -> Check:
     judgments = panel.judgments
-    by_dimension = panel.dimensions if judgments.judges else []
-    pooled = [(EVERY_DIMENSION, labels) for labels in panel.references if len(judgments.scales) > 1]
+    by_dimension = [labels for labels in panel.labels if labels.outcome.is_ordered and len(judgments.judges) > 1]
+    pooled = []
+    if len({labels.dimension for labels in by_dimension}) > 1:
+        for reference, ratings in panel.references.items():
+            if len(ordered := ratings[judgments.is_ordered[ratings["unit"]]]):
+                pooled.append(HumanLabels.of(judgments, reference, EVERY_DIMENSION, ordered, panel.seed))
     sizes = panel.for_each_dimension(lambda labels: _panel_size(labels, panel.prices), pooled + by_dimension)
     contributions = panel.for_each_dimension(_contributions, pooled or by_dimension)
     return Check(
@@ -27,7 +32,9 @@ def check(panel: Panel) -> Check:
         list(_findings(panel, sizes)),
         figures={"panel_size": sizes, "contributions": contributions},
         evidence=lambda: _evidence(panel, sizes, contributions),
-        not_checked={} if len(sizes) else {"independent judges": f"{NEEDS_LABELS}, and two judges."},
+        not_checked={}
+        if len(sizes) or len(judgments.judges) < 2
+        else {"independent judges": f"{NEEDS_LABELS}, on scores that have an order."},
     )
 
 
@@ -75,14 +82,14 @@ def _centred(labels: HumanLabels) -> tuple[Floats, Floats, Bools] | None:
     if present.sum() < 2 or labels.boot.clusters < 2 * LEAST_SOURCES:
         return None
     dimension = combine(labels.judgments.dimension[labels.unit])[0]
-    table = np.c_[labels.judge_scores[:, present], labels.mean] / labels.judgments.span[labels.unit, None]
+    table = np.c_[labels.judge_scores[:, present], labels.truth] / labels.judgments.span[labels.unit, None]
     table -= labels.boot.means(table, labels.weight, dimension)[0][dimension]
     return (table[:, :-1], table[:, -1], present) if np.ptp(table[:, -1]) > 1e-9 else None
 
 
 def _findings(panel: Panel, sizes: pd.DataFrame) -> Iterator[Finding]:
     for row in records(sizes.drop_duplicates("reference")):
-        if row.panel_r < 0.2 or pd.isna(row.effective_judges):
+        if row.panel_r < 0.2 or pd.isna(row.error_correlation):
             continue
         against = f" (against {row.reference})" if panel.humans_are_split else ""
         detail = f"Their errors correlate at {row.error_correlation:.2f}. "

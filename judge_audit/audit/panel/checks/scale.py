@@ -21,7 +21,9 @@ _TABLES = ("dimensions", "thresholds", "categories", "blocks", "notes")
 def check(panel: Panel) -> Check:
     fits = {name: fitted.fit for name, fitted in panel.hardness.fitted.items()}
     figures = {"rasch": {name: _figures(fit) for name, fit in fits.items()}}
-    return Check("The scale", figures=figures, evidence=lambda: _evidence(fits))
+    has_steps = any(outcome.is_graded for outcome in panel.judgments.outcomes.values())
+    shown = {name: fits[name] for name in panel.hardness.measured if has_steps}
+    return Check("The scale", figures=figures, evidence=lambda: _evidence(shown))
 
 
 def _figures(fit: RaschFit) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from judge_audit.report import Check
 
 
 def check(panel: Panel) -> Check:
-    table = panel.for_each_dimension(lambda labels: _self_preference(labels, panel.own_systems))
+    table = panel.on_scales(lambda labels: _self_preference(labels, panel.own_systems))
     caption = "The judge's error on its own systems, less its error on the others."
     needs = f"{NEEDS_LABELS}, and each judge's own systems ({option('own_systems', flag='own')})."
     return Check(
@@ -36,7 +36,7 @@ def _self_preference(labels: HumanLabels, own_systems: Mapping[str, Sequence[str
     system = judgments.items["system"].iloc[judgments.item_row[labels.unit]]
     own = np.stack([system.isin(systems) for systems in own_systems.values()], 1)
     scores = labels.judge_scores[:, [judgments.judges.index(judge) for judge in own_systems]]
-    error: Floats = np.where(system.notna().to_numpy()[:, None], scores - labels.mean[:, None], np.nan)
+    error: Floats = np.where(system.notna().to_numpy()[:, None], scores - labels.truth[:, None], np.nan)
     excess = labels.boot.interval(Moments.of(labels.boot, error, own.astype(float), labels.weight).slope)
     table = pd.DataFrame({"judge": list(own_systems), "own_units": (own & ~np.isnan(error)).sum(0)})
     table = table.assign(**excess.columns("excess"), biased=is_clear(excess, labels) & (excess.estimate > 0))

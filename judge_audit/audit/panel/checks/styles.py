@@ -13,7 +13,8 @@ from judge_audit.report.words import records
 
 def check(panel: Panel) -> Check:
     raters = panel.measured(rater_table)
-    no_halo = {"halo": "It needs two dimensions, rated on the same items."} if raters["halo"].isna().all() else {}
+    lacks_halo = raters["halo"].isna().all() and any(each.is_graded for each in panel.judgments.outcomes.values())
+    no_halo = {"halo": "It needs two dimensions, rated on the same items."} if lacks_halo else {}
     return Check("Raters", list(_findings(panel, raters)), not_checked=no_halo)
 
 

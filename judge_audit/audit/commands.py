@@ -1,0 +1,50 @@
+"""The user's own tables and options as words of a command, so that a report can say what to run next."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from judge_audit.errors import on_command_line, option
+from judge_audit.tables import Source
+from judge_audit.tables.source import as_list, parts_of
+
+
+@dataclass(frozen=True)
+class Given:
+    """A DataFrame has no path, so it goes by the name under which one would save it."""
+
+    judged: Source
+    described: "Source | None"
+    stand_ins: tuple[str, str]
+    options: Mapping[str, list[str]]
+    """Other flags, each with its values."""
+
+    @property
+    def judged_paths(self) -> str:
+        return _paths(self.judged, self.stand_ins[0])
+
+    def described_as(self, flag: str) -> str:
+        return "" if self.described is None else f"--{flag} {_paths(self.described, self.stand_ins[1])}"
+
+    def command(self, *words: str) -> str:
+        """The words, followed by the options under which the tables were read."""
+        with on_command_line():
+            flags = [option(name, value) for name, values in self.options.items() for value in values]
+            flags += dict.fromkeys(_shape_flags(self.judged))
+        return " ".join(filter(None, ["judge-audit", *words, *flags]))
+
+
+def _paths(source: Source, stand_in: str) -> str:
+    paths = (str(part) if isinstance(part, Path) else stand_in for part, _ in parts_of(source))
+    return shlex.join(f"./{path}" if path.startswith("-") else path for path in dict.fromkeys(paths))
+
+
+def _shape_flags(source: Source) -> Iterator[str]:
+    for _, table in parts_of(source):
+        yield from (option("column", {ours: name}) for ours, names in table.columns.items() for name in as_list(names))
+        yield from (option("human", name) for name in as_list(table.humans))
+        yield from (option("ignore", name) for name in as_list(table.ignore))
+        yield from (option("fill", {name: value}) for name, value in table.fill.items())
+        settings = {"wide": table.wide, "sheet": table.sheet, "encoding": table.encoding, "quotes": table.quotes}
+        yield from (option(name, value) for name, value in settings.items() if value)

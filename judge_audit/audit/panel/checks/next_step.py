@@ -1,0 +1,74 @@
+"""What should the user run next?"""
+
+import shlex
+
+import numpy as np
+import pandas as pd
+
+from judge_audit.audit.panel.checks.answer import choices
+from judge_audit.audit.panel.checks.reversed_scale import reversed_scales
+from judge_audit.audit.panel.panel import Panel
+from judge_audit.audit.rule import LEAST_UNITS, is_worth_labelling
+from judge_audit.report import Check, NextStep
+from judge_audit.report.words import records
+
+_FIRST_LABELS = 200
+
+
+def check(panel: Panel) -> Check:
+    return Check("Agreement with humans", [_next_step(panel)] if panel.judgments.judges else [])
+
+
+def _next_step(panel: Panel) -> NextStep:
+    given, chosen = panel.given, panel.measured(choices)
+    tables = given.judged_paths, given.described_as("items")
+    again = given.command("audit", *tables, "--out audit")
+    if panel.humans_are_split:
+        most_consistent = max(
+            panel.references, key=lambda name: chosen["agreement"][chosen["reference"] == name].mean()
+        )
+        return NextStep(
+            "Next: name the humans to trust, as in", command=f"{again} --reference {shlex.quote(most_consistent)}"
+        )
+    if chosen.empty:
+        return _label_more(panel, _FIRST_LABELS)
+    row = next(records(chosen))
+    if row.status == "pass":
+        return NextStep(
+            "Next: score your systems with it, corrected by your labels.",
+            command=given.command("estimate", *tables, "--out estimate"),
+        )
+    turned = panel.measured(reversed_scales)
+    if row.judge in set(turned["judge"][~turned["is_mapped"]]):
+        return NextStep("Next: turn its scores around, and audit it again.", command=again)
+    if is_worth_labelling(row, row.units):
+        return _label_more(panel, _FIRST_LABELS if pd.isna(row.more_labels) else int(row.more_labels))
+    if row.needs == "agreeing humans":
+        return NextStep("Next: settle the rubric where the humans differ, label again, and audit again.", command=again)
+    versus = f"--compare {shlex.quote(f'revised={row.judge}')}"
+    return NextStep(
+        "Next: read its mistakes in cases.csv, revise it, and see whether that helped.",
+        "Save the revised judge's scores of the same items in revised.csv, under the rater name `revised`.",
+        command=given.command("audit", tables[0], "revised.csv", tables[1], versus, "--out audit-revised"),
+    )
+
+
+def _label_more(panel: Panel, labels: int) -> NextStep:
+    """A campaign draws from the judged units that have no label, where there are enough of them."""
+    given, judgments = panel.given, panel.judgments
+    tables = given.judged_paths, given.described_as("items")
+    unlabelled = int((judgments.answered.any(axis=1) & np.isnan(judgments.label)).sum())
+    if (
+        unlabelled < LEAST_UNITS
+        or any(outcome.declared_classes for outcome in judgments.outcomes.values())
+        or panel.maps
+    ):
+        headline = (
+            f"Next: label about {labels:,} more judged units, picked at random from new sources, and audit again."
+        )
+        return NextStep(headline, command=given.command("audit", *tables, "--out audit"))
+    budget = min(labels, unlabelled)
+    were_drawn_at_random = bool(panel.labels) and not panel.picked and not judgments.is_weighted
+    options = f"--goal random --budget {budget} --campaign labels", "--known-at-random" * were_drawn_at_random
+    command = given.command("annotate select", *tables, *options)
+    return NextStep(f"Next: have a person label {budget:,} of the judged units.", command=command)
