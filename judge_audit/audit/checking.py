@@ -11,6 +11,7 @@ import pandas as pd
 from judge_audit.audit.baseline import Baseline
 from judge_audit.audit.commands import Given
 from judge_audit.audit.labels import LabelledUnits
+from judge_audit.audit.rule import BAR
 from judge_audit.errors import InputError, option
 from judge_audit.judgments import Judgments
 from judge_audit.judgments.matrix import FEW_UNMATCHED
@@ -33,13 +34,13 @@ class Audited(ABC):
     judgments: Judgments
     unmatched: pd.DataFrame
     """The labelled units that no judge was asked about."""
-    bar: float
-    seed: int
-    baseline: Baseline | None
-    compare: Mapping[int, int]
+    bar: float = BAR
+    seed: int = 0
+    baseline: Baseline | None = None
+    compare: Mapping[int, int] = field(default_factory=dict)
     """Each new judge's place, with that of the old one to compare it with."""
-    max_drop: float
-    given: Given
+    max_drop: float = 0.0
+    given: Given = field(default_factory=Given)
     _measured: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @property

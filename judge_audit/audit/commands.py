@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from judge_audit.errors import on_command_line, option
@@ -14,10 +14,10 @@ from judge_audit.tables.source import as_list, parts_of
 class Given:
     """A DataFrame has no path, so it goes by the name under which one would save it."""
 
-    judged: Source
-    described: "Source | None"
-    stand_ins: tuple[str, str]
-    options: Mapping[str, list[str]]
+    judged: Source = ()
+    described: "Source | None" = None
+    stand_ins: tuple[str, str] = ("ratings.csv", "items.jsonl")
+    options: Mapping[str, list[str]] = field(default_factory=dict)
     """Other flags, each with its values."""
 
     @property

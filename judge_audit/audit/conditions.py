@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from judge_audit.measure.arrays import Ints
 from judge_audit.measure.slice_search import Conditions
 from judge_audit.tables.sheet import quoted
 from judge_audit.tables.text import as_text
@@ -28,7 +29,8 @@ class _Family(NamedTuple):
     """Conditions of one kind on one column."""
 
     names: list[str]
-    members: sparse.csc_array
+    members: list[Ints]
+    """The units that meet each."""
     is_plain: bool = False
 
 
@@ -36,7 +38,9 @@ def conditions_of(described: pd.DataFrame) -> tuple[list[str], Conditions]:
     """Each condition in words, and who meets it, from a table with a row for each unit."""
     families = [family for name, column in described.items() for family in _families(str(name), column) if family.names]
     sizes = [len(family.names) for family in families]
-    members = sparse.hstack([sparse.csc_array((len(described), 0)), *(family.members for family in families)], "csc")
+    units = [np.zeros(0, int), *(each for family in families for each in family.members)]
+    starts = np.cumsum([len(each) for each in units])
+    members = sparse.csc_array((np.ones(starts[-1]), np.concatenate(units), starts), (len(described), sum(sizes)))
     cost = np.repeat(np.log(len(families) * np.array(sizes)), sizes)
     column = np.repeat(
         np.array([place if family.is_plain else -1 for place, family in enumerate(families)], int), sizes
@@ -47,7 +51,7 @@ def conditions_of(described: pd.DataFrame) -> tuple[list[str], Conditions]:
 def _families(name: str, column: pd.Series) -> Iterator[_Family]:
     if column.dtype == object and not column.map(pd.api.types.is_scalar).all():
         return
-    code, values = pd.factorize(column, sort=column.dtype != object)
+    code, values = pd.factorize(column.array)
     if column.dtype.kind in "iuf" and len(values) > 10:
         yield _ranges(name, column.to_numpy(float, na_value=np.nan))
     elif name in TEXTS or (column.dtype == "str" and column.str.len().mean() > _LONGEST_NAME):
@@ -56,10 +60,9 @@ def _families(name: str, column: pd.Series) -> Iterator[_Family]:
         yield _words(name, texts, code)
     else:
         code = code % (len(values) + 1)  # a blank comes last
-        members = sparse.csc_array((np.ones(len(code)), (np.arange(len(code)), code)), (len(code), len(values) + 1))
-        kept = _common(members, _MOST_LEVELS)
+        kept = _common(np.bincount(code), len(code), _MOST_LEVELS)
         words = [quoted(values[place]) if place < len(values) else "blank" for place in kept]
-        yield _Family([f"{name} is {word}" for word in words], members[:, kept], is_plain=True)
+        yield _Family([f"{name} is {word}" for word in words], [np.flatnonzero(code == place) for place in kept], True)
 
 
 def _ranges(name: str, values: np.ndarray, unit: str = "") -> _Family:
@@ -68,10 +71,9 @@ def _ranges(name: str, values: np.ndarray, unit: str = "") -> _Family:
     names = [
         f"{name} {'has' if unit else 'is'} {side} {cut:,.10g}{unit}" for cut in cuts for side in ("under", "at least")
     ]
-    sides = [side for cut in cuts for side in (values < cut, values >= cut)]
-    members = sparse.csr_array(np.array(sides, bool).reshape(len(names), len(values)), dtype=float).T
-    kept = _common(members, len(names))
-    return _Family([names[place] for place in kept], members[:, kept])
+    members = [np.flatnonzero(side) for cut in cuts for side in (values < cut, values >= cut)]
+    kept = _common(np.array([len(units) for units in members]), len(values), len(names))
+    return _Family([names[place] for place in kept], [members[place] for place in kept])
 
 
 def _words(name: str, texts: pd.Series, code: np.ndarray) -> _Family:
@@ -95,11 +97,10 @@ def _words(name: str, texts: pd.Series, code: np.ndarray) -> _Family:
     names = [f"{name} has the word {quoted(each)}" for each in words.dictionary.take(pa.array(kept)).to_pylist()]
     members = by_text[:, kept][code].tocsc()
     members.eliminate_zeros()
-    return _Family(names, members)
+    return _Family(names, np.split(members.indices, members.indptr[1:-1]))
 
 
-def _common(members: sparse.csc_array, most: int) -> np.ndarray:
-    """The commonest columns that leave enough units on both sides."""
-    units = np.diff(members.indptr)
-    kept = np.flatnonzero(np.minimum(units, members.shape[0] - units) >= _FEWEST_UNITS)
+def _common(units: np.ndarray, total: int, most: int) -> np.ndarray:
+    """Given how many units meet each condition: the commonest that leave enough on both sides."""
+    kept = np.flatnonzero(np.minimum(units, total - units) >= _FEWEST_UNITS)
     return np.sort(kept[np.argsort(-units[kept], kind="stable")[:most]])

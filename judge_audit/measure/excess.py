@@ -45,21 +45,26 @@ class ErrorModel:
 
     def rates(self, members: sparse.csc_array) -> tuple[Floats, Floats]:
         """For each column of rows × subsets: the error rate inside, and that outside."""
-        errors, total = (self.weight * self.errors) @ members, self.weight @ members
+        errors, total = np.array([self.weight * self.errors, self.weight]) @ members
         return ratio(errors, total), ratio(self.weight @ self.errors - errors, self.weight.sum() - total)
 
     def p_values(self, members: sparse.csc_array) -> Floats:
         """The chance of so many errors in each subset. The tail is binomial, with this model's mean and variance."""
-        total = self.weight @ members
-        observed, expected = (ratio((self.weight * values) @ members, total) for values in (self.errors, self.expected))
-        rows, variance = np.arange(len(self.cluster)), self.spread**2
-        by_cluster = sparse.csr_array((self.spread, (self.cluster, rows)))
-        inside, whole = by_cluster @ members, sums_by(self.cluster, self.spread)
+        terms = self.weight, self.weight * self.errors, self.weight * self.expected, self.spread**2
+        total, *errors, variance = np.array(terms) @ members
+        observed, expected = ratio(errors, total)
         # The strata's rates come from these same rows, so what varies is the subset against its share of them all.
-        part = np.nan_to_num(ratio(variance @ members, variance.sum()))
-        if_apart = (1 - part) * (variance @ members)
-        if_together = (inside * inside).sum(axis=0) - 2 * part * (whole @ inside) + part**2 * (whole @ whole)
-        of_the_sum = if_apart + self.correlation * (if_together - if_apart)
+        part = variance / (self.spread @ self.spread or 1)
+        of_the_sum = (1 - part) * variance
+        if self.correlation:
+            inside, whole = by_cluster(self.spread, self.cluster) @ members, sums_by(self.cluster, self.spread)
+            if_together = (inside * inside).sum(axis=0) - 2 * part * (whole @ inside) + part**2 * (whole @ whole)
+            of_the_sum += self.correlation * (if_together - of_the_sum)
         trials = ratio(expected * (1 - expected) * total**2, of_the_sum)
         tail = special.betainc(observed * trials, (1 - observed) * trials + 1, expected)
         return np.where(observed > expected + 1e-9, np.nan_to_num(tail, nan=1), 1)
+
+
+def by_cluster(values: Floats, cluster: Ints) -> sparse.csc_array:
+    """Clusters × rows. Times a table, it sums each cluster's rows, each weighted by its value."""
+    return sparse.csc_array((values, cluster, np.arange(len(cluster) + 1)), (cluster.max() + 1, len(cluster)))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from judge_audit.measure.arrays import Bools, Floats, Ints, combine, ratio
-from judge_audit.measure.excess import ErrorModel
+from judge_audit.measure.arrays import Bools, Floats, Ints, combine, ratio, sums_by
+from judge_audit.measure.excess import ErrorModel, by_cluster
 from judge_audit.measure.splits import grouped_split
 
 LEVEL = 0.05
@@ -18,7 +18,7 @@ _BEAMS = (6, 3)
 _ROUNDS = 3
 _FEWEST_ROWS = 5
 _MOST_CELLS = 15_000_000
-_LENIENCY = 1.0
+_LENIENCY = 2.0
 """A first slice is tried even if its evidence falls so far short of its cost, since a trial costs little."""
 _LEAST_RATIO, _LEAST_GAP = 1.25, 0.03
 
@@ -93,12 +93,17 @@ def matters(error_rate: Floats | float, elsewhere: Floats | float) -> Bools:
 
 
 class _Search:
-    """A beam search of some rows. Each step scores every condition at once, in one matrix product."""
+    """A beam search of some rows. One matrix product scores every condition that a slice could take on."""
 
     def __init__(self, conditions: Conditions, cluster: Ints) -> None:
-        self.conditions, self.members = conditions, conditions.members.astype(np.float32).toarray()
-        by_cluster = sparse.csr_array((np.ones(len(cluster)), (cluster, np.arange(len(cluster))))) @ conditions.members
-        self.mates = np.nan_to_num(ratio((by_cluster * by_cluster).sum(axis=0), by_cluster.sum(axis=0)), nan=1) - 1
+        self.conditions, self.members = conditions, conditions.members.astype(np.float32).toarray(order="C")
+        counts = by_cluster(np.ones(len(cluster)), cluster).tocsr() @ conditions.members
+        self.mates = (
+            np.nan_to_num(
+                ratio(*(sums_by(counts.indices, counts.data**power, counts.shape[1]) for power in (2, 1))), nan=1
+            )
+            - 1
+        )
         """For a row that meets each condition: how many others of its cluster do."""
 
     def best(self, model: ErrorModel) -> list[tuple[int, ...]]:
@@ -124,20 +129,20 @@ class _Search:
 
     def _steps(self, model: ErrorModel) -> Iterator[tuple[list[tuple[int, ...]], Floats]]:
         """For slices of one condition, of two and of three: some parents, and the merit of each with each condition."""
-        weight = model.weight
-        terms = np.array(
-            [weight > 0, weight, weight * model.errors, weight * model.expected, model.spread**2], np.float32
-        )
+        weight, spread = (part / (model.weight.max() or 1) for part in (model.weight, model.spread))
+        terms = np.array([weight > 0, weight, weight * model.errors, weight * model.expected, spread**2], np.float32)
         parents: list[tuple[int, ...]] = [()]
+        whole = max(float(terms[-1].sum()), 1e-30)
         for beam in (*_BEAMS, 0):
-            masks = np.array([self._rows(parent) for parent in parents])
-            sums = (terms[:, None] * masks).reshape(-1, len(weight)) @ self.members
-            rows, total, errors, expected, variance = sums.reshape(len(terms), len(parents), -1).astype(float)
+            masks = (self._rows(parent) if parent else slice(None) for parent in parents)
+            sums = np.stack([terms[:, rows] @ self.members[rows] for rows in masks], axis=1)
+            rows, total, errors, expected, variance = sums
             mates = np.minimum([[self.mates[list(parent)].min(initial=np.inf)] for parent in parents], self.mates)
-            variance *= (1 - ratio(variance, terms[-1].sum())) * (1 + model.correlation * mates)
-            evidence = _evidence(ratio(errors, total), ratio(expected, total), ratio(variance, total**2))
-            cost = np.array([[self.conditions.cost[list(parent)].sum()] for parent in parents]) + self.conditions.cost
-            merit = np.where(rows >= _FEWEST_ROWS, evidence - cost, -np.inf)
+            variance = variance * (1 - variance / whole) * (1 + model.correlation * mates)
+            is_worse = (rows >= _FEWEST_ROWS) & (errors > 1.001 * expected) & (variance > 1e-6 * whole)
+            merit = np.where(rows >= _FEWEST_ROWS, -self.conditions.cost, -np.inf)
+            merit[is_worse] += _evidence(*(part[is_worse] for part in (errors, expected, total, variance)))
+            merit -= [[self.conditions.cost[list(parent)].sum()] for parent in parents]
             yield parents, merit
             parents = [conditions for _, conditions in _leading(parents, merit, beam)]
 
@@ -145,15 +150,17 @@ class _Search:
         return np.asarray(self.members[:, list(conditions)].all(axis=1))
 
 
-def _evidence(observed: Floats, expected: Floats, variance: Floats) -> Floats:
-    """The log-likelihood ratio for a rate above what is expected, in as many trials as would give this variance."""
-    observed, expected = observed.clip(0, 1), expected.clip(1e-6, 1 - 1e-6)
-    distance = special.rel_entr(observed, expected) + special.rel_entr(1 - observed, 1 - expected)
-    return np.where(observed > expected + 1e-5, np.nan_to_num(ratio(expected * (1 - expected) * distance, variance)), 0)
+def _evidence(errors: Floats, expected: Floats, total: Floats, variance: Floats) -> Floats:
+    """The log-likelihood ratio for so many weighted errors, in as many trials as would give this variance."""
+    rights, expected_rights = np.maximum(total - errors, 0), total - expected
+    distance = special.rel_entr(errors, expected) + special.rel_entr(rights, expected_rights)
+    evidence: Floats = distance * expected * expected_rights / (total * variance)
+    return evidence
 
 
 def _leading(parents: Sequence[tuple[int, ...]], merit: Floats, most: int) -> Iterator[tuple[float, tuple[int, ...]]]:
     """The slices with most merit, each with its conditions in rising order."""
-    for place in np.argsort(-merit, axis=None, kind="stable")[:most]:
+    best = np.argpartition(-merit, min(most, merit.size - 1), axis=None)[:most]
+    for place in best[np.argsort(-merit.flat[best], kind="stable")]:
         parent, condition = divmod(int(place), merit.shape[1])
         yield float(merit[parent, condition]), tuple(sorted({*parents[parent], condition}))

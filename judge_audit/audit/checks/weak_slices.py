@@ -92,7 +92,7 @@ def _findings(audited: Audited, table: pd.DataFrame, ranking: Ranking) -> Iterat
     }
     surest = table.groupby(_COLUMNS[:3], sort=False)["p_value"].min()
     for key in sorted(surest.index, key=lambda key: (key not in best, surest[key]))[:2]:
-        first, *others = records(table[(table[_COLUMNS[:3]] == key).all(axis=1)].head(3))
+        first, *others = records(table[(table[_COLUMNS[:3]] == list(key)).all(axis=1)].head(3))
         detail = (
             f"On sources that the search did not see, it errs on {_rates(first)} elsewhere. "
             f"Its agreement there is {first.agreement:z.2f}, against {first.agreement_elsewhere:z.2f}."

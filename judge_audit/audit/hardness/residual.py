@@ -17,6 +17,8 @@ from judge_audit.measure.rasch import Method, choose_method
 
 PANELS = ("human", "llm")
 NAMES = {"human": "human", "llm": "LLM"}
+MOST_DIMENSIONS = (100, 1000)
+"""With one rater, of whom a fit says little, and with several. The time of a fit grows as their cube."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +119,12 @@ def residual_hardness(judgments: RatingJudgments, method: Method | Literal["auto
     for name, ratings in panels.items():
         if ratings.empty:
             not_checked[name] = f"There are no {NAMES[name]} scores that have an order."
+            continue
+        dimensions, most = ratings["dimension"].nunique(), MOST_DIMENSIONS[ratings["rater"].nunique() > 1]
+        if dimensions > most:
+            not_checked[name] = (
+                f"An audit fits this panel's Rasch model on up to {most:,} dimensions, not {dimensions:,}."
+            )
             continue
         try:
             fitted[name] = PanelHardness.of(judgments, ratings, method)

@@ -74,9 +74,8 @@ def audit_pairs(
         seed=seed,
         own_systems=own,
         baseline=before,
-        compare={},
         max_drop=max_drop,
-        given=Given(verdicts, pairs, ("verdicts.csv", "pairs.jsonl"), {}),
+        given=Given(verdicts, pairs, ("verdicts.csv", "pairs.jsonl")),
     )
     compared = replace(compared, compare=places_to_compare(compare, compared.place_of))
     checks = {name: check(compared) for name, check in CHECKS.items()}

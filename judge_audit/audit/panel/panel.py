@@ -1,20 +1,23 @@
 """A rating panel under audit, with what several of its checks need."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from judge_audit.audit.checking import Audited, reasons_in
+from judge_audit.audit.checklists import pooled_names
 from judge_audit.audit.hardness import Hardness, residual_hardness
 from judge_audit.audit.hardness.missed import Definition, Misses
 from judge_audit.audit.labels import LabelledUnits
 from judge_audit.audit.panel.groups import compare_groups, largest_groups
 from judge_audit.audit.panel.labels import HumanLabels
-from judge_audit.audit.rule import LEAST_UNITS
+from judge_audit.audit.panel.rescaling import Rescaled
+from judge_audit.audit.recall import MIN_RECALL
+from judge_audit.audit.rule import BAR, LEAST_UNITS
 from judge_audit.audit.slices import slices_of
 from judge_audit.errors import listing
 from judge_audit.judgments import RatingJudgments
@@ -39,13 +42,32 @@ class Panel(Audited):
     """By pooled dimension and judge: how a scale of its own is put on the humans'."""
     pooled: pd.Series
     """By dimension: its own name, or that of its checklist."""
-    min_recall: float
-    own_systems: Mapping[str, Sequence[str]]
-    prices: Floats
-    subset: Sequence[str]
-    method: Method | Literal["auto"]
-    predictor: bool
-    hard_cases: Definition
+    min_recall: float = MIN_RECALL
+    own_systems: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    prices: Floats | None = None
+    subset: Sequence[str] = ()
+    method: Method | Literal["auto"] = "auto"
+    predictor: bool = True
+    hard_cases: Definition = "missed"
+
+    @classmethod
+    def of(
+        cls, as_given: RatingJudgments, bar: float = BAR, min_recall: float = MIN_RECALL, seed: int = 0, **options: Any
+    ) -> Self:
+        """Find the checklists, and put every judge on the humans' scale."""
+        pooled = pooled_names(as_given)
+        rescaled = Rescaled.of(as_given, pooled, bar, min_recall, seed)
+        return cls(
+            judgments=rescaled.judgments,
+            as_given=as_given,
+            maps=rescaled.maps,
+            pooled=pooled,
+            unmatched=as_given.unmatched,
+            bar=bar,
+            min_recall=min_recall,
+            seed=seed,
+            **options,
+        )
 
     @cached_property
     def hardness(self) -> Hardness:

@@ -10,12 +10,10 @@ import pandas as pd
 
 from judge_audit.audit.baseline import Baseline, PanelSummary
 from judge_audit.audit.checking import check_max_drop, places_to_compare
-from judge_audit.audit.checklists import pooled_names
 from judge_audit.audit.commands import Given
 from judge_audit.audit.hardness.missed import Definition
 from judge_audit.audit.panel.checks import CHECKS
 from judge_audit.audit.panel.panel import Panel
-from judge_audit.audit.panel.rescaling import Rescaled
 from judge_audit.audit.panel.result import PanelAudit
 from judge_audit.audit.recall import MIN_RECALL, check_min_recall
 from judge_audit.audit.rule import BAR, check_bar
@@ -87,22 +85,15 @@ def audit_panel(
         before = None if baseline is None else Baseline.load(baseline, PanelSummary)
 
     with progress("Auditing", len(CHECKS)) as advance:
-        as_given = RatingJudgments.read(
+        judgments = RatingJudgments.read(
             ratings, items, reference=reference, scale=scale, classes=classes, own_scales=True
         )
-        _require_auditable(as_given)
-        pooled = pooled_names(as_given)
-        rescaled = Rescaled.of(as_given, pooled, bar, min_recall, seed)
-        judgments = rescaled.judgments
-        panel = Panel(
-            judgments=judgments,
-            as_given=as_given,
-            maps=rescaled.maps,
-            pooled=pooled,
-            unmatched=judgments.unmatched,
+        _require_auditable(judgments)
+        panel = Panel.of(
+            judgments,
             compare=places_to_compare(compare, lambda name: _place_of(name, judgments)),
             max_drop=max_drop,
-            given=Given(ratings, items, ("ratings.csv", "items.jsonl"), _reading_options(judgments, scale, classes)),
+            given=Given(ratings, items, options=_reading_options(judgments, scale, classes)),
             hard_cases=hard_cases,
             bar=bar,
             min_recall=min_recall,
@@ -164,11 +155,11 @@ def _own_systems(judgments: RatingJudgments, given: Mapping[str, str | Sequence[
     return own
 
 
-def _prices(judgments: RatingJudgments, costs: Mapping[str, float] | None) -> Floats:
+def _prices(judgments: RatingJudgments, costs: Mapping[str, float] | None) -> Floats | None:
     if not costs:
         recorded = judgments.rows.groupby("rater")["cost"].mean() if "cost" in judgments.rows else pd.Series()
         prices = recorded.reindex(judgments.judges).to_numpy(float)
-        return prices if (prices >= 0).all() and prices.any() else np.ones(len(prices))
+        return prices if (prices >= 0).all() and prices.any() else None
     by_judge = {judge: price for name, price in costs.items() for judge in judgments.judges_named([name])}
     if unpriced := [judge for judge in judgments.judges if not 0 <= by_judge.get(judge, -1) < np.inf]:
         raise InputError(f"Give every judge a cost of zero or more. {unpriced[0]!r} has none.")

@@ -25,7 +25,8 @@ def check(panel: Panel) -> Check:
         for reference, ratings in panel.references.items():
             if len(ordered := ratings[judgments.is_ordered[ratings["unit"]]]):
                 pooled.append(HumanLabels.of(judgments, reference, EVERY_DIMENSION, ordered, panel.seed))
-    sizes = panel.for_each_dimension(lambda labels: _panel_size(labels, panel.prices), pooled + by_dimension)
+    prices = np.ones(len(judgments.judges)) if panel.prices is None else panel.prices
+    sizes = panel.for_each_dimension(lambda labels: _panel_size(labels, prices), pooled + by_dimension)
     contributions = panel.for_each_dimension(_contributions, pooled or by_dimension)
     return Check(
         "Which judges are enough",
