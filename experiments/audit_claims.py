@@ -9,7 +9,6 @@ from testbed import audits
 
 DESIGNS = [
     (audits.on_a_scale, {"labels": 30}),
-    (audits.on_a_scale, {"labels": 200}),
     (audits.on_a_scale, {"labels": 35, "aimed": 0.9}),
     (audits.on_a_scale, {"labels": 200, "aimed": 0.9}),
     (audits.on_a_scale, {"labels": 200, "aimed": 0.7}),

@@ -57,10 +57,9 @@ def rated_on_a_scale(size, rng, noise=0.6):
 def labelled_for_errors(labels, rng, aimed=0.9, pool=3000):
     """A share of the labels goes to the units on which two judges differ most, and each has its true weight."""
     judge, other, human = rated_on_a_scale(pool, rng)
-    doubtful = np.abs(judge - other) >= 2
-    chance = labels * (aimed * doubtful / doubtful.sum() + (1 - aimed) / pool)
-    picked = rng.random(pool) < chance
-    return table({"judge": judge[picked]}, {"ana": human[picked]}, 1 / chance[picked].clip(max=1))
+    doubt = (np.abs(judge - other) >= 2) * rng.uniform(0.5, 1, pool)
+    chance = (labels * (aimed * doubt / doubt.sum() + (1 - aimed) / pool)).clip(max=1)
+    return table({"judge": judge}, {"ana": np.where(rng.random(pool) < chance, human, np.nan)}, 1 / chance)
 
 
 def scored_against_labels(size, rng, failures=0.2, gap=2.0, per_source=1):

@@ -46,13 +46,12 @@ def fewest_of_a_class(min_recall: float) -> int:
 
 
 def recall_in_words(min_recall: float) -> str:
-    words = "On pass/fail and on categories, no offset is removed."
-    if min_recall:
-        words += (
-            f" A pass there also needs each class's recall, such as the share of failures caught, to be surely above "
-            f"{min_recall:.0%}, which takes at least {fewest_of_a_class(min_recall)} labels of each."
-        )
-    return words
+    if not min_recall:
+        return ""
+    return (
+        f"A pass also needs each class's recall, such as the share of failures caught, to be surely above "
+        f"{min_recall:.0%}, which takes at least {fewest_of_a_class(min_recall)} labels of each."
+    )
 
 
 def lowest_in_words(min_recall: float) -> str:

@@ -16,11 +16,6 @@ MOST_FAILED = 0.2
 _MOST_GROWTH = 50
 _AFFORDABLE_LABELS = 1000
 _CONSTANT_LABELS = "The humans gave every unit the same score."
-_MEASURE = (
-    "Agreement is quadratic-weighted kappa between the judge and one human, after the judge's constant offset is "
-    "removed: 0 is chance, and 1 is the same ordering and spread. It is not checked where the humans agree so little "
-    "with each other that a perfect judge might not pass, unless it is surely worse than one of them."
-)
 
 
 class Ruling(NamedTuple):
@@ -36,7 +31,7 @@ def check_bar(bar: float) -> None:
         raise InputError(f"The bar is a kappa between 0 and 1, not {bar}.")
 
 
-def rule_in_words(bar: float, measure: str = _MEASURE) -> str:
+def rule_in_words(bar: float, measure: str) -> str:
     return (
         f"{measure} A judge passes when the lower end of its 95% interval is above {bar:g}, and fails when the "
         f"upper end is below {bar:g}. Otherwise it is inconclusive, as it is when over {MOST_FAILED:.0%} of its calls "
@@ -69,7 +64,7 @@ def ruling_of(row: Any, bar: float, constant_labels: str = _CONSTANT_LABELS) -> 
     if row.unseen:
         return Ruling(
             "not checked",
-            "The labels leave out some of the judges' verdicts. Label a random sample too.",
+            "The labels stand for only a part of the judged units. Label a random sample too.",
             needs="random labels",
         )
     if math.isnan(row.agreement_low):
@@ -87,7 +82,7 @@ def ruling_of(row: Any, bar: float, constant_labels: str = _CONSTANT_LABELS) -> 
     if is_below and (row.is_worse_than_a_human or not row.ceiling_low < bar):
         return Ruling("fail", f"Agreement is below {bar:g}.")
     if is_below or (row.ceiling < bar and row.agreement < bar):
-        reach = f"a judge that knew the true score would reach about {row.ceiling:.2f}"
+        reach = f"even a judge that knew the truth, at about {row.ceiling:.2f}, might not pass"
         return Ruling(
             "not checked",
             f"The humans agree so little with each other that {reach}. Tighten the rubric.",

@@ -59,7 +59,7 @@ class ClassAgreement:
 
         imagined = np.random.default_rng(seed).gamma(1, size=(2, len(sums), 1, 1)) / classes
         imagined[:, 0] = 0
-        rights, wrongs = imagined * _imagined_weight(first, agree, weight, boot.cluster, by)
+        rights, wrongs = imagined * _imagined_weights(first, second, agree, weight, boot.cluster, by)[:, None]
         as_another_class = (wrongs.sum(axis=-1, keepdims=True) - wrongs) / (classes - 1)
         firsts, seconds = firsts + rights + wrongs, seconds + rights + as_another_class
         rows = sums_by(by, known)
@@ -82,11 +82,17 @@ class ClassAgreement:
         return 1 - ratio(1 - self.observed, (1 - by_chance).round(12)) * (1 - ratio(1, values_per_row * self.rows))
 
 
-def _imagined_weight(first: Floats, agree: Floats, weight: Floats, cluster: Ints, by: Ints) -> Floats:
-    """Levels × classes: the usual weight of a row given that class or, if more, the most errors in one cluster."""
+def _imagined_weights(first: Floats, second: Floats, agree: Floats, weight: Floats, cluster: Ints, by: Ints) -> Floats:
+    """For a right row and a wrong one, by level and class: the usual weight of a row that was given that class.
+
+    Rows come in runs. So a right one weighs at least as much as that class does in any one cluster, and a wrong one
+    as much as the errors do.
+    """
     of_a_row = ratio(*(np.array([sums_by(by, power * votes) for votes in first.T]).T for power in (weight**2, weight)))
     of_any_row = ratio(sums_by(by, weight), sums_by(by, weight > 0))
     cell, example = combine(by, cluster)
-    most_errors = np.zeros(len(of_any_row))
-    np.maximum.at(most_errors, by[example], sums_by(cell, weight * (1 - agree)))
-    return np.fmax(np.where(np.isnan(of_a_row), of_any_row[:, None], of_a_row), most_errors[:, None])
+    in_a_cluster = np.array([sums_by(cell, weight * values) for values in (*second.T, 1 - agree)]).T
+    most = np.zeros((len(of_any_row), in_a_cluster.shape[1]))
+    np.maximum.at(most, by[example], in_a_cluster)
+    usual = np.where(np.isnan(of_a_row), of_any_row[:, None], of_a_row)
+    return np.array([np.fmax(usual, most[:, :-1]), np.fmax(usual, most[:, -1:])])

@@ -39,9 +39,7 @@ class Browser:
             "columns": {
                 name: {"rows": code.tolist(), "values": values.tolist()} for name, (code, values) in columns.items()
             },
-            "facts": [
-                name for name in self.facts if name in columns and (name in varied or name not in self.filters[1:3])
-            ],
+            "facts": list(self.facts),
             "filters": [name for name in self.filters if name in varied],
             "texts": [name for name in columns if name not in (*self.facts, *self.filters)],
             "opening": dict(self.opening),

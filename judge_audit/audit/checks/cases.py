@@ -25,6 +25,7 @@ _TEXTS = (
     "reference",
 )
 _HUMANS = -1
+_MOST_CHOICES = 200
 MOST_CHARACTERS = 250_000_000
 
 
@@ -120,10 +121,9 @@ def _evidence(audited: Audited, table: pd.DataFrame) -> Iterator[Block]:
         f"The judges and the humans disagree {count(len(table), 'time')}. cases.csv has them all."
         + " On a scale, that is a difference of a quarter of it or more." * has_scale
     )
-    facts = [name for name in ("judge_score", "human_score") if name in table]
+    scores = ["judge_score", "human_score"]
     filters = [name for name in ("kind", "judge", "dimension", "humans", "system", "subset") if name in table]
-    if table["human_score"].nunique() <= 50:
-        filters += facts[::-1] if table["judge_score"].nunique() <= 50 else facts[1:]
+    filters += [name for name in scores if 2 < table[name].nunique() <= _MOST_CHOICES]
     opening = {name: str(table[name].iloc[0]) for name in ("kind", "judge")}
-    columns = [str(table.columns[0]), "dimension", "judge", *facts, "kind"]
-    yield Browser(table, columns, filters, opening)
+    places = [name for name in ("dimension", "judge") if table[name].nunique() > 1]
+    yield Browser(table, [str(table.columns[0]), *places, *scores, "kind"], filters, opening)

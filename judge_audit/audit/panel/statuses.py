@@ -11,6 +11,7 @@ from judge_audit.audit.panel.checks.confusion import by_class
 from judge_audit.audit.panel.checks.human_agreement import against_a_human, human_agreement
 from judge_audit.audit.panel.checks.lowest_scores import lowest_scores
 from judge_audit.audit.panel.checks.scored_judges import scored_judges
+from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import Panel
 from judge_audit.audit.recall import Recall, with_classes, with_lowest
 from judge_audit.audit.rule import Ruling, ruling_of, with_rulings
@@ -20,6 +21,7 @@ from judge_audit.report.words import records
 KEY = ["reference", "dimension", "judge"]
 _MOST_UNSEEN = 0.05
 """Picked labels cannot speak for the pool where they leave out verdicts that make up more of it than this."""
+_LEAST_REACH = 0.5
 
 
 def _bounded(*names: str) -> list[str]:
@@ -73,8 +75,9 @@ def statuses(panel: Panel) -> pd.DataFrame:
     table[flags] = table[flags].eq(True)
     table["outcome"] = table["dimension"].map({name: outcome.name for name, outcome in outcomes.items()})
     table["is_worse_than_a_human"] = table["lead_over_human_high"] < 0
-    unseen = {key for key, picked in panel.picked.items() if picked.unseen > _MOST_UNSEEN}
-    table["unseen"] = [(r.reference, panel.pooled.get(r.dimension, r.dimension)) in unseen for r in records(table)]
+    partial = {(labels.reference, labels.dimension) for labels in panel.labels if _miss_part_of_the_pool(panel, labels)}
+    table["unseen"] = [(r.reference, panel.pooled.get(r.dimension, r.dimension)) in partial for r in records(table)]
+    table.loc[table["unseen"], table.columns.str.contains("_low$|_high$|_se$")] = np.nan
     return with_rulings(table, [_ruling(panel, row) for row in records(table)])[_COLUMNS]
 
 
@@ -91,6 +94,18 @@ def recalls(panel: Panel, row: Any) -> list[Recall]:
         lowest = Recall("catches", "low score", "the humans' lowest scores", int(row.lowest), *figures)
         return [lowest] if row.lowest else []
     return panel.measured(_class_recalls).get((row.reference, row.dimension, row.judge), [])
+
+
+def _miss_part_of_the_pool(panel: Panel, labels: HumanLabels) -> bool:
+    """Picked labels may lack some verdicts. And a sample that was aimed at a few units may hold none of the rest.
+
+    Its weights then add up to a small part of the judged units. Weights that were scaled down cannot show that.
+    """
+    if picked := panel.picked.get((labels.reference, labels.dimension)):
+        return picked.unseen > _MOST_UNSEEN
+    judgments = panel.judgments
+    pool = (judgments.asked & np.isin(judgments.dimension, judgments.dimension[labels.unit])).sum()
+    return bool(np.ptp(labels.weight) and labels.weight.min() >= 1 and labels.weight.sum() < _LEAST_REACH * pool)
 
 
 def _ruling(panel: Panel, row: Any) -> Ruling:

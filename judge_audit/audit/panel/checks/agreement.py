@@ -15,6 +15,14 @@ from judge_audit.report.words import records
 
 _MOST_DIMENSIONS = 12
 _MOST_PLOTS = 6
+_MEASURES = (
+    "On pass/fail and on categories, agreement is Cohen's kappa between the judge and one human: 0 is chance.",
+    "On a scale, agreement is quadratic-weighted kappa between the judge and one human, after the judge's constant "
+    "offset is removed: 0 is chance, and 1 is the same ordering and spread.",
+)
+_NOISY_HUMANS = (
+    "Where the humans differ so much that a perfect judge might not pass, only a judge worse than them fails."
+)
 
 
 def check(panel: Panel) -> Check:
@@ -31,9 +39,10 @@ def check(panel: Panel) -> Check:
 
 
 def _rule(panel: Panel) -> str:
-    outcomes = set(panel.judgments.outcomes.values())
+    outcomes = dict.fromkeys(panel.judgments.outcomes.values())
     parts = [
-        rule_in_words(panel.bar),
+        rule_in_words(panel.bar, " ".join(dict.fromkeys(_MEASURES[outcome.is_graded] for outcome in outcomes))),
+        _NOISY_HUMANS * bool(len(panel.measured(human_agreement))),
         lowest_in_words(panel.min_recall) * any(outcome.is_graded for outcome in outcomes),
         recall_in_words(panel.min_recall) * any(outcome.classes for outcome in outcomes),
     ]

@@ -108,8 +108,8 @@ def _evidence(panel: Panel, cells: pd.DataFrame, classes: pd.DataFrame) -> Itera
         rows = rows.set_index("judge").loc[judges].reset_index()
         yield from _recall_plot(panel, rows, title)
         shown = rows[["judge", "label", "labelled", *rows.columns[rows.columns.str.contains("recall|precision")]]]
-        table = Grid(readable(shown.dropna(axis=1, how="all"), _PERCENT), f"Each class of {title}.", _PERCENT)
-        yield table if len(shown) <= MOST_ROWS else Details(f"Each judge and class of {title}", [table])
+        table = Grid(readable(shown.dropna(axis=1, how="all"), _PERCENT), f"Each class, on {title}.", _PERCENT)
+        yield table if len(shown) <= MOST_ROWS else Details(f"Each judge and class, on {title}", [table])
         matrices = [_matrix(own_cells[own_cells["judge"] == judge], judge) for judge in judges[:_MOST_MATRICES]]
         yield matrices[0]
         if matrices[1:]:
@@ -126,7 +126,7 @@ def _recall_plot(panel: Panel, rows: pd.DataFrame, title: str) -> Iterator[Block
         if down == "label"
         else rows[down].unique()
     )
-    names = list(names[:MOST_ROWS])
+    names = [name for name in names if rows["labelled"][rows[down] == name].any()][:MOST_ROWS]
     series = {}
     for name in rows[across].unique()[:2]:
         own = 100 * rows[rows[across] == name].set_index(down).reindex(names).filter(like="recall")

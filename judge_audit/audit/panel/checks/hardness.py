@@ -45,10 +45,10 @@ def check(panel: Panel) -> Check:
     figures = {name: figure for name, figure in vars(contrast).items() if name != "sampled"}
     figures["shuffled"] = contrast.shuffled and contrast.shuffled._asdict()
     return Check(
-        "Hardness",
+        "Hard cases",
         list(_findings(panel, contrast)),
         figures={"hardness": figures},
-        evidence=lambda: _evidence(panel, contrast),
+        evidence=lambda: _folded_unless_graded(panel, list(_evidence(panel, contrast))),
         not_checked=not_checked,
         objects={"hardness": hardness, **figures},
     )
@@ -127,6 +127,12 @@ def _se(rates: pd.DataFrame, name: str) -> pd.Series:
     """A rate's standard error, from its interval. A few units that happen to be alike count as coin flips."""
     from_interval: pd.Series = (rates[f"{name}_high"] - rates[f"{name}_low"]) / (2 * 1.96)
     return from_interval.clip(lower=0.5 / rates["units"] ** 0.5)
+
+
+def _folded_unless_graded(panel: Panel, blocks: list[Block]) -> list[Block]:
+    if not blocks or any(outcome.is_graded for outcome in panel.judgments.outcomes.values()):
+        return blocks
+    return [Details("Residual hardness, which on pass/fail mostly tracks the rarer class", blocks)]
 
 
 def _evidence(panel: Panel, contrast: Contrast) -> Iterator[Block]:

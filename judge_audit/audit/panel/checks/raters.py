@@ -8,6 +8,7 @@ import pandas as pd
 
 from judge_audit.audit.hardness import Hardness
 from judge_audit.audit.panel.panel import MOST_ROWS, Panel
+from judge_audit.audit.panel.statuses import pooled_statuses
 from judge_audit.audit.rasch import fit_scored
 from judge_audit.errors import JudgeAuditError, listing
 from judge_audit.judgments import RatingJudgments
@@ -106,14 +107,16 @@ def _styles(judgments: RatingJudgments) -> dict[str, Floats | Ints]:
 
 
 def _findings(panel: Panel, raters: pd.DataFrame) -> Iterator[Finding]:
-    for kind, table in raters[raters["misfit"]].sort_values("infit", ascending=False).groupby("panel"):
+    """A judge can misfit by being better than its peers, so those that are tied for best are left out."""
+    best = panel.measured(pooled_statuses).query("tied_for_best")["judge"]
+    for kind, table in (
+        raters[raters["misfit"] & ~raters["rater"].isin(best)].sort_values("infit", ascending=False).groupby("panel")
+    ):
         who = "human rater" if kind == "human" else "judge"
         detail = (
             f"Infit is {listing(f'{row.infit:.1f} for {row.rater}' for row in records(table))}, where 1 is expected. "
             "Such scores are less predictable than the rest of their panel's, even allowing for severity."
         )
-        if kind == "llm" and len(panel.judgments.human_ratings):
-            detail += " A judge can also misfit by being better than its peers, so go by its agreement."
         yield Finding(f"Misfitting {who}{'s' * (len(table) > 1)}: {listing(table['rater'])}.", detail, "warning")
 
 
