@@ -11,7 +11,7 @@ DESIGNS = [
     (audits.on_a_scale, {"labels": 30}),
     (audits.on_a_scale, {"labels": 35, "aimed": 0.9}),
     (audits.on_a_scale, {"labels": 200, "aimed": 0.9}),
-    (audits.on_a_scale, {"labels": 200, "aimed": 0.7}),
+    (audits.on_a_scale, {"labels": 400, "aimed": 0.9}),
     (audits.picked_by_verdict, {}),
     (audits.against_noisy_humans, {"units": 300, "noise": 2.0}),
     (audits.against_noisy_humans, {"units": 1000, "noise": 1.6}),

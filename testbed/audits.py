@@ -102,7 +102,7 @@ def picked_by_verdict(rng, each=150):
 def against_noisy_humans(rng, units, noise):
     """The judge is the mean of 500 humans, and two others label."""
     quality = rng.normal(size=(units + 20_000, 1))
-    people, mean = stars(quality.repeat(2, axis=1), noise, rng), np.interp(quality[:, 0], *_mean_of_many(noise))
+    people, mean = stars(quality.repeat(2, axis=1), noise, rng), np.interp(quality[:, 0], *mean_of_many(noise))
     row = first_finding(
         table({"judge": mean[:units]}, {"ana": people[:units, 0], "ben": people[:units, 1]}), scale="1-5"
     )
@@ -111,7 +111,7 @@ def against_noisy_humans(rng, units, noise):
 
 
 @cache
-def _mean_of_many(noise):
+def mean_of_many(noise):
     quality = np.linspace(-5, 5, 201)
     return quality, stars(quality[:, None].repeat(500, axis=1), noise, np.random.default_rng(0)).mean(axis=1)
 

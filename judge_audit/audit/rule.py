@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from judge_audit.errors import InputError
@@ -45,6 +46,11 @@ def with_rulings(table: pd.DataFrame, rulings: Sequence[Ruling]) -> pd.DataFrame
     return pd.concat([table, columns.astype({"more_labels": "Int64", "needs": "str"})], axis=1)
 
 
+def least_worth(units: Any) -> Any:
+    """What weighted labels on a scale must be worth for an interval. A few heavy ones say little of their own spread."""
+    return np.minimum(units, np.clip(units / 2, LEAST_UNITS, 2 * LEAST_UNITS))
+
+
 def best_first(table: pd.DataFrame) -> pd.DataFrame:
     """Rows in order of their status, and then of their agreement. A judge that has only few labels comes last."""
     status = table["status"].map({"pass": 0, "inconclusive": 1, "not checked": 2, "fail": 2})
@@ -68,7 +74,10 @@ def ruling_of(row: Any, bar: float, constant_labels: str = _CONSTANT_LABELS) -> 
             needs="random labels",
         )
     if math.isnan(row.agreement_low):
-        worth = f"Under their weights, its {row.units:,} labels are worth {row.worth:.0f}, and it needs {LEAST_UNITS}."
+        worth = (
+            f"Under their weights, its {row.units:,} labels are worth {row.worth:.0f}, "
+            f"and it needs {least_worth(row.units):.0f}."
+        )
         return Ruling("not checked", f"{worth} Label a random sample too.", needs="random labels")
     if row.labels_are_constant:
         return Ruling("not checked", constant_labels, needs="labels")

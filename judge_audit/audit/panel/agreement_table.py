@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.audit.panel.labels import HumanLabels
-from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS
+from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS, least_worth
 from judge_audit.measure.agreement import rank_correlation, tied_for_best
 from judge_audit.measure.alternative_annotator import alternative_annotator
 from judge_audit.measure.arrays import Floats
@@ -29,8 +29,7 @@ def agreement_table(labels: HumanLabels, in_full: bool = True) -> pd.DataFrame:
     intervals = {name: labels.agreement_interval(each, sources) for name, each in named.items()}
     if moments:
         intervals["offset"] = labels.boot.interval(moments.offset, clusters=sources)
-    # A few heavy labels say little about their own spread. Classes have bounds that allow for that, and scales do not.
-    is_thin = (outcome.is_graded & (sizes["worth"] < np.minimum(sizes["units"], LEAST_UNITS))).to_numpy()
+    is_thin = (outcome.is_graded & (sizes["worth"] < least_worth(sizes["units"]))).to_numpy()
     table = sizes.assign(**_columns(intervals, is_thin))
     table["is_constant"] = _is_constant(scores, labels).ravel()
     table["labels_are_constant"] = _labels_are_constant(labels).ravel()

@@ -75,7 +75,7 @@ def _changes(before: pd.DataFrame, now: pd.DataFrame, paired: pd.DataFrame) -> p
     change[severity] -= change[severity].median()
     se = np.hypot(table["se"], table["se_before"])
     clear = change.abs() > -special.ndtri(0.025 / max(len(table), 1)) * se
-    moved = clear & (change.abs() > table["measure"].map(_MATERIAL))
+    moved = clear & (change.abs() > table["measure"].map(_MATERIAL).astype(float))
     table = table[_KEY].assign(
         before=table["value_before"], now=table["value"], change=change, se=se, moved=moved, paired=False
     )
