@@ -47,7 +47,7 @@ def with_rulings(table: pd.DataFrame, rulings: Sequence[Ruling]) -> pd.DataFrame
 
 
 def least_worth(units: Any) -> Any:
-    """What weighted labels on a scale must be worth for an interval. A few heavy ones say little of their own spread."""
+    """What weighted labels on a scale must be worth for an interval, since a few heavy ones hide their spread."""
     return np.minimum(units, np.clip(units / 2, LEAST_UNITS, 2 * LEAST_UNITS))
 
 

@@ -118,10 +118,15 @@ def test_copying_is_seen_in_any_script(source, copied, invented):
     assert features["sentences"].tolist() == [0, 0]
 
 
-def test_a_stored_predictor_of_version_1_still_predicts(panel):
-    ratings, items = panel
-    units = ja.predict_hard(ROOT / "tests/stored/predictor-1.json", items, ratings).units
-    assert units["p_hard"].mean() == pytest.approx(0.2, abs=0.04)
+@pytest.mark.parametrize(
+    ("version", "definition", "chances"),
+    [(1, "residual", [0.1949188, 0.1881621]), (2, "missed", [0.0923338, 0.0928994])],
+)
+def test_a_stored_predictor_keeps_its_definition_and_its_predictions(version, definition, chances):
+    ratings, items = simulate_panel(sources=20)
+    predictor = ja.Predictor.load(ROOT / f"tests/stored/predictor-{version}.json")
+    found = [ja.predict_hard(predictor, items, given).units["p_hard"].mean() for given in (None, ratings)]
+    assert predictor.model.definition == definition and found == pytest.approx(chances, abs=1e-6)
 
 
 @pytest.mark.parametrize("damage", [{"version": 3}, {"dimensions": ["one"]}, {"panel": None}, {"cut": "high"}])

@@ -73,22 +73,14 @@ class PairsAudit(Audit):
     def headline(self) -> Grid:
         many = len(self.judges) > 20
         judges = self.judges.drop_duplicates("backbone") if many else self.judges
-        columns = [
-            "backbone",
-            "protocol",
-            "status",
-            "accuracy",
-            "accuracy_low",
-            "accuracy_high",
-            "agreement",
-            "flip_rate",
-            "failed",
-        ]
+        columns = ["status", "accuracy", "accuracy_low", "accuracy_high", "agreement", "flip_rate"]
+        shown = judges[columns + ["failed"] * bool(judges["failed"].any())].dropna(axis=1, how="all")
+        shown.insert(0, "judge", self.compared.names_of(judges.index))
         caption = "Each backbone's most accurate protocol. " * many
         caption += "Accuracy is with both orders together, and the flip rate is how often they differ. "
         caption += f"Agreement is accuracy beyond chance (kappa). A pass is surely above {self.bar:g}."
         return Grid(
-            readable(judges[columns].dropna(axis=1, how="all"), {"accuracy": ".1%"}),
+            readable(shown, {"accuracy": ".1%"}),
             caption,
             dict.fromkeys(["flip rate", "failed"], ".1%"),
         )
