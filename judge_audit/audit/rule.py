@@ -14,7 +14,7 @@ BAR = 0.4
 LEAST_UNITS = 20
 LEAST_SOURCES = 5
 MOST_FAILED = 0.2
-_MOST_GROWTH = 50
+_MOST_GROWTH = 12
 _AFFORDABLE_LABELS = 1000
 _CONSTANT_LABELS = "The humans gave every unit the same score."
 

@@ -142,7 +142,11 @@ def _overall(verdicts: pd.Series) -> str:
 
 def _in_words(audited: Audited, row: Any, name_judge: bool) -> str:
     spec = ".2f" if row.measure == "agreement" else ".0%"
-    change = with_interval(row.change, row.change_low, row.change_high, f"+z{spec}")
+    change = (
+        with_interval(row.change, row.change_low, row.change_high, f"+z{spec}")
+        .replace("%", " points", 1)
+        .replace("%", "")
+    )
     measure = f"{row.judge}'s " * name_judge + row.measure.replace("_", " ")
     return (
         f"{measure if name_judge else measure.capitalize()}{audited.on(row.reference, row.dimension)}: "

@@ -151,9 +151,25 @@ class Panel(Audited):
         return pd.concat(tables, names=["reference", "dimension", "part"]).reset_index([0, 1]).reset_index(drop=True)
 
     def for_each_criterion_too(self, measure: Callable[[HumanLabels], pd.DataFrame]) -> pd.DataFrame:
-        """The same, with rows for each criterion of a checklist as well. The measure's table has a `level`."""
-        table = self.for_each_dimension(measure, [*self.labels, *self.criteria])
+        """The same, with rows for each criterion of a checklist as well. The measure's table has a `level`.
+
+        A mapped judge's estimates are held out, but the user gets the mapping that all the labels chose. So its
+        intervals are widened to hold that mapping's too.
+        """
+        parts = [*self.labels, *self.criteria]
+        table = self.for_each_dimension(measure, parts)
+        if self.maps and len(bounds := table.columns[table.columns.str.endswith(("_low", "_high"))]):
+            other = self.for_each_dimension(measure, [self._under_final_maps(labels) for labels in parts])
+            for name in bounds:
+                table[name] = (np.fmin if name.endswith("_low") else np.fmax)(table[name], other[name])
         return table.assign(dimension=table.pop("level")) if len(table) else table
+
+    def _under_final_maps(self, labels: HumanLabels) -> HumanLabels:
+        scores = self.as_given.value[labels.unit]
+        for place, judge in enumerate(self.judgments.judges):
+            if mapping := self.maps.get((labels.dimension, judge)):
+                scores[:, place] = mapping(scores[:, place])
+        return replace(labels, judge_scores=scores)
 
     def on_scales(self, measure: Callable[[HumanLabels], pd.DataFrame]) -> pd.DataFrame:
         """`for_each_dimension`, but for those whose classes have no order."""

@@ -35,8 +35,12 @@ def exceptions(panel: Panel) -> pd.DataFrame:
         return pd.DataFrame(columns=_COLUMNS)
     is_clear = table["p_value"] < LEVEL / len(table)
     table = table[is_clear & matters(table["error_rate"].to_numpy(), table["error_rate_elsewhere"].to_numpy())]
-    table = table.assign(dimension=table["criterion"]).merge(panel.measured(statuses)[[*KEY, "status", "units"]])
-    return table[table["status"] != "pass"].sort_values("p_value", ignore_index=True)[_COLUMNS]
+    table = table.assign(dimension=table["criterion"]).merge(
+        panel.measured(statuses)[[*KEY, "status", "needs", "units"]]
+    )
+    return table[(table["status"] != "pass") & (table["needs"] != "agreeing humans")].sort_values(
+        "p_value", ignore_index=True
+    )[_COLUMNS]
 
 
 def _by_criterion(labels: HumanLabels) -> pd.DataFrame:
@@ -56,7 +60,7 @@ def _findings(panel: Panel, table: pd.DataFrame) -> Iterator[Finding]:
     for row in records(chosen[~chosen["dimension"].isin(panel.pooled.index) & (chosen["status"] != "not checked")]):
         its = table[table["dimension"].map(panel.pooled).eq(row.dimension) & (table["reference"] == row.reference)]
         own, others = its[its["judge"] == row.judge], its["judge"][its["judge"] != row.judge].unique()
-        rest = f" exceptions.csv also has those of {listing(others, 3)}." * bool(len(others))
+        rest = f" exceptions.csv has those of {listing(others, 3)}." * bool(len(others))
         if len(own):
             rates = listing((f"{each.error_rate:.0%} on {each.dimension}" for each in records(own)), 5)
             detail = f"It errs on {rates}, against about {own['error_rate_elsewhere'].median():.0%} on the rest.{rest}"
