@@ -58,7 +58,8 @@ def on_own_scale(ratings: pd.DataFrame, declared: Collection[str]) -> NDArray[np
         (judge_above, human_above), (judge_at, human_at) = shares(score > top), shares(score == top)
         enough = np.minimum(scores, scores[humans_cell]) >= _FEWEST_SCORES
         differs |= enough & (judge_above == 0) & (judge_at < 1) & (human_above > _OFTEN)
-        differs |= enough & (human_above == 0) & (human_at < 1) & (judge_above > _OFTEN)
+        is_far_above = (human_at > _SOMETIMES) & (shares(score > 1.5 * top)[0] > _SOMETIMES)
+        differs |= enough & (human_above == 0) & (human_at < 1) & ((judge_above > _OFTEN) | is_far_above)
     differs &= ~is_declared[its_dimension]
     differs |= humans_pass_or_fail & (judge_fractions > 0) & (judge_above_one == 0)
     marked: NDArray[np.bool_] = (differs & (its_rater > 0) & (humans_cell >= 0) & (scores[humans_cell] > 0))[cell]

@@ -102,6 +102,7 @@ FIVE, BINARY = np.arange(40) % 5 + 1, np.arange(40) % 2
         (FIVE / 5, FIVE, OrderedScale(1, 5), True),
         (FIVE * 20, FIVE, OrderedScale(1, 5), True),
         (FIVE * 2, FIVE, OrderedScale(1, 5), True),
+        (np.r_[FIVE[:35], [9] * 3, 8, 10], FIVE, OrderedScale(1, 5), True),
         (BINARY, FIVE, OrderedScale(1, 5), True),
         (FIVE, FIVE * 20, OrderedScale(0, 100), True),
         (FIVE, FIVE.clip(2, 4), OrderedScale(1, 5), False),

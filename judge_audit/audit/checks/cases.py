@@ -87,7 +87,7 @@ def _described(audited: Audited, found: pd.DataFrame) -> pd.DataFrame:
     }
     if audited.humans_are_split:
         columns["humans"] = found["humans"]
-    elif (of_humans := explanation(_HUMANS)).notna().any():
+    elif (of_humans := explanation(_HUMANS).mask(lambda text: text == columns["explanation"])).notna().any():
         columns["human_explanation"] = of_humans
     texts = {name: _taken(judgments.items[name], item_row) for name in _TEXTS if name in judgments.items}
     return pd.DataFrame(columns | {name: text for name, text in texts.items() if text.notna().any()})

@@ -127,9 +127,8 @@ def _findings(audited: Audited, table: pd.DataFrame) -> Iterator[Finding]:
             clear = rows[rows["verdict"] != "no clear change"]
             shown = clear.sort_values("verdict", ascending=False, kind="stable") if len(clear) else rows
             detail = " ".join(_in_words(audited, row, len(judges) > 1) for row in records(shown.head(3)))
-            if len(judges) > 1:
-                words = words.replace("is ", "are ").replace("does ", "do ")
-            yield Finding(f"{listing(judges, 4)} {words} {against}.", detail, tone)
+            verb = words if len(judges) == 1 else words.replace("is ", "are ").replace("does ", "do ")
+            yield Finding(f"{listing(judges, 4)} {verb} {against}.", detail, tone)
     if missing := [f"{new} with {old}" for new, old in _not_compared(audited, table)]:
         detail = f"It takes {LEAST_UNITS} labelled units that both scored, in {LEAST_SOURCES} sources."
         yield Finding(f"Too few labels to compare {listing(missing)}.", detail, "warning")
