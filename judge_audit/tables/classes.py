@@ -12,7 +12,7 @@ from judge_audit.tables import limits
 from judge_audit.tables.checked import Checked
 from judge_audit.tables.numbers import GRADED, NOT_A_NUMBER, parse_numbers
 from judge_audit.tables.sheet import quoted
-from judge_audit.tables.spelling import case_twins, folded
+from judge_audit.tables.spelling import class_key
 
 Classes: TypeAlias = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
 """`"safe,unsafe"`, `["safe", "unsafe"]`, `["safe,unsafe", "topic=a,b,c"]` or `{"topic": ["a", "b", "c"]}`."""
@@ -49,7 +49,7 @@ def parse_classes(classes: Classes) -> dict[str, ClassNames]:
 
 def _class_names(given: str | Sequence[str]) -> ClassNames:
     names = tuple(str(name).strip() for name in (given.split(",") if isinstance(given, str) else given))
-    are_distinct = len(set(names)) == len(names) and not case_twins(names)
+    are_distinct = len(set(map(class_key, names))) == len(names)
     if not (2 <= len(names) <= limits.MOST_CLASSES and all(names) and are_distinct):
         raise InputError(
             f"{option('classes')} takes from 2 to {limits.MOST_CLASSES} different names, as in safe,unsafe or "
@@ -97,7 +97,7 @@ class _Cells:
         self.checked, self.rows = checked, rows
         self.code, distinct = pd.factorize(checked.frame["score"].iloc[rows].fillna(""), sort=True)
         self.texts = pd.Series(distinct, dtype="str")
-        self.keys = self.texts.map(folded)
+        self.keys = self.texts.map(class_key)
         numbers = parse_numbers(self.texts, decimal_comma=False)
         self.values = numbers.values
         self.is_word = np.broadcast_to(numbers.unreadable, len(distinct))
@@ -108,14 +108,15 @@ class _Cells:
             return None
         if _truth_values(classes) is not None:
             return classes if not self.is_word.any() and not (np.abs(self.values - 0.5) > 0.5).all() else None
-        return classes if self.keys.isin(map(folded, classes.names)).any() else None
+        return classes if self.keys.isin(map(class_key, classes.names)).any() else None
 
     def implied(self) -> ClassNames | None:
         """With nothing declared, a dimension has classes if it holds only words that could be names."""
         if not self.is_word.any():
             return None
         advice = f" If it is a class, list them all, as in {option('classes', 'safe,unsafe')}."
-        names = self.texts[self.is_word][~self.keys[self.is_word].duplicated()]
+        names = self.texts[self.is_word].sort_values(key=lambda texts: texts.str.len(), kind="stable")
+        names = names[~self.keys[names.index].duplicated()]  # each in its plainest spelling
         are_no_names = names.str.fullmatch(GRADED) | names.str.startswith(("[", "{"))
         if np.isfinite(self.values).any() or are_no_names.any():
             raise self._error(self.is_word, NOT_A_NUMBER + advice)
@@ -129,7 +130,7 @@ class _Cells:
                 f"{limits.MOST_CLASS_CHARACTERS} characters. Is that the right column?"
             )
             raise self._error(self.is_word, problem)
-        return ClassNames(tuple(sorted(names, key=folded)))
+        return ClassNames(tuple(sorted(names, key=class_key)))
 
     def encoded(self, classes: ClassNames | None) -> NDArray[np.float64]:
         """Each row's score as a number. Beside a passing and a failing class, a judge may give a number of its own."""
@@ -139,7 +140,7 @@ class _Cells:
             unknown = self.is_word | (np.abs(self.values - 0.5) > 0.5)
             scores = self.values if truth[1] else 1 - self.values
         else:
-            place = pd.Index(map(folded, classes.names)).get_indexer(pd.Index(self.keys))
+            place = pd.Index(map(class_key, classes.names)).get_indexer(pd.Index(self.keys))
             takes_numbers = classes.is_pass_fail and np.isnan(_as_numbers(classes.names)).all()
             unknown = (place < 0) & (self.is_word | (np.isfinite(self.values) & (not takes_numbers)))
             scores = np.where(place < 0, self.values, place)

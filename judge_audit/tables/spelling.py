@@ -27,6 +27,7 @@ _DATES = [
     )
 ]
 _TAKEN_FOR_A_DATE = re.compile(r"(\d\d?)[-/](\d\d?)")
+_DRESSING = " *`'\".。"
 # Spreadsheets keep 15 digits of a long number, and show 6 or 3 of them.
 _ROUNDINGS = Context(15, ROUND_DOWN), Context(15), Context(6), Context(3)
 
@@ -35,7 +36,7 @@ def in_one_spelling(ids: Coded, ignoring_case: bool = False) -> Coded:
     """Make one id of those that differ only in how an accent is encoded, which nobody can see, or also in case."""
     if not ignoring_case and pc.all(pc.string_is_ascii(ids.labels)).as_py() is not False:
         return ids
-    typed, plain = ids.labels.to_pylist(), folded if ignoring_case else partial(unicodedata.normalize, "NFC")
+    typed, plain = ids.labels.to_pylist(), _folded if ignoring_case else partial(unicodedata.normalize, "NFC")
     composed = code(pa.array([label and plain(label) for label in typed], TEXT))
     if len(composed.labels) == len(typed):
         return ids
@@ -51,9 +52,18 @@ def case_twins(names: Iterable[str | None]) -> tuple[str, str] | None:
     """
     seen: dict[str, str] = {}
     for name in filter(None, names):
-        if (first := seen.setdefault(folded(name), name)) != name:
+        if (first := seen.setdefault(_folded(name), name)) != name:
             return first, name
     return None
+
+
+def class_key(name: str) -> str:
+    """What all spellings of one class share. Models dress a name in quotes, stars and full stops.
+
+    >>> class_key("**Not_relevant.**") == class_key("not relevant"), class_key("A-") == class_key("A")
+    (True, False)
+    """
+    return " ".join(_folded(name).replace("_", " ").strip(_DRESSING).split())
 
 
 def refuse_reformatted(ids: Iterable[str], others: Iterable[str], whose: tuple[str, str]) -> None:
@@ -84,7 +94,7 @@ def _both(first: str, second: str) -> str:
     return f"{first!a} against {second!a}" if look_alike else f"{quoted(first)} against {quoted(second)}"
 
 
-def folded(name: str) -> str:
+def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -94,7 +104,7 @@ def _forms(id_: str, typed: str, damaged: str) -> Iterator[Hashable]:
     A key tagged `typed` is what this id could become, and one tagged `damaged` is what it could have come to be.
     The two sides exchange the tags, so that two long numbers do not match merely by rounding alike.
     """
-    text = folded(id_).removeprefix("'")
+    text = _folded(id_).removeprefix("'")
     if _NUMBER.fullmatch(text):
         yield (number := Decimal(text.replace(",", ".")))
         if abs(number) >= 10**11:

@@ -18,8 +18,8 @@ from judge_audit.tables.load import blanks
 from judge_audit.tables.numbers import GRADED, parse_numbers
 from judge_audit.tables.schemas import Schema
 from judge_audit.tables.sheet import Sheet, quoted, simplified
-from judge_audit.tables.spelling import folded
-from judge_audit.tables.text import SPACES, TEXT, as_series, as_text, encode
+from judge_audit.tables.spelling import class_key
+from judge_audit.tables.text import TEXT, as_series, as_text, encode
 from judge_audit.tables.wide_checks import refuse_other_numbers, refuse_summaries
 from judge_audit.tables.wide_computed import computed_columns
 
@@ -98,9 +98,9 @@ def _hold_classes(
 ) -> NDArray[np.bool_]:
     """The columns that mostly hold a declared class or, where we must `guess`, a short word that others hold too."""
     codes, labels = encode(cells)
-    word, words = pd.factorize(np.array([folded((label or "").strip(SPACES)) for label in labels.to_pylist()], object))
+    word, words = pd.factorize(np.array([class_key(label or "") for label in labels.to_pylist()], object))
     word = word[codes].reshape(filled.shape)
-    is_class = np.isin(words, [folded(name) for name in declared])
+    is_class = np.isin(words, [class_key(name) for name in declared])
     if guess and not declared:
         columns_with_it = sum(np.bincount(np.unique(row), minlength=len(words)) for row in word)
         is_class = (columns_with_it > 1) & np.array([len(each) <= limits.MOST_CLASS_CHARACTERS for each in words])

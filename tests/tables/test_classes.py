@@ -14,8 +14,8 @@ def ratings(judge, human, **more):
     return pd.DataFrame(rows, columns=["item", "rater", "panel", "score"]).assign(**more)
 
 
-def test_names_are_categories_whatever_their_case_and_spaces():
-    judgments = RatingJudgments.read(ratings(["Billing", " other", "N/A"], ["billing", "delivery", "OTHER"]))
+def test_names_are_categories_whatever_their_case_and_dressing():
+    judgments = RatingJudgments.read(ratings(["Billing", " **other.**", "N/A"], ["billing", "delivery", "OTHER"]))
     assert judgments.outcomes == {"overall": Categories(("Billing", "delivery", "OTHER"))}
     np.testing.assert_equal(judgments.value[:, 0], [0, 2, np.nan])
     assert judgments.label.tolist() == [0, 1, 2]
