@@ -10,8 +10,8 @@ from judge_audit.audit.checks.comparison import comparisons
 from judge_audit.audit.hardness import residual_hardness
 from judge_audit.audit.hardness.shuffling import shuffle_raters
 from judge_audit.audit.panel.checks.checklist import exceptions
+from judge_audit.audit.panel.checks.statuses import statuses
 from judge_audit.audit.panel.panel import Panel
-from judge_audit.audit.panel.statuses import statuses
 from judge_audit.judgments import RatingJudgments
 from testbed.pass_fail import true_figures, verdicts
 

@@ -1,4 +1,7 @@
-"""The checks of a rating panel, one file each. To add one, write its file and give it a line here."""
+"""The checks of a rating panel, one file each. To add one, write its file and give it a line here.
+
+`statuses.py` is no check. It gathers the figures of several into the table of findings, which others read.
+"""
 
 from collections.abc import Callable
 

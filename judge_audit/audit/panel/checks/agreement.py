@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from judge_audit.audit.panel.checks.human_agreement import human_agreement
+from judge_audit.audit.panel.checks.statuses import pooled_statuses, statuses
 from judge_audit.audit.panel.panel import MOST_ROWS, Panel
-from judge_audit.audit.panel.statuses import pooled_statuses, statuses
 from judge_audit.audit.recall import lowest_in_words, recall_in_words
 from judge_audit.audit.rule import rule_in_words
 from judge_audit.errors import listing

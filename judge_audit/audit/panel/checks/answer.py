@@ -7,8 +7,8 @@ import pandas as pd
 
 from judge_audit.audit.checking import Ranking
 from judge_audit.audit.panel.checks.confusion import confusion
+from judge_audit.audit.panel.checks.statuses import pooled_statuses, recalls
 from judge_audit.audit.panel.panel import Panel
-from judge_audit.audit.panel.statuses import pooled_statuses, recalls
 from judge_audit.audit.rule import best_first
 from judge_audit.errors import listing, option
 from judge_audit.report import Check, Finding, count, with_interval

@@ -7,9 +7,9 @@ import pandas as pd
 from scipy import sparse
 
 from judge_audit.audit.panel.checks.answer import choices
+from judge_audit.audit.panel.checks.statuses import KEY, statuses
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import Panel
-from judge_audit.audit.panel.statuses import KEY, statuses
 from judge_audit.errors import listing
 from judge_audit.measure.excess import ErrorModel
 from judge_audit.measure.slice_search import LEVEL, matters

@@ -8,8 +8,8 @@ from judge_audit.audit.checklists import EVERY_DIMENSION
 from judge_audit.audit.checks.comparison import BASELINE, comparisons
 from judge_audit.audit.panel.checks.answer import ranking
 from judge_audit.audit.panel.checks.raters import rater_table
+from judge_audit.audit.panel.checks.statuses import pooled_statuses
 from judge_audit.audit.panel.panel import Panel
-from judge_audit.audit.panel.statuses import pooled_statuses
 from judge_audit.errors import InputError, listing
 from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.report import Check, Details, Finding, Grid, count, readable

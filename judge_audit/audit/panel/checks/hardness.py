@@ -13,8 +13,8 @@ from judge_audit.audit.hardness.refits import Refits
 from judge_audit.audit.hardness.residual import NAMES
 from judge_audit.audit.hardness.shuffling import Shuffled, shuffle_raters
 from judge_audit.audit.panel.checks.raters import rater_table
+from judge_audit.audit.panel.checks.statuses import pooled_statuses
 from judge_audit.audit.panel.panel import MOST_ROWS, Panel
-from judge_audit.audit.panel.statuses import pooled_statuses
 from judge_audit.errors import listing
 from judge_audit.report import Block, Check, Details, Finding, Grid, Plot, readable
 from judge_audit.report.words import records

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from judge_audit.audit.panel.checks.statuses import pooled_statuses
 from judge_audit.audit.panel.panel import Panel
-from judge_audit.audit.panel.statuses import pooled_statuses
 from judge_audit.report import Block, Check, Details, Finding, Grid, readable
 
 _LARGE_OFFSET = 0.125

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.audit.hardness import Hardness
+from judge_audit.audit.panel.checks.statuses import pooled_statuses
 from judge_audit.audit.panel.panel import MOST_ROWS, Panel
-from judge_audit.audit.panel.statuses import pooled_statuses
 from judge_audit.audit.rasch import fit_scored
 from judge_audit.errors import JudgeAuditError, listing
 from judge_audit.judgments import RatingJudgments

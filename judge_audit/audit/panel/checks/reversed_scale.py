@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from judge_audit.audit.panel.checks.statuses import pooled_statuses
 from judge_audit.audit.panel.panel import Panel
-from judge_audit.audit.panel.statuses import pooled_statuses
 from judge_audit.errors import listing
 from judge_audit.report import Check, Finding
 from judge_audit.report.words import records

@@ -103,8 +103,10 @@ def _findings(panel: Panel, table: pd.DataFrame) -> Iterator[Finding]:
         uses.append(f"For {judge}{where}, {in_words(mapping)}.{area}")
     detail = (
         f"{' '.join(uses)} Its figures hold only when it is used so, and come from sources that did not choose how. "
-        f"mappings.csv has each mapping. If the scale is the humans' own, say so with {option('scale')}."
+        "mappings.csv has each mapping."
     )
+    if any(mapping.threshold is None for mapping in panel.maps.values()):
+        detail += f" If the scale is the humans' own, say so with {option('scale')}."
     judges = listing(dict.fromkeys(judge for _, judge in panel.maps), 4)
     yield Finding(f"On another scale than the humans': {judges}.", detail, "note", "own_scale")
 
