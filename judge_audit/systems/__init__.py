@@ -1,0 +1,1 @@
+"""How good systems are: estimates, comparisons and leaderboards."""
