@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 import judge_audit as ja
 from judge_audit.audit.predictor.evaluation import FROM_TEXT, WITH_JUDGES
-from judge_audit.audit.predictor.text import NAMES, text_features
 from judge_audit.demo.panel import simulate_panel
+from judge_audit.measure.text import NAMES, text_features
 from testbed.machine import ROOT
 
 

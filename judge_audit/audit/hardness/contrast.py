@@ -7,7 +7,7 @@ import pandas as pd
 
 from judge_audit.audit.hardness.residual import PANELS, Hardness, PanelHardness
 from judge_audit.audit.rule import LEAST_UNITS
-from judge_audit.audit.slices import levels_of
+from judge_audit.judgments.slices import levels_of
 from judge_audit.measure.agreement import Moments, rank_correlation
 from judge_audit.measure.arrays import Floats, Ints, codes_of, means_by
 from judge_audit.measure.bootstrap import ClusterBootstrap

@@ -18,10 +18,10 @@ from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.rescaling import Rescaled
 from judge_audit.audit.recall import MIN_RECALL
 from judge_audit.audit.rule import BAR, LEAST_UNITS
-from judge_audit.audit.slices import slices_of
 from judge_audit.errors import listing
 from judge_audit.judgments import RatingJudgments
 from judge_audit.judgments.picking import PickedByVerdict
+from judge_audit.judgments.slices import slices_of
 from judge_audit.measure.arrays import Floats
 from judge_audit.measure.rasch import Method
 from judge_audit.scoring import ScaleMap

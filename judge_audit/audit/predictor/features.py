@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.audit.hardness.residual import PanelHardness
-from judge_audit.audit.predictor.text import NAMES, text_features
 from judge_audit.judgments import RatingJudgments
 from judge_audit.measure.arrays import Bools, Ints, means_by, ratio
+from judge_audit.measure.text import NAMES, text_features
 
 HARDNESS = "judges' hardness"
 DISAGREEMENT = "judges' disagreement"

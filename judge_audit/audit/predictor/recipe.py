@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from judge_audit.audit.predictor.features import texts
-from judge_audit.audit.predictor.text import tokens
 from judge_audit.audit.predictor.training import Examples
 from judge_audit.measure.arrays import Bools, Floats, combine, sums_by
+from judge_audit.measure.text import tokens
 from judge_audit.scoring import fit_logistic
 
 _NEGATION = re.compile(r"\b(?:no|not|never|none|nor|neither|without|cannot)\b|n't", re.IGNORECASE)

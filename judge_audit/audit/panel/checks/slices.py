@@ -10,7 +10,7 @@ from judge_audit.audit.panel.checks.human_agreement import human_kappa
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import Panel
 from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS
-from judge_audit.audit.slices import levels_of
+from judge_audit.judgments.slices import levels_of
 from judge_audit.report import Block, Check, Details, Grid
 
 _MEASURES = [name + end for name in ("agreement", "offset", "alpha", "kappa") for end in ("", "_low", "_high")]
