@@ -274,6 +274,10 @@ class PassFail(Outcome):
 
     name: ClassVar[str] = "pass/fail"
     wording: ClassVar[Wording] = Wording(
+        mean="pass rate",
+        means="Pass rates",
+        format=".1%",
+        error_format=".1%",
         error="give the wrong verdict",
         loss=_WRONG.format("units"),
         loss_format=".1%",

@@ -31,9 +31,12 @@ class PickedByVerdict:
     """The share of the pool whose verdicts no labelled unit has. No weights can speak for that part."""
 
     @classmethod
-    def find(cls, judgments: Judgments, labelled: Ints) -> Self | None:
-        """`labelled` lists units with one outcome. None where they could be a random sample of their dimensions."""
-        pool = np.flatnonzero(np.isin(judgments.dimension, judgments.dimension[labelled]))
+    def find(cls, judgments: Judgments, labelled: Ints, among: Bools | bool = True) -> Self | None:
+        """`labelled` lists units with one outcome. None where they could be a random sample of their dimensions.
+
+        `among` marks the units that could have been picked.
+        """
+        pool = np.flatnonzero(np.isin(judgments.dimension, judgments.dimension[labelled]) & among)
         if min(len(labelled), len(pool) - len(labelled)) < _FEWEST_UNITS:
             return None
         is_labelled, clearest, found = np.isin(pool, labelled), _CLEAR, None
@@ -42,7 +45,7 @@ class PickedByVerdict:
             picked, source = is_labelled[judged], judgments.source[pool[judged]]
             if min(picked.sum(), (~picked).sum()) < _FEWEST_UNITS:
                 continue
-            verdict = _verdicts(scores[judged])
+            verdict = numbered_verdicts(scores[judged])
             gaps = [_standard_errors_apart(verdict == each, picked, source) for each in range(verdict.max() + 1)]
             if max(gaps) > clearest:
                 in_pool, in_labels = (np.bincount(v, minlength=len(gaps)) / len(v) for v in (verdict, verdict[picked]))
@@ -57,7 +60,7 @@ class PickedByVerdict:
         return found
 
 
-def _verdicts(scores: Floats) -> Ints:
+def numbered_verdicts(scores: Floats) -> Ints:
     """Number a judge's distinct scores. Many are cut into fifths, and at a half, where people cut a probability."""
     distinct, verdict = np.unique(scores, return_inverse=True)
     if len(distinct) <= _MOST_VERDICTS:
