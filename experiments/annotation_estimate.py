@@ -14,9 +14,9 @@ from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 
 import judge_audit as ja
 from judge_audit.annotation.loading import read_material
-from judge_audit.annotation.pool import ALL_SYSTEMS, MEAN
-from judge_audit.annotation.scores import human_means
 from judge_audit.annotation.simulation import Simulation
+from judge_audit.systems.pool import ALL_SYSTEMS, MEAN
+from judge_audit.systems.scores import human_means
 from testbed.machine import DATA
 
 FOLDER = DATA / "ratings" / "summeval"

@@ -23,10 +23,10 @@ from pydantic import BaseModel, Field, FiniteFloat
 from judge_audit.annotation.compared_pairs import ComparedPairs
 from judge_audit.annotation.history import OPEN, History
 from judge_audit.annotation.material import Material
-from judge_audit.annotation.pool import Pool
 from judge_audit.annotation.rated_items import RatedItems
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Floats
+from judge_audit.systems.pool import Pool
 from judge_audit.tables import Files, read_checked, recover, refuse_taken, scales_of, schemas, write_files
 from judge_audit.tables.schemas import Column, Schema
 from judge_audit.tables.stored import StoredFile, read_stored

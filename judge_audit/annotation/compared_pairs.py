@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from judge_audit.annotation.forecast import forecast
 from judge_audit.annotation.material import HardnessForecast, Labelling, Material
-from judge_audit.annotation.pool import Pool, busiest, consensus, group_means, membership, row_moments, standardised
 from judge_audit.errors import InputError
 from judge_audit.judgments import PREFERENCE, PairJudgments
 from judge_audit.measure.arrays import Bools, Floats, Ints
+from judge_audit.systems.forecast import forecast
+from judge_audit.systems.pool import Pool, busiest, consensus, group_means, membership, row_moments, standardised
 from judge_audit.tables.digests import DIGEST
 
 _KEPT = ["pair", "backbone", "protocol", "order", "run", "verdict", "p_a", "score_a", "score_b", DIGEST]

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.annotation.campaign import Campaign, Folder
-from judge_audit.annotation.forecast import forecast
-from judge_audit.annotation.pool import ALL_SYSTEMS, MEAN
-from judge_audit.annotation.scores import PRECISION, Scores
 from judge_audit.errors import InputError, listing, option
 from judge_audit.judgments import PREFERENCE
 from judge_audit.judgments.outcomes import Wording
 from judge_audit.report import Analysis, Block, Details, Finding, Grid, Section, count, named, with_interval
+from judge_audit.systems.forecast import forecast
+from judge_audit.systems.pool import ALL_SYSTEMS, MEAN
+from judge_audit.systems.scores import PRECISION, Scores
 
 _METHOD = (
     "Each figure is the mean that humans would give if they labelled every unit in the campaign. It is the "

@@ -8,14 +8,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from judge_audit.annotation.forecast import Forecast, forecast
 from judge_audit.annotation.history import Draw, History
 from judge_audit.annotation.material import Material
-from judge_audit.annotation.pool import MEAN, Pool
-from judge_audit.annotation.scores import human_means
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Bools, Floats, ratio
 from judge_audit.measure.sampling import inclusion_probabilities, pivotal_sample
+from judge_audit.systems.forecast import Forecast, forecast
+from judge_audit.systems.pool import MEAN, Pool
+from judge_audit.systems.scores import human_means
 
 UNIFORM_SHARES = {"hard": 0.1, "errors": 0.05, "estimate": 0, "rank": 0, "calibrate": 0.7, "random": 1}
 """Every goal, with the share of its batch that is by default a simple random sample."""

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.annotation.material import HardnessForecast
-from judge_audit.annotation.pool import Pool
 from judge_audit.audit.hardness.missed import Misses
 from judge_audit.errors import InputError
 from judge_audit.judgments import RatingJudgments
 from judge_audit.measure.arrays import Bools, Floats
+from judge_audit.systems.pool import Pool
 
 _UNITS_AT_ONCE = 100_000
 

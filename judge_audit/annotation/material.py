@@ -8,10 +8,10 @@ from typing import ClassVar, Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from judge_audit.annotation.pool import Pool
 from judge_audit.errors import InputError, listing
 from judge_audit.judgments import Judgments
 from judge_audit.measure.arrays import Bools, Floats, Ints
+from judge_audit.systems.pool import Pool
 
 
 class Labelling(NamedTuple):

@@ -9,11 +9,11 @@ import pandas as pd
 
 from judge_audit.annotation import hard_ratings
 from judge_audit.annotation.material import HardnessForecast, Labelling, Material
-from judge_audit.annotation.pool import Pool, busiest, consensus, group_means, membership, row_moments, standardised
 from judge_audit.errors import InputError, listing
 from judge_audit.judgments import RatingJudgments
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.measure.text import text_features
+from judge_audit.systems.pool import Pool, busiest, consensus, group_means, membership, row_moments, standardised
 from judge_audit.tables.digests import DIGEST, with_digests
 from judge_audit.tables.schemas import ITEM_FACTS
 

@@ -10,10 +10,10 @@ import numpy as np
 from judge_audit.annotation.goals import AIMS, UNIFORM_SHARES, Aim, Situation, draw, far_off, for_hard
 from judge_audit.annotation.history import History
 from judge_audit.annotation.material import Material
-from judge_audit.annotation.pool import MEAN
-from judge_audit.annotation.scores import human_means
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Floats, ratio
+from judge_audit.systems.pool import MEAN
+from judge_audit.systems.scores import human_means
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import pytest
 
 from judge_audit.annotation.goals import AIMS, UNIFORM_SHARES, Situation, draw, far_off
 from judge_audit.annotation.loading import read_material
-from judge_audit.annotation.scores import Scores
 from judge_audit.annotation.simulation import Simulation
+from judge_audit.systems.scores import Scores
 from tests.annotation.pools import paired, rated
 
 

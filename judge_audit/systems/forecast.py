@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from judge_audit.annotation.pool import Pool
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.scoring import ShrunkLogistic
+from judge_audit.systems.pool import Pool
 
 FEWEST_LABELS = 12
 """A dimension with fewer keeps the panel's mean as its forecast."""

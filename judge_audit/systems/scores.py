@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from judge_audit.annotation.forecast import Forecast
-from judge_audit.annotation.pool import Pool
 from judge_audit.measure.arrays import Bools, Floats, ratio
 from judge_audit.measure.ppi import Estimate, PoweredMeans, powered_means, tune_power
 from judge_audit.measure.sequences import anytime_quantile
+from judge_audit.systems.forecast import Forecast
+from judge_audit.systems.pool import Pool
 
 PRECISION = 0.05
 """The default half-width at which to stop, as a share of the scale."""
