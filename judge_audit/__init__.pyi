@@ -63,6 +63,8 @@ from .service import export_queue as export_queue
 from .service import prune_decisions as prune_decisions
 from .service import send_feedback as send_feedback
 from .service import serve_router as serve_router
+from .systems import SystemEstimates as SystemEstimates
+from .systems import estimate_systems as estimate_systems
 from .tables import Table as Table
 from .tables import read_battles as read_battles
 from .tables import read_items as read_items

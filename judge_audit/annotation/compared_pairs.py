@@ -12,7 +12,8 @@ from judge_audit.errors import InputError
 from judge_audit.judgments import PREFERENCE, PairJudgments
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.systems.forecast import forecast
-from judge_audit.systems.pool import Pool, busiest, consensus, group_means, membership, row_moments, standardised
+from judge_audit.systems.paired import paired_pool
+from judge_audit.systems.pool import Pool, group_means, standardised
 from judge_audit.tables.digests import DIGEST
 
 _KEPT = ["pair", "backbone", "protocol", "order", "run", "verdict", "p_a", "score_a", "score_b", DIGEST]
@@ -37,21 +38,7 @@ class ComparedPairs(Material):
 
     @cached_property
     def pool(self) -> Pool:
-        judgments, size = self.judgments, len(self.pairs)
-        panel, disagreement = row_moments(PREFERENCE.position(judgments.merged.by_order.T))
-        models = self.pairs.reindex(columns=["model_a", "model_b"]).astype("str")
-        system, systems = pd.factorize(pd.concat([models["model_a"], models["model_b"]]), sort=True)
-        return Pool(
-            units=judgments.units[["item", "dimension"]].astype("str"),
-            outcomes=judgments.outcomes,
-            dimension=judgments.dimension,
-            systems=list(systems),
-            sides=membership(system[:size], len(systems)) - membership(system[size:], len(systems)),
-            panel=panel,
-            disagreement=disagreement,
-            describe=lambda: [self._features(panel)],
-            weight=judgments.weight,
-        )
+        return paired_pool(self.judgments, self.judgments.weight)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"pairs.jsonl": self.pairs}
@@ -100,7 +87,7 @@ class ComparedPairs(Material):
         pool, split = self.pool, self._split
         if not split.any():
             raise InputError("The goal `hard` needs verdicts that differ: add a judge, or judge both orders.")
-        unsigned = [standardised(np.abs(block)) for block in pool.features[0]]
+        unsigned = [standardised(np.abs(np.asarray(block))) for block in pool.features[0]]
         either_way = replace(pool, describe=lambda: [unsigned], sides=abs(pool.sides))
         easy = forecast(either_way, self._agreed(votes))
         if not easy.trained.all():
@@ -119,12 +106,6 @@ class ComparedPairs(Material):
     def _agreed(self, votes: pd.DataFrame) -> Floats:
         tally = votes.groupby("unit")["value"].agg(["size", "nunique"]).reindex(range(len(self.pairs)))
         return np.where(tally["size"] > 1, tally["nunique"] == 1, np.nan)
-
-    def _features(self, panel: Floats) -> list[Floats]:
-        judges = standardised(self.judgments.evidence[:, busiest(self.judgments.answered)])
-        length_a, length_b = np.log1p([self.pairs[name].str.len() for name in ("response_a", "response_b")])
-        longer = standardised(length_a - length_b)[:, None]
-        return [np.column_stack([consensus(judges), standardised(panel)]), judges, longer]
 
 
 def _transcript(history: object, swapped: bool) -> str:

@@ -11,15 +11,22 @@ import pandas as pd
 from judge_audit.annotation.history import Draw, History
 from judge_audit.annotation.material import Material
 from judge_audit.errors import InputError
-from judge_audit.measure.arrays import Bools, Floats, ratio
+from judge_audit.measure.arrays import Bools, Floats, Ints, combine, means_by, ratio, sums_by
 from judge_audit.measure.sampling import inclusion_probabilities, pivotal_sample
 from judge_audit.systems.forecast import Forecast, forecast
+from judge_audit.systems.leaderboard import Leaderboard
+from judge_audit.systems.means import HumanMeans
 from judge_audit.systems.pool import MEAN, Pool
-from judge_audit.systems.scores import human_means
+from judge_audit.systems.scores import Scores
+from judge_audit.systems.settling import Standard
 
 UNIFORM_SHARES = {"hard": 0.1, "errors": 0.05, "estimate": 0, "rank": 0, "calibrate": 0.7, "random": 1}
 """Every goal, with the share of its batch that is by default a simple random sample."""
 _FLOOR = 0.2
+_OPEN = 2.5
+"""An order is about to be settled once its gap is this many standard errors."""
+_CONTESTED = 0.5
+"""A system is labelled on whole prompts if it needs this share of what the neediest in its dimension does."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,10 @@ class Situation:
     def expected(self) -> Forecast:
         return forecast(self.pool, self.labels)
 
+    @cached_property
+    def means(self) -> HumanMeans:
+        return HumanMeans(self.pool, self.history.sample(self.labels), self.expected)
+
 
 @dataclass(frozen=True)
 class Aim:
@@ -45,6 +56,10 @@ class Aim:
     note: str = ""
     """What the user should know of how the goal went about it."""
     needs_overlap: bool = False
+    turn: Ints | None = None
+    """For `top`: units with different turns are picked in rotation, each in the order of its own priority."""
+    block: Ints | None = None
+    """Otherwise: units that share a block are drawn together. They have one priority, and one dimension."""
 
 
 def draw(situation: Situation, aim: Aim, size: int, uniform_share: float, rng: np.random.Generator) -> Draw:
@@ -55,14 +70,13 @@ def draw(situation: Situation, aim: Aim, size: int, uniform_share: float, rng: n
     aimed = size - max(math.ceil(round(uniform_share * size, 9)), min(aim.top, size))
     chance, taken = np.zeros(len(history.open)), ~history.open
     if aim.top:
-        best = free[np.argsort(-aim.priority[free], kind="stable")[:aimed]]
+        best = free[_best_first(aim, free, situation.pool)[:aimed]]
         chance[best], taken[best] = 1, True
     elif aimed:
-        pool = situation.pool
-        free = free[np.lexsort((situation.expected.mean[free], pool.stratum[free]))]
-        priority = aim.priority[free]
+        free, strata = _spread_out(situation, aim, free)
+        priority, block = aim.priority[free], None if aim.block is None else aim.block[free]
         chance[free] = inclusion_probabilities(priority + _FLOOR * priority.mean() + 1e-12, aimed)
-        taken[free] = pivotal_sample(chance[free], [pool.stratum[free], pool.dimension[free]], rng)
+        taken[free] = pivotal_sample(chance[free], strata, rng, block)
 
     # The uniform draw runs over the whole pool. A unit picked before joins it at no cost.
     order = rng.permutation(np.flatnonzero(~history.uniform))
@@ -72,6 +86,34 @@ def draw(situation: Situation, aim: Aim, size: int, uniform_share: float, rng: n
     floor = (size - aimed) / max(len(free) - aimed, 1)
     worth = (size - aimed) / max(size, 1) if aim.top else 1.0
     return Draw(units, chance[units] + (1 - chance[units]) * floor, uniform, worth)
+
+
+def _best_first(aim: Aim, free: Ints, pool: Pool) -> Ints:
+    """The order in which to take the free units. Each dimension keeps its places, and its turns rotate in them."""
+    order = np.argsort(-aim.priority[free], kind="stable")
+    if aim.turn is None:
+        return order
+    dimension, is_hopeless = pool.dimension[free[order]], aim.priority[free[order]] <= 0
+    in_turn = pd.Series(order).groupby([dimension, aim.turn[free[order]]]).cumcount().to_numpy()
+    rotated = order.copy()
+    rotated[np.argsort(dimension, kind="stable")] = order[np.lexsort((in_turn, is_hopeless, dimension))]
+    return rotated
+
+
+def _spread_out(situation: Situation, aim: Aim, free: Ints) -> tuple[Ints, list[Ints]]:
+    """The free units in the order that a sample should spread along, and their strata."""
+    pool, forecast = situation.pool, situation.expected.mean
+    if aim.block is None:
+        free = free[np.lexsort((forecast[free], pool.stratum[free]))]
+        return free, [pool.stratum[free], pool.dimension[free]]
+    # A block's place goes by its systems, and then by how its forecast differs between them.
+    block = pd.factorize(aim.block[free])[0]
+    stratum = np.zeros(block.max() + 1, int)
+    np.maximum.at(stratum, block, pool.stratum[free])
+    is_last = pool.stratum[free] == stratum[block]
+    lead = sums_by(block, np.where(is_last, 1, -1 / np.maximum(np.bincount(block) - 1, 1)[block]) * forecast[free])
+    order = np.lexsort((block, lead[block].round(6), stratum[block]))
+    return free[order], [stratum[block[order]], pool.dimension[free[order]]]
 
 
 def at_random(situation: Situation) -> Aim:
@@ -88,15 +130,22 @@ def far_off(pool: Pool, labels: Floats) -> Bools:
 
 
 def for_errors(situation: Situation) -> Aim:
-    """The units whose panel is most likely to be wrong."""
+    """The units whose panel is most likely to be wrong. On pass/fail, its passes and its failures take turns.
+
+    A judge's false alarms are the easier errors to foresee, and would otherwise crowd out the failures that it misses.
+    """
     pool, expected = situation.pool, situation.expected
     _need_judges(pool, "errors")
     best_guess = np.where(np.isnan(situation.labels), expected.mean, situation.labels)
     risk, doubt = np.zeros((2, len(pool)))
+    turn = np.zeros(len(pool), int)
     for outcome, part in pool.by_dimension():
         judged = pool.filled_panel[part] + outcome.offset(pool.panel[part], best_guess[part])
         risk[part] = outcome.chance_of_error(judged, expected.mean[part], expected.concentration[part])
         doubt[part] = outcome.doubt(pool.filled_panel[part], pool.disagreement[part])
+        if outcome.classes:
+            turn[part] = pool.filled_panel[part] > 0.5
+            doubt[part] += 1e-6 * (pool.filled_panel[part] != 0.5)  # even a unanimous panel may be wrong
     priority = np.where(np.isnan(pool.panel), -1, np.where(expected.trained, risk, doubt))
     outcomes = list(pool.outcomes.values())
 
@@ -107,7 +156,7 @@ def for_errors(situation: Situation) -> Aim:
         return f"{risk[unit]:.0%} chance {error}"
 
     note = "Where labels are too few to learn the judges' errors from, it ranks by the judges' disagreement."
-    return Aim(priority, True, reason, "" if expected.trained.all() else note)
+    return Aim(priority, True, reason, "" if expected.trained.all() else note, turn=turn)
 
 
 def for_hard(situation: Situation, material: Material, votes: pd.DataFrame) -> Aim:
@@ -135,18 +184,46 @@ def for_estimate(situation: Situation) -> Aim:
 
 
 def for_rank(situation: Situation) -> Aim:
-    """Neyman allocation for the differences between systems, each weighted by how open its sign is."""
-    pool, labels, targets = situation.pool, situation.labels, situation.pool.targets
+    """Whole prompts, across the systems whose order is open. What a prompt does to all of them cancels in their gaps.
+
+    The chances are Neyman's allocation for the differences, each weighted by how open its sign is.
+    """
+    pool, targets = situation.pool, situation.pool.targets
     first, second = targets.rivals
     if not len(first):
         columns = "a `system` column in the items, or model_a and model_b in the pairs"
         raise InputError(f"The goal `rank` needs at least two systems. Name them with {columns}.")
-    means = human_means(pool, labels, situation.history.weights(~np.isnan(labels)), situation.expected)
-    gap = means.differences(first, second)
-    urgency = np.nan_to_num(ratio(np.exp(-(ratio(gap.value, gap.se) ** 2) / 2), gap.se))
+    urgency = _urgency(situation)
     contested = np.bincount(np.r_[first, second], np.r_[urgency, urgency], len(targets.names))
-    priority = _doubt(situation) * np.sqrt(contested @ targets.members.power(2))
-    return Aim(priority, False, lambda unit: _sampled(situation, unit, "helps to place"))
+    need = np.sqrt(contested @ targets.members.power(2))
+    priority = _doubt(situation) * need
+    if pool.outcome.has_sides:  # a pair is a whole comparison already
+        return Aim(priority, False, lambda unit: _sampled(situation, unit, "helps to place"))
+
+    size = np.bincount(pool.stratum)[pool.stratum]
+    most = pd.Series(need * size).groupby(pool.dimension).transform("max").to_numpy()
+    is_contested = need * size >= _CONTESTED * most
+    # Where a system has several items on a prompt, its first goes with the others' first, and so on.
+    repeat = pd.Series(size).groupby(combine(pool.stratum, pool.source)[0]).cumcount().to_numpy()
+    block = combine(pool.dimension, pool.source, repeat, np.where(is_contested, 0, pool.stratum + 1))[0]
+    priority = np.sqrt(means_by(block, priority**2))[block]
+    return Aim(priority, False, lambda unit: _sampled(situation, unit, "helps to place"), block=block)
+
+
+def _urgency(situation: Situation) -> Floats:
+    """For each two rivals, how much their gap needs narrowing. Where no labels speak of it yet, it is wide open."""
+    pool, means = situation.pool, situation.means
+    first, second = pool.targets.rivals
+    is_measured = means.basis(pool.targets.members) == 0
+    is_measured = is_measured[first] & is_measured[second]
+    if not is_measured.any():
+        return np.ones(len(first))
+    board = Leaderboard.of(means, np.zeros((2, len(pool)))) if pool.outcome.has_sides else None
+    gap = Scores(means, Standard(), board).gaps(first, second)
+    apart = np.nan_to_num(ratio(np.abs(gap.value), gap.se)) * is_measured
+    beyond = np.maximum(apart - _OPEN, 0) ** 2
+    urgency: Floats = np.exp(beyond.min() - beyond)
+    return urgency
 
 
 def for_calibration(situation: Situation) -> Aim:

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from judge_audit.measure.arrays import Bools, Floats, Ints, ratio
 from judge_audit.measure.ppi import sequential_weights
+from judge_audit.systems.labels import HumanSample, no_votes
 
 OPEN = 2**30
 
@@ -67,14 +69,29 @@ class History:
 
     def weights(self, labelled: Bools) -> Floats:
         """How many units each label stands for. A batch's answers stand in for its skips and missing rows."""
-        weights = np.zeros(len(labelled))
+        return np.where(labelled, np.nan_to_num(ratio(*self._as_drawn(labelled))), 0.0)
+
+    def sample(self, labels: Floats, votes: pd.DataFrame | None = None) -> HumanSample:
+        """The labels with their weights, and those of the tasks that went unanswered."""
+        labelled = ~np.isnan(labels)
+        as_drawn, answer_rate = self._as_drawn(labelled)
+        unanswered = np.where(self.drawn & ~labelled & (answer_rate > 0), as_drawn, 0.0)
+        return HumanSample(labels, self.weights(labelled), unanswered, no_votes() if votes is None else votes)
+
+    def looks(self, labelled: Bools) -> tuple[float, ...]:
+        """How many random labels the sample was worth, after each batch that added to it."""
+        added = np.bincount(self.left[self.drawn & labelled], minlength=len(self.worth)) * self.worth
+        return tuple(np.cumsum(added[added > 0]).tolist()) or (1.0,)
+
+    def _as_drawn(self, labelled: Bools) -> tuple[Floats, Floats]:
+        """Each unit's weight had every task been answered, and the share of its batch that was."""
+        weights, answer_rate = np.zeros(len(labelled)), np.ones(len(labelled))
         batches = len(self.worth)
         for cohort in np.unique(self.joined):
             inside = self.joined == cohort
             left, drawn = np.minimum(self.left[inside], batches), self.drawn[inside]
             answered = np.bincount(left[drawn], labelled[inside][drawn], batches)
             rate = ratio(answered, np.bincount(left[drawn], minlength=batches))
-            own = sequential_weights(left, self.probability[inside], answered * self.worth)
-            own[drawn] = np.nan_to_num(ratio(own[drawn], rate[left[drawn]]))
-            weights[inside] = own
-        return np.where(labelled, weights, 0.0)
+            weights[inside] = sequential_weights(left, self.probability[inside], answered * self.worth)
+            answer_rate[inside & self.drawn] = rate[left[drawn]]
+        return weights, answer_rate

@@ -11,8 +11,9 @@ from judge_audit.annotation.compared_pairs import ComparedPairs
 from judge_audit.annotation.history import History
 from judge_audit.annotation.material import Material
 from judge_audit.annotation.rated_items import RatedItems
-from judge_audit.errors import InputError, option
-from judge_audit.tables import Scale, Source, read_items, read_pairs, read_ratings, read_verdicts, scales_of
+from judge_audit.errors import InputError, listing, option
+from judge_audit.tables import Scale, Source, read_items, read_pairs, read_verdicts
+from judge_audit.tables.read import read_encoded
 from judge_audit.tables.scales import declared_scales
 
 
@@ -86,8 +87,13 @@ def _ratings(
         ratings, reference = earlier.ratings if ratings is None else ratings, earlier.reference
         if not scale:
             scale = earlier.scales
-    table = read_ratings(() if ratings is None else ratings, scale)
-    scales = scales_of(table, scale)
+    table, classes, scales, _ = read_encoded(() if ratings is None else ratings, scale)
+    if unordered := [name for name, each in classes.items() if not each.is_pass_fail]:
+        raise InputError(
+            f"A campaign asks for scores, and {listing(unordered)} has classes ({listing(classes[unordered[0]].names)}). "
+            "Turn the class that matters into 1 and the others into 0, or label a random sample yourself and give "
+            "it to `estimate`, which reports class shares."
+        )
     if earlier:
         scales |= {name: ends for name, ends in earlier.scales.items() if name in scales}
         scales |= declared_scales(scale, scales)

@@ -90,6 +90,12 @@ class Material(ABC):
         """Each unit's label by these votes, as a position, or NaN."""
         return self.judgments.positions(self.judgments.consensus(votes))
 
+    def positions(self, votes: pd.DataFrame) -> pd.DataFrame:
+        """The votes, with each one's `position` on its scale."""
+        ends = np.array([outcome.ends for outcome in self.pool.outcomes.values()], float)
+        low, high = ends[self.pool.dimension[votes["unit"].to_numpy(int)]].T
+        return votes.assign(position=(votes["value"] - low) / (high - low))
+
     def require_all_of(self, earlier: Self, own_votes: pd.DataFrame) -> None:
         """Raise unless these tables hold every unit, answer, label and text of the earlier ones.
 

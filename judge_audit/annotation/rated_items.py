@@ -11,15 +11,13 @@ from judge_audit.annotation import hard_ratings
 from judge_audit.annotation.material import HardnessForecast, Labelling, Material
 from judge_audit.errors import InputError, listing
 from judge_audit.judgments import RatingJudgments
+from judge_audit.judgments.slices import slices_of
 from judge_audit.measure.arrays import Bools, Floats, Ints
-from judge_audit.measure.text import text_features
-from judge_audit.systems.pool import Pool, busiest, consensus, group_means, membership, row_moments, standardised
+from judge_audit.systems.pool import Pool
+from judge_audit.systems.rated import TEXTS, RatedPool
 from judge_audit.tables.digests import DIGEST, with_digests
 from judge_audit.tables.schemas import ITEM_FACTS
 
-TEXTS = ("source", "reference", "output")
-MOST_TEXTS = 10_000
-"""With more items than this, the forecast knows only the length of each text."""
 _RATING = ["item", "dimension", "rater", "score", "panel", "rater_group", "protocol", "run", "weight"]
 
 
@@ -56,35 +54,21 @@ class RatedItems(Material):
             )
         return judgments
 
-    @cached_property
+    @property
     def pool(self) -> Pool:
-        judgments = self.judgments
-        position = judgments.positions(judgments.value)
-        own_means = pd.DataFrame(position).groupby(judgments.dimension).mean().to_numpy()
-        system, systems = pd.factorize(self._described["system"], sort=True)
-        panel = row_moments(position)[0]
-        return Pool(
-            units=judgments.units[["item", "dimension"]].astype("str"),
-            outcomes=judgments.outcomes,
-            dimension=judgments.dimension,
-            systems=list(systems),
-            sides=membership(system[judgments.item_row], len(systems)),
-            panel=panel,
-            disagreement=row_moments(position - own_means[judgments.dimension])[1],
-            describe=lambda: self._features(panel, system),
-            weight=np.ones(len(panel)),
-        )
+        return self._rated.pool
 
     def tables(self) -> dict[str, pd.DataFrame]:
         ratings = self.ratings.filter([*_RATING, DIGEST, *ITEM_FACTS])
         tables = {"ratings.parquet": ratings.assign(weight=ratings["weight"].where(ratings["panel"] == "human", 1.0))}
         if self.items is not None:
-            tables["items.parquet"] = self.items.filter(["item", "source_id", "system", *TEXTS])
+            kept = ["item", "source_id", "system", *TEXTS, *slices_of(self.items)]
+            tables["items.parquet"] = self.items.filter(list(dict.fromkeys(kept)))
         return tables
 
     def texts(self, units: Ints, swapped: Bools) -> pd.DataFrame:
-        present = [name for name in TEXTS if self._described[name].notna().any()]
-        return self._described[present].iloc[self.judgments.item_row[units]].reset_index(drop=True).fillna("")
+        present = [name for name in TEXTS if self._rated.described[name].notna().any()]
+        return self._rated.described[present].iloc[self.judgments.item_row[units]].reset_index(drop=True).fillna("")
 
     def only(self, units: Bools) -> Self:
         rows = self.ratings[units[self.judgments.rows["unit"]]].reset_index(drop=True)
@@ -132,41 +116,5 @@ class RatedItems(Material):
         return RatingJudgments.of(rows, judgments.items, self.scales)
 
     @cached_property
-    def _described(self) -> pd.DataFrame:
-        """The rated items, with every column that is used here."""
-        return self.judgments.items.reindex(columns=["system", *TEXTS]).astype("str")
-
-    def _features(self, panel: Floats, system: Ints) -> list[list[Floats]]:
-        judgments = self.judgments
-        item, source = judgments.item_row, judgments.source
-        by_judge = judgments.positions(judgments.value[:, busiest(judgments.answered)]).astype(np.float32)
-        parts = [judgments.dimension == index for index in range(len(judgments.outcomes))]
-        judges = [standardised(by_judge[part]) for part in parts]
-        profile = np.zeros((len(judgments.items), len(parts)), np.float32)
-        for index, part in enumerate(parts):
-            profile[item[part], index] = consensus(judges[index])
-        typical_of_system = np.column_stack([group_means(column, system + 1, 0) for column in profile.T])
-        wording = self._wording()
-
-        features = []
-        for index, part in enumerate(parts):
-            items, own = item[part], profile[item[part], index]
-            among_peers = own - group_means(own, source[part], 0)[source[part]]
-            features.append(
-                [
-                    np.column_stack([own, standardised(panel[part])]),
-                    judges[index],
-                    np.delete(profile[items], index, axis=1),
-                    standardised(typical_of_system[system[items] + 1]),
-                    standardised(among_peers)[:, None],
-                    standardised(wording[items]).clip(-3, 3),
-                ]
-            )
-        return features
-
-    def _wording(self) -> Floats:
-        outputs, sources, references = (self._described[name].fillna("") for name in ("output", "source", "reference"))
-        if len(outputs) <= MOST_TEXTS:
-            return text_features(outputs.tolist(), sources.tolist(), references.tolist())
-        lengths: Floats = np.log1p([outputs.str.len(), sources.str.len()]).T
-        return lengths
+    def _rated(self) -> RatedPool:
+        return RatedPool(self.judgments)

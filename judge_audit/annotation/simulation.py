@@ -13,7 +13,6 @@ from judge_audit.annotation.material import Material
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Floats, ratio
 from judge_audit.systems.pool import MEAN
-from judge_audit.systems.scores import human_means
 
 
 @dataclass(frozen=True)
@@ -79,8 +78,7 @@ class Simulation:
         return float(np.sqrt(np.mean(errors[targets.names["dimension"] != MEAN] ** 2)))
 
     def powered(self, situation: Situation) -> Floats:
-        weights = situation.history.weights(~np.isnan(situation.labels))
-        return human_means(situation.pool, situation.labels, weights, situation.expected).value
+        return situation.means.values(situation.pool.targets.members)
 
     def plain(self, situation: Situation) -> Floats:
         """The labels' plain means. A system with no label gets its dimension's."""

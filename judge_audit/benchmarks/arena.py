@@ -7,27 +7,16 @@ import pandas as pd
 
 from judge_audit.benchmarks.responses import NO_DOMAIN, read_scores
 from judge_audit.errors import InputError, listing, option
+from judge_audit.judgments.decisions import DECISIONS
 from judge_audit.measure.arrays import combine, means_by
 from judge_audit.measure.irt.numerics import logistic
 from judge_audit.tables import Source, read_battles, read_checked, read_pairs
-from judge_audit.tables.digests import DIGEST
 from judge_audit.tables.joins import locate
-from judge_audit.tables.schemas import SIDES, Column, Schema
 
 COLUMNS = ["item", "domain", "model_a", "model_b", "probability", "both_bad", "weight"]
 NEAR_TIE = 0.02
 """A battle whose probability is this close to a half is dropped, unless both answers were bad."""
 _MOST_OPPONENTS = 16
-_DECISIONS = Schema(
-    "decisions",
-    ("pair",),
-    (
-        Column("pair", required=True),
-        Column("decision", required=True, choices=(*SIDES, "abstain", "error")),
-        Column("p_a", "number", bounds=(0, 1)),
-        Column(DIGEST),
-    ),
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +105,7 @@ def _from_rewards(source: Source, bad_below: float | None) -> pd.DataFrame:
 
 def _from_decisions(decisions: Source, pairs: Source) -> pd.DataFrame:
     """The item is the pair's source_id, and the domain its subset. Abstentions and errors are no battles."""
-    decided, known = read_checked(decisions, _DECISIONS), read_pairs(pairs)
+    decided, known = read_checked(decisions, DECISIONS), read_pairs(pairs)
     if "model_a" not in known or "model_b" not in known:
         raise InputError("The pairs need model_a and model_b columns, which say whose responses were compared.")
     if (unknown := locate(decided.frame, known, "decisions") < 0).any():

@@ -6,17 +6,23 @@ from typing import Annotated
 import typer
 
 import judge_audit as ja
+from judge_audit.cli.estimate import (
+    Compare,
+    ControlLength,
+    Items,
+    Level,
+    Pairs,
+    Precision,
+    Ratings,
+    ThisPool,
+    Verdicts,
+    compared,
+)
 from judge_audit.cli.options import OutFile, OutFolder, Reference, Scale, Seed, mapping, reads_tables
 from judge_audit.cli.terminal import save_and_show, say, show
 
 app = typer.Typer(help="Select items for humans, and turn their labels into answers.", no_args_is_help=True)
 
-Ratings = Annotated[
-    list[Path] | None, typer.Argument(metavar="[RATINGS]...", help="The judges' ratings, and any human ones.")
-]
-Items = Annotated[Path | None, typer.Option(metavar="FILE", help="The items' texts and systems.")]
-Pairs = Annotated[Path | None, typer.Option(metavar="FILE", help="Pairs to compare, in place of ratings.")]
-Verdicts = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="The judges' verdicts on the pairs.")]
 Campaign = Annotated[Path, typer.Argument(metavar="CAMPAIGN", help="The campaign's folder.")]
 Annotators = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Deal the tasks to these people. Repeatable.")
@@ -122,13 +128,22 @@ def labels(
 def estimate(
     campaign: Campaign,
     out: OutFolder,
-    precision: Annotated[
-        float | None, typer.Option(metavar="HALF-WIDTH", help="When to stop. Default: 5% of the scale.")
-    ] = None,
-    level: Annotated[float, typer.Option(help="The confidence of every interval.")] = 0.95,
+    precision: Precision = None,
+    level: Level = 0.95,
+    compare: Compare = None,
+    this_pool: ThisPool = False,
+    control_length: ControlLength = False,
 ) -> None:
     """Estimate each system's human score or win rate, and say whether to go on labelling."""
-    save_and_show(ja.estimate_scores(campaign, level=level, precision=precision), out)
+    result = ja.estimate_scores(
+        campaign,
+        level=level,
+        precision=precision,
+        compare=compared(compare),
+        this_pool=this_pool,
+        control_length=control_length,
+    )
+    save_and_show(result, out)
 
 
 @app.command()

@@ -1,18 +1,19 @@
-"""Prediction-powered means of a finite pool, from labels drawn in batches with known probabilities.
+"""Prediction-powered means, from labels drawn with known probabilities out of a pool of clustered units.
 
 A mean is that of the predictions, plus the weighted errors of those that have a label (Angelopoulos et al.
 2023). Poor predictions cost precision, never validity, provided that none has seen its own label.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
-from judge_audit.measure.arrays import Floats, Ints, ratio
+from judge_audit.measure.arrays import Bools, Floats, Ints, ratio, sums_by
+from judge_audit.measure.estimates import JointEstimate
 
-_BORROWED_LABELS = 10
+_EXPECTED_LABELS = 6
 """A mean's own residuals are pooled with the expected spread, as if that were this many more labels."""
 
 
@@ -59,104 +60,206 @@ def tune_power(labels: Floats, predictions: Floats, weights: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """Estimates, with what their intervals need."""
+class Sample:
+    """A pool's units. Labels and predictions lie between −½ and ½, so that a negative coefficient mirrors them."""
 
-    value: Floats
-    se: Floats
-    freedom: Floats
-    """Degrees of freedom for Student's t."""
-    skew: Floats
-    """The error's third moment over its variance."""
-
-    def bounds(self, tail: Floats | float) -> tuple[Floats, Floats]:
-        """The interval that leaves `tail` on each side.
-
-        A sample that misses the rare large errors also looks too precise. So on the side of the long tail the
-        variance is the one that goes with the bound itself, as in Wilson's interval.
-        """
-        quantile = -special.stdtrit(self.freedom, tail)
-        below, above = (quantile**2 * np.maximum(side * self.skew, 0) / 2 for side in (-1, 1))
-        half = quantile * self.se
-        return self.value - below - np.hypot(half, below), self.value + above + np.hypot(half, above)
-
-
-@dataclass(frozen=True)
-class PoweredMeans(Estimate):
-    covariance: Callable[[], sparse.csr_array]
-    """Works out the covariances of the means, which only their differences need."""
-
-    def differences(self, first: Ints, second: Ints) -> Estimate:
-        """The means `first` minus the means `second`."""
-        one, other = self.se[first] ** 2, self.se[second] ** 2
-        shared = self.covariance()[first, second] if len(first) else np.zeros(0)
-        freedom = ratio((one + other) ** 2, one**2 / self.freedom[first] + other**2 / self.freedom[second])
-        return Estimate(
-            self.value[first] - self.value[second],
-            np.sqrt(np.maximum(one + other - 2 * shared, 0)),
-            np.nan_to_num(freedom, nan=1),
-            np.nan_to_num(ratio(self.skew[first] * one - self.skew[second] * other, one + other)),
-        )
+    labels: Floats
+    """NaN where there is none."""
+    predictions: Floats
+    weights: Floats
+    """How many units each label stands for, and 0 where there is none."""
+    spread: Floats
+    """The expected size of each prediction's error. A mean with few labels leans on it."""
+    cluster: Ints
+    """Units in one cluster, such as a prompt, are not independent."""
+    represented: Bools
+    """Whether a unit has a label, or labels stand for it. The others rest on their predictions alone."""
+    unanswered: Floats
+    """How many units each stands for, where its label was asked for and not given."""
+    reach: Floats
+    """How far a rare error goes, as a share of the way to the end of the scale."""
+    noise: Floats
+    """The variance of each label between annotators."""
 
 
 def powered_means(
-    members: sparse.csr_array,
-    labels: Floats,
-    predictions: Floats,
-    weights: Floats,
-    spread: Floats,
-    skew: Floats | float = 0.0,
-    unseen: Floats | float = 0.0,
-) -> PoweredMeans:
-    """Estimate `members @ labels` for a pool whose `labels` are NaN where there is none.
+    members: sparse.csr_array, sample: Sample, *, new_clusters: bool = True, fitted: Floats | None = None
+) -> JointEstimate:
+    """Estimate `members @ labels`, where each row of `members` has coefficients whose sizes sum to 1.
 
     Args:
-        members: a row of coefficients for each mean, whose sizes sum to 1.
-        spread: the expected size of each prediction's error. A mean with few labels leans on it, since a
-            handful of residuals often miss the rare large one.
-        skew: the expected third moment of each error, over its variance.
-        unseen: where the pool is itself a sample, one minus each unit's chance of being in it.
+        new_clusters: the pool is a sample of clusters, and the means wanted are those of all such clusters.
+        fitted: what a model with no more parameters than there are rows expects of each unit. The estimates are
+            then those of the mean residuals, from which the model's own errors follow.
     """
-    known = np.flatnonzero(~np.isnan(labels))
-    labelled, error, excess = members[:, known], labels[known] - predictions[known], weights[known] - 1
-    estimate = members @ predictions + labelled @ (weights[known] * error)
+    means = _Means(members, sample, fitted)
+    covariance = np.array([means.from_labels, means.from_clusters if new_clusters else means.from_annotators])
+    covariance = np.concatenate([covariance, np.zeros_like(covariance[:1])])
+    hidden, hidden_se = means.hidden()
+    errors = means.by_cluster(means.corrected) if new_clusters else means.scaled(means.excess * means.error)
+    return JointEstimate(
+        value=means.value,
+        variance=np.maximum(covariance.diagonal(axis1=1, axis2=2), 0),
+        freedom=np.maximum([means.label_freedom, means.clusters - 1, np.ones(len(means.value))], 1),
+        third=errors.power(3).sum(axis=1),
+        rare=means.rare(new_clusters),
+        hidden=hidden,
+        hidden_se=hidden_se,
+        covariance=covariance,
+    )
 
-    # A unit with no label has an excess weight of −1, so only its expected error takes a pass over the pool.
-    expected, elsewhere = (excess * spread[known]) ** 2, spread**2
-    elsewhere[known] = 0
-    sizes, squares = _with_values(members, np.abs(members.data)), _with_values(members, members.data**2)
-    on_labels = labelled.power(2) @ expected
-    on_all = on_labels + squares @ elsewhere
-    count = np.nan_to_num(ratio(on_labels**2, labelled.power(4) @ expected**2))
-    observed = np.nan_to_num(ratio(labelled.power(2) @ (excess * error) ** 2, on_labels))
-    variance = on_all * (count * observed + _BORROWED_LABELS) / (count + _BORROWED_LABELS)
-    # Where the weights do not add up to a mean's size, an error common to its units does not cancel.
-    surplus = abs(labelled) @ weights[known] - sizes.sum(axis=1)
-    variance += (surplus.round(12) * (sizes @ spread)) ** 2 / (count + 2)
 
-    if np.any(unseen):
-        value = predictions.copy()
-        value[known] = labels[known]
-        variance += (
-            squares @ (unseen * (value**2 + elsewhere))
-            - 2 * estimate * (members.multiply(sizes) @ (unseen * value))
-            + estimate**2 * (squares @ np.broadcast_to(unseen, len(value)))
+class _Means:
+    """The steps of `powered_means`."""
+
+    def __init__(self, members: sparse.csr_array, sample: Sample, fitted: Floats | None) -> None:
+        self.members, self.sample = members, sample
+        self.sizes, self.squares = _with_values(members, np.abs(members.data)), _with_values(members, members.data**2)
+        self.known = ~np.isnan(sample.labels)
+        self.error = np.where(self.known, sample.labels - sample.predictions, 0)
+        self.excess = sample.weights - 1
+        self.uncorrected = sample.predictions if fitted is None else sample.predictions - fitted
+        self.corrected = self.uncorrected + sample.weights * self.error
+        self.value: Floats = members @ self.corrected
+        self.unseen = np.sqrt(np.maximum(sample.weights * self.excess, 0))
+        """A label's error times this, squared, is its part in the variance that comes from sampling labels."""
+
+        units, cluster = np.arange(len(sample.cluster) + 1), np.unique(sample.cluster, return_inverse=True)[1]
+        self.cluster = cluster
+        self.in_cluster = sparse.csr_array((np.ones(len(cluster)), cluster, units))
+        self.mass = sparse.csr_array(self.sizes @ self.in_cluster)
+        self.clusters = np.nan_to_num(ratio(1, self.mass.power(2).sum(axis=1)), nan=1)
+
+    def scaled(self, values: Floats) -> sparse.csr_array:
+        """Means × units: each coefficient times its unit's value."""
+        scaled = _with_values(self.members.copy(), self.members.data * values[self.members.indices])
+        scaled.eliminate_zeros()
+        return scaled
+
+    def by_cluster(self, values: Floats) -> sparse.csr_array:
+        """Means × clusters: how far each cluster pulls the mean of `values`, with Bessel's correction."""
+        pulls = self.scaled(values) @ self.in_cluster - sparse.diags_array(self.members @ values) @ self.mass
+        bessel = np.sqrt(self.clusters / np.maximum(self.clusters - 1, 1e-9))
+        return sparse.csr_array(sparse.diags_array(bessel) @ pulls)
+
+    @cached_property
+    def together(self) -> float:
+        """0 where units got their labels independently, and 1 where whole clusters did."""
+        weights, present = self.sample.weights, self.sample.represented * 1.0
+
+        def pairs(values: Floats) -> float:
+            return float((sums_by(self.cluster, values) ** 2).sum() - values @ values)
+
+        by_chance = pairs(present)
+        if_whole = weights**2 @ (sums_by(self.cluster, present)[self.cluster] - 1)
+        if min(pairs(weights), if_whole) <= by_chance * (1 + 1e-9):
+            return 0.0
+        return min((1 - by_chance / pairs(weights)) / (1 - by_chance / if_whole), 1)
+
+    def as_sampled(self, errors: Floats) -> Floats:
+        """The covariance of sums of these errors, which are related within a cluster as far as it was drawn whole."""
+        alone = self.scaled(errors)
+        return (1 - self.together) * _gram(alone) + self.together * _gram(alone @ self.in_cluster)
+
+    @cached_property
+    def expected(self) -> Floats:
+        """The expected size of each unit's part in the error. One with no label has an excess weight of −1."""
+        expected: Floats = self.excess * self.sample.spread
+        return expected
+
+    @cached_property
+    def label_count(self) -> Floats:
+        """How many equally weighted labels each mean's are worth."""
+        return _effective_count(self.scaled(self.expected * self.known).power(2))
+
+    @cached_property
+    def label_freedom(self) -> Floats:
+        in_clusters = _effective_count(self.scaled(self.expected * self.known).power(2) @ self.in_cluster)
+        own = (1 - self.together) * self.label_count + self.together * in_clusters
+        return np.minimum(own + _EXPECTED_LABELS, self.known.sum() - 1)
+
+    @cached_property
+    def from_labels(self) -> Floats:
+        """The covariance about the pool's own means: the errors seen, pooled with those expected."""
+        represented = self.sample.represented
+        on_labels, on_all = (self.squares @ (self.expected**2 * units) for units in (self.known, represented))
+        trust = self.label_count / (self.label_count + _EXPECTED_LABELS)
+        seen, unseen = np.sqrt(trust * np.nan_to_num(ratio(on_all, on_labels))), np.sqrt(1 - trust)
+        return (
+            np.outer(seen, seen) * self.as_sampled(self.excess * self.error)
+            + np.outer(unseen, unseen) * _gram(self.scaled(self.expected * represented))
+            + _gram(self.scaled(self.expected * ~represented))
         )
-    se = np.sqrt(np.maximum(variance, 0))
 
-    third = labelled.power(3) @ (expected * excess * np.broadcast_to(skew, len(labels))[known])
-    if np.any(skew):
-        third -= _with_values(members, squares.data * members.data) @ (elsewhere * skew)
+    @cached_property
+    def from_clusters(self) -> Floats:
+        """The covariance that would remain if every unit had a label.
 
-    def covariance() -> sparse.csr_array:
-        own = elsewhere + unseen * spread**2
-        own[known] += expected
-        shared = _with_values(members, members.data * own[members.indices]) @ members.T
-        rescale = sparse.diags_array(np.nan_to_num(ratio(se, np.sqrt(shared.diagonal()))))
-        return sparse.csr_array(rescale @ shared @ rescale)
+        It is the clustered covariance of the corrected values, less the part that comes from sampling labels.
+        With few labels that difference is noisy, so it is raised to what the labels and predictions show by themselves.
+        """
+        remainder = _gram(self.by_cluster(self.corrected)) - self.as_sampled(self.unseen * self.error)
+        least = _gram(self.by_cluster(self.uncorrected + self.error))
+        above = remainder - least
+        # The excess counts for each mean where it is positive, with correlations that a covariance can have.
+        size = np.sqrt(np.maximum(above.diagonal(), 0))
+        covariance: Floats = least + np.clip(above, -np.outer(size, size), np.outer(size, size))
+        return covariance + np.diag((self.clusters < 1 + 1e-9) / 4)  # one cluster says nothing of others
 
-    freedom = np.minimum(count + _BORROWED_LABELS, max(len(known) - 1, 1))
-    return PoweredMeans(estimate, se, freedom, np.nan_to_num(ratio(third, on_all)), covariance)
+    @cached_property
+    def from_annotators(self) -> Floats:
+        """The covariance that would remain in this pool if every unit had a label."""
+        return _gram(self.scaled(np.sqrt(self.sample.weights * self.sample.noise)))
+
+    def distances(self, values: Floats) -> tuple[Floats, Floats]:
+        """For each coefficient, how far its unit's value is from the end that lowers the mean, and from the other."""
+        signed = np.sign(self.members.data) * np.clip(values, -0.5, 0.5)[self.members.indices]
+        return 0.5 + signed, 0.5 - signed
+
+    def total(self, values: Floats) -> Floats:
+        """For each mean, the sum of a value given for each of its coefficients."""
+        totals: Floats = _with_values(self.members, values).sum(axis=1)
+        return totals
+
+    def rare(self, new_clusters: bool) -> Floats:
+        """How far one label with a rare error would move each mean down, and up."""
+        sample, unit = self.sample, self.members.indices
+        leverage = self.squares @ ((sample.weights**2 if new_clusters else self.unseen**2) + ~sample.represented)
+        reach = self.sizes @ sample.reach
+        distances = self.distances(sample.predictions)
+        sizes = [ratio(self.total(self.sizes.data * way**2), self.total(self.sizes.data * way)) for way in distances]
+        rare: Floats = leverage * reach * np.nan_to_num(sizes)
+        if not new_clusters:
+            return rare
+        # Errors come a cluster at a time as far as the data show it, or while they show too few to tell.
+        alone = self.members.data * self.corrected[unit] - self.sizes.data * np.repeat(
+            self.value, np.diff(self.members.indptr)
+        )
+        stands_for = _with_values(self.members, self.sizes.data * (sample.weights + ~sample.represented)[unit])
+        cluster_size = ratio((stands_for @ self.in_cluster).power(2).sum(axis=1), stands_for.power(2).sum(axis=1))
+        clustered = self.by_cluster(self.corrected).power(2).sum(axis=1)
+        design_effect = ratio(clustered + cluster_size * rare**2, self.total(alone**2) + rare**2)
+        return rare * np.nan_to_num(np.clip(design_effect, 1, cluster_size), nan=1)
+
+    def hidden(self) -> tuple[Floats, Floats]:
+        """How far each mean would move if every missing answer were the worst, or the best, and its error."""
+        if not self.sample.unanswered.any():
+            return np.zeros((2, len(self.value))), np.zeros((2, len(self.value)))
+        stands_for = self.sample.unanswered[self.members.indices]
+        mean_error = np.repeat(self.members @ (self.sample.weights * self.error), np.diff(self.members.indptr))
+        down, up = self.distances(self.sample.predictions)
+        moves = self.sizes.data * stands_for * np.clip([down + mean_error, up - mean_error], 0, 1)
+        return np.array([self.total(move) for move in moves]), np.sqrt([self.total(move**2) for move in moves])
+
+
+def _gram(rows: sparse.csr_array) -> Floats:
+    products: Floats = (rows @ rows.T).toarray()
+    return products
+
+
+def _effective_count(parts: sparse.csr_array) -> Floats:
+    """How many equal parts each row's are worth (Kish 1965)."""
+    return np.nan_to_num(ratio(parts.sum(axis=1) ** 2, parts.power(2).sum(axis=1)))
 
 
 def _with_values(matrix: sparse.csr_array, values: Floats) -> sparse.csr_array:

@@ -1,7 +1,7 @@
 """Tests and intervals that stay valid however often they are looked at.
 
-Each rests on Ville's inequality: a non-negative supermartingale that starts at 1 ever reaches 1/α with
-probability at most α.
+Those for error rates rest on Ville's inequality: a non-negative supermartingale that starts at 1 ever reaches
+1/α with probability at most α.
 """
 
 import numpy as np
@@ -12,6 +12,7 @@ from judge_audit.measure.arrays import Floats
 
 _ODDS_RATIOS = np.array([1.3, 1.7, 2.2, 3.0, 5.0, 10.0])
 _MEDIAN_START = 30
+_CELLS = 200
 
 
 def excess_evidence(errors: ArrayLike, bound: float) -> Floats:
@@ -54,17 +55,28 @@ def rate_sequence(errors: int, checks: int, level: float = 0.95) -> tuple[float,
     return float(edge(1e-15)), float(edge(1 - 1e-15))
 
 
-def anytime_quantile(information: ArrayLike, tuned_for: ArrayLike, alpha: ArrayLike) -> Floats:
-    """How many standard errors wide a normal-mixture confidence sequence is, on each side.
+def sequential_tail(information: Floats, spent: Floats) -> float:
+    """The tail to leave on each side of an interval at the last of some looks (Lan and DeMets 1983).
 
-    `information` is anything in proportion to 1/variance, such as the sample size. The sequence is tightest
-    where it equals `tuned_for`, which must be fixed before the data are seen. For estimates that are only
-    asymptotically normal, so is the guarantee (Waudby-Smith et al. 2024).
+    `information` rises from look to look, in proportion to 1/variance. `spent` is the chance that any interval
+    so far has missed. It must be fixed beforehand, and is what makes the looks hold together. For estimates that
+    are only asymptotically normal, so is the guarantee.
 
-    >>> anytime_quantile([100, 1000], 100, 0.05).round(2)
-    array([3.04, 3.24])
+    >>> round(sequential_tail(np.array([1.0]), np.array([0.05])), 6)
+    0.025
+    >>> round(2 * sequential_tail(np.array([1.0, 2.0]), np.array([0.0294, 0.05])), 3)  # Pocock's two looks
+    0.029
     """
-    surprise = -2 * np.log(alpha)
-    scaled = (surprise + np.log1p(surprise)) * np.asarray(information, float) / np.asarray(tuned_for, float)
-    width: Floats = np.sqrt((1 + 1 / scaled) * (np.log1p(scaled) + surprise))
-    return width
+    # The paths that have not missed yet, as masses at values of the standardised error.
+    errors, mass, limit = np.zeros(1), np.ones(1), np.inf
+    for before, now, allowed in zip([0, *information], information, np.diff(spent, prepend=0), strict=False):
+        centre, step = errors * np.sqrt(before / now), np.sqrt(1 - before / now)
+        limit = _limit(centre, step, mass, max(allowed, 1e-100))
+        edges = np.linspace(-limit, limit, _CELLS + 1)
+        errors, mass = (edges[1:] + edges[:-1]) / 2, np.diff(mass @ special.ndtr((edges - centre[:, None]) / step))
+    return float(special.ndtr(-limit))
+
+
+def _limit(centre: Floats, step: float, mass: Floats, allowed: float) -> float:
+    """The size that errors, each a normal step from its centre, exceed with the chance allowed."""
+    return float(optimize.brentq(lambda limit: 2 * mass @ special.ndtr((centre - limit) / step) - allowed, 0, 40))

@@ -1,14 +1,16 @@
 """What the humans would say of each unit, learned from the labels so far.
 
-Each dimension gets a logistic curve over the judges' scores, the item's other dimensions and its system.
+Each dimension gets a logistic curve over the judges' scores, the item's other dimensions, its text, its slices and
+its system.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import pandas as pd
+from scipy import sparse, special
 
-from judge_audit.measure.arrays import Bools, Floats, Ints
+from judge_audit.measure.arrays import Bools, Floats
 from judge_audit.scoring import ShrunkLogistic
 from judge_audit.systems.pool import Pool
 
@@ -16,12 +18,11 @@ FEWEST_LABELS = 12
 """A dimension with fewer keeps the panel's mean as its forecast."""
 _FOLDS = 10
 _MOST_LABELS = 4000
-_ROWS_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Positions on the scale. A labelled unit's `mean` comes from a fit that did not see its label."""
+    """Positions on the scale. A labelled unit's `mean` comes from a fit that saw no label of its source."""
 
     mean: Floats
     spread: Floats
@@ -33,11 +34,6 @@ class Forecast:
         """α + β of the beta distribution with this mean and spread, which stands for a unit's label."""
         return np.maximum(self.mean * (1 - self.mean) / self.spread**2 - 1, 0.3)
 
-    @property
-    def skew(self) -> Floats:
-        """That distribution's third moment over its variance."""
-        return 2 * (1 - 2 * self.mean) / (self.concentration + 2)
-
 
 def forecast(pool: Pool, labels: Floats) -> Forecast:
     """Cross-fit each dimension on the `labels` that are not NaN."""
@@ -45,7 +41,7 @@ def forecast(pool: Pool, labels: Floats) -> Forecast:
     spread = np.empty(len(pool))
     for index, part in enumerate(pool.slices):
         if np.count_nonzero(~np.isnan(labels[part])) >= FEWEST_LABELS:
-            mean[part], trained[part] = _cross_fit(pool, index, labels[part]), True
+            mean[part], trained[part] = Curve(pool, index, labels[part]).cross_fitted(), True
         spread[part] = _spread(mean[part], labels[part], trained[part.start])
     return Forecast(mean, spread, trained)
 
@@ -59,29 +55,49 @@ def _spread(mean: Floats, labels: Floats, trained: bool) -> Floats:
     return spread
 
 
-def _cross_fit(pool: Pool, dimension: int, labels: Floats) -> Floats:
-    blocks, sides = pool.features[dimension], pool.sides[pool.slices[dimension]]
+class Curve:
+    """One dimension's regression of the labels on the features. `labels` covers that dimension's units."""
 
-    def design(rows: Ints) -> Floats:
-        return np.hstack([np.ones((len(rows), 1)), *(block[rows] for block in blocks), sides[rows].toarray()])
+    def __init__(self, pool: Pool, dimension: int, labels: Floats) -> None:
+        part, known = pool.slices[dimension], ~np.isnan(labels)
+        features = [block for block in pool.features[dimension] if not _marks_the_labelled(block, known)]
+        self.blocks = [np.ones((len(labels), 1), np.float32), *features, pool.sides[part]]
+        self.labels, self.source = labels, pool.source[part]
+        self.train = np.random.default_rng(0).permutation(np.flatnonzero(known))[:_MOST_LABELS]
+        self.seen = np.hstack([_dense(block[self.train]) for block in self.blocks]).astype(float)
+        self.sizes = [block.shape[1] for block in self.blocks]
+        self.head = ShrunkLogistic(np.repeat(np.arange(len(self.sizes)), self.sizes), self._prior_variances())
 
-    sizes = [1, *(block.shape[1] for block in blocks), sides.shape[1]]
-    head = ShrunkLogistic(block=np.repeat(np.arange(len(sizes)), sizes), prior_variance=_prior_variances(sizes))
-    train = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(labels)))[:_MOST_LABELS]
-    seen, fold = design(train), np.arange(len(train)) % _FOLDS
-    fits = np.array([head.fit(seen[fold != k], labels[train][fold != k]).coefficients_ for k in range(_FOLDS)])
+    def cross_fitted(self) -> Floats:
+        """Each unit's forecast. For a labelled one it is made without its source, where there are sources enough."""
+        source = pd.factorize(self.source[self.train])[0]
+        fold = (source if source.max() + 1 >= _FOLDS else np.arange(len(source))) % _FOLDS
+        fits = np.array([self.fitted_on(fold != each) for each in range(_FOLDS)])
+        coefficients = np.split(fits.mean(axis=0), np.cumsum(self.sizes)[:-1])
+        log_odds = np.sum([block @ own for block, own in zip(self.blocks, coefficients, strict=True)], axis=0)
+        log_odds[self.train] = np.vecdot(self.seen, fits[fold])
+        mean: Floats = special.expit(log_odds)
+        return mean
 
-    chunks = np.array_split(np.arange(len(labels)), len(labels) // _ROWS_AT_ONCE + 1)
-    log_odds = np.concatenate([design(rows) @ fits.mean(axis=0) for rows in chunks])
-    log_odds[train] = np.vecdot(seen, fits[fold])
-    mean: Floats = special.expit(log_odds)
-    return mean
+    def fitted_on(self, rows: Bools) -> Floats:
+        """The coefficients, from some of the rows of `train`."""
+        return self.head.fit(self.seen[rows], self.labels[self.train][rows]).coefficients_
+
+    def _prior_variances(self) -> Floats:
+        """The intercept is free, and the panel's summary may matter more than any other block.
+
+        A block's columns share its variance, apart from those that mark groups, of which a unit has only one or two.
+        """
+        _, summary, *others = (1 if sparse.issparse(block) else max(block.shape[1], 1) for block in self.blocks)
+        return np.array([100, 0.4 / summary, *(0.05 / size for size in others)])
 
 
-def _prior_variances(sizes: list[int]) -> Floats:
-    """The intercept is free, and the panel's summary may matter more than any other block.
+def _marks_the_labelled(block: Floats | sparse.csr_array, known: Bools) -> bool:
+    """Whether most unlabelled units are in groups that have no label, as under a column that annotators filled in."""
+    if isinstance(block, np.ndarray) or known.all():
+        return False
+    return bool((~known @ block)[known @ block == 0].sum() > (~known).sum() / 2)
 
-    A block's columns share its variance, apart from the systems', of which a unit has only one or two.
-    """
-    _, summary, *others, _ = (max(size, 1) for size in sizes)
-    return np.array([100, 0.4 / summary, *(0.05 / size for size in others), 0.05])
+
+def _dense(block: Floats | sparse.csr_array) -> Floats:
+    return block if isinstance(block, np.ndarray) else block.toarray()

@@ -1,19 +1,20 @@
-"""The units that could be labelled, as arrays. Ratings and pairs both come down to this.
+"""The units that systems are scored on, as arrays. Ratings and pairs both come down to this.
 
 A unit is an item in one dimension, or a pair. Every score is a position on its scale, from 0 to 1.
-For a pair, 1 means that `response_a` wins.
+For a pair, 1 means that `response_a` wins. Categories have a dimension for each class, in which 1 means that class.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from judge_audit.errors import InputError
-from judge_audit.judgments import Outcome
+from judge_audit.judgments import OrderedScale, Outcome
 from judge_audit.judgments.outcomes import Wording
 from judge_audit.measure.arrays import Bools, Floats, Ints, means_by, ratio
 
@@ -23,6 +24,9 @@ MOST_SYSTEMS = 300
 MOST_DIMENSIONS = 100
 MOST_JUDGES = 40
 """Further judges count in the panel's mean, but get no coefficient of their own."""
+
+Features: TypeAlias = Sequence[Floats | sparse.csr_array]
+"""Blocks of columns, of which the first sums up the panel. Dense ones are standardised, and sparse ones mark groups."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,11 @@ class Targets:
         first, second = np.hstack(found)
         return first, second
 
+    @cached_property
+    def by_dimension(self) -> dict[str, Ints]:
+        """The places of each dimension's targets."""
+        return {str(name): rows.index.to_numpy() for name, rows in self.names.groupby("dimension", sort=False)}
+
 
 @dataclass(frozen=True)
 class Pool:
@@ -54,6 +63,7 @@ class Pool:
     outcomes: Mapping[str, Outcome]
     """Each dimension has one, in order."""
     dimension: Ints
+    source: Ints
     systems: Sequence[str]
     sides: sparse.csr_array
     """Units × systems: 1 for the system behind an item or a `response_a`, and −1 for a `response_b`."""
@@ -61,10 +71,12 @@ class Pool:
     """The judges' mean, or NaN where none answered."""
     disagreement: Floats
     """The judges' standard deviation, each judge's offset aside."""
-    describe: Callable[[], Sequence[Sequence[Floats]]]
+    describe: Callable[[], Sequence[Features]]
     """Works out `features`, which only selecting and estimating need."""
     weight: Floats
     """How many units each stands for, where the pool is itself a sample."""
+    partitions: Sequence[Sequence[int]] = ()
+    """The sets of dimensions that are the classes of one question, so that their values add up to 1."""
 
     def __post_init__(self) -> None:
         for what, count, most in (
@@ -72,7 +84,7 @@ class Pool:
             ("dimensions", len(self.scales), MOST_DIMENSIONS),
         ):
             if count > most:
-                raise InputError(f"There are {count:,} {what}, and a campaign takes at most {most}.")
+                raise InputError(f"There are {count:,} {what}, and estimates take at most {most}.")
 
     def __len__(self) -> int:
         return len(self.units)
@@ -85,15 +97,20 @@ class Pool:
     @property
     def wording(self) -> Wording:
         """How to speak of all the dimensions at once."""
-        return self.outcome.wording if len(set(self.outcomes.values())) == 1 else Wording()
+        return self.outcome.wording if len({each.wording for each in self.outcomes.values()}) == 1 else Wording()
+
+    def outcome_of(self, dimension: str) -> Outcome:
+        """A target's outcome. The mean over dimensions has theirs, or else a plain scale."""
+        alike = self.wording == self.outcome.wording
+        return self.outcomes.get(dimension, self.outcome if alike else OrderedScale(*self.outcome.scale))
 
     @cached_property
     def scales(self) -> dict[str, tuple[float, float]]:
         return {name: outcome.scale for name, outcome in self.outcomes.items()}
 
     @cached_property
-    def features(self) -> Sequence[Sequence[Floats]]:
-        """For each dimension, blocks of standardised columns. The first block sums up the panel."""
+    def features(self) -> Sequence[Features]:
+        """What is known of each dimension's units."""
         return self.describe()
 
     @cached_property
@@ -137,15 +154,29 @@ class Pool:
         return strata
 
     @cached_property
+    def is_counted(self) -> Bools:
+        """Marks each unit once, though one of categories is here for every class."""
+        return ~np.isin(self.dimension, [dimension for classes in self.partitions for dimension in classes[1:]])
+
+    @cached_property
+    def groups(self) -> sparse.csr_array:
+        """Units × groups, whose labels speak for each other: each system in a dimension, and its units with none."""
+        has_none = sparse.csr_array(np.diff(self.sides.indptr)[:, None] == 0)
+        own = sparse.coo_array(sparse.hstack([abs(self.sides), has_none]))
+        unit, system = own.coords
+        columns = self.dimension[unit] * own.shape[1] + system
+        return sparse.csr_array((own.data, (unit, columns)), shape=(len(self), len(self.scales) * own.shape[1]))
+
+    @cached_property
     def targets(self) -> Targets:
         names, rows = [], []
         everything = sparse.csr_array(np.ones((len(self), 1)))
         columns = sparse.csr_array(sparse.hstack([self.sides, everything]).T)
         for index, (name, (low, high)) in enumerate(self.scales.items()):
-            rows.append(_averaging(columns @ sparse.diags_array(self.weight * (self.dimension == index))))
+            rows.append(averaging(columns @ sparse.diags_array(self.weight * (self.dimension == index))))
             names += [(system, name, low, high - low) for system in (*self.systems, ALL_SYSTEMS)]
-        if len(rows) > 1 and len(set(self.scales.values())) == 1:
-            rows.append(_averaging(sum(rows[1:], rows[0])))
+        if len(rows) > 1 and len(set(self.scales.values())) == 1 and not self.partitions:
+            rows.append(averaging(sum(rows[1:], rows[0])))
             names += [(system, MEAN, low, high - low) for system in (*self.systems, ALL_SYSTEMS)]
         members = sparse.csr_array(sparse.vstack(rows))
         table = pd.DataFrame(names, columns=["system", "dimension", "low", "span"])
@@ -211,7 +242,8 @@ def row_moments(values: Floats) -> tuple[Floats, Floats]:
     return mean, np.sqrt(np.nan_to_num(variance).clip(0))
 
 
-def _averaging(rows: sparse.csr_array) -> sparse.csr_array:
+def averaging(rows: sparse.csr_array) -> sparse.csr_array:
+    """The rows, each scaled so that the sizes of its coefficients add up to 1."""
     scaled = sparse.csr_array(sparse.diags_array(np.nan_to_num(ratio(1, abs(rows).sum(axis=1)))) @ rows)
     scaled.eliminate_zeros()
     return scaled

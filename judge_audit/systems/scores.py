@@ -1,141 +1,216 @@
-"""The humans' score for each system and dimension, from a pool and its labels so far."""
+"""The tables of each system's score in each dimension, and of the differences between systems."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse
 
-from judge_audit.measure.arrays import Bools, Floats, ratio
-from judge_audit.measure.ppi import Estimate, PoweredMeans, powered_means, tune_power
-from judge_audit.measure.sequences import anytime_quantile
-from judge_audit.systems.forecast import Forecast
-from judge_audit.systems.pool import Pool
-
-PRECISION = 0.05
-"""The default half-width at which to stop, as a share of the scale."""
-
-
-def human_means(pool: Pool, labels: Floats, weights: Floats, expected: Forecast) -> PoweredMeans:
-    """Each of the pool's targets, as a distance from the middle of its scale."""
-    tuned = np.concatenate([tune_power(labels[part], expected.mean[part], weights[part]) for part in pool.slices])
-    unseen = np.maximum(1 - 1 / pool.weight, 0)
-    members = pool.targets.members
-    return powered_means(members, labels - 0.5, tuned - 0.5, weights, expected.spread, expected.skew, unseen)
+from judge_audit.measure.arrays import Bools, Floats, Ints, ratio
+from judge_audit.measure.estimates import Estimate, JointEstimate
+from judge_audit.systems.comparison import PairedSystems, paired_systems
+from judge_audit.systems.leaderboard import Leaderboard
+from judge_audit.systems.means import BASES, BY_JUDGES, HumanMeans
+from judge_audit.systems.pool import ALL_SYSTEMS, MEAN, Pool
+from judge_audit.systems.settling import Standard, Supply, needs
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Estimates on the raters' own scales. `precision` is in points, or None for the default."""
+    """Estimates on the raters' own scales."""
 
-    pool: Pool
-    labels: Floats
-    weights: Floats
-    expected: Forecast
-    level: float = 0.95
-    precision: float | None = None
+    means: HumanMeans
+    standard: Standard
+    board: Leaderboard | None = None
+    """For pairs of named models: what their differences go by, since they may have met different opponents."""
+    compare: Sequence[tuple[str, str]] = ()
+    labels_only: bool = False
+    """Whether a figure that rests on the judges alone is left blank."""
+
+    @property
+    def pool(self) -> Pool:
+        return self.means.pool
 
     @cached_property
-    def means(self) -> PoweredMeans:
-        means = human_means(self.pool, self.labels, self.weights, self.expected)
-        return replace(means, value=np.where(self._supported, means.value, np.nan))
+    def estimate(self) -> Estimate:
+        """Each target, as a distance from the middle of its scale."""
+        estimate = Estimate.joined(list(self._by_dimension.values()))
+        return replace(estimate, value=np.where(self._is_shown, estimate.value, np.nan))
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row for each target."""
-        names, members = self.pool.targets.names, self.pool.targets.members
+        names, members, estimate = self.pool.targets.names, self.pool.targets.members, self.estimate
         span = names["span"].to_numpy()
         middle = names["low"].to_numpy() + span / 2
-        panel = ratio(members @ np.nan_to_num(self.pool.panel - 0.5), abs(members) @ ~np.isnan(self.pool.panel))
-        looks = _Looks(self.means, self._precision(span), 1 - self.level)
+        anytime = self._anytime_tail(np.full(len(span), 1 - self.standard.level))
         table = names[["system", "dimension"]].assign(
             units=np.diff(members.indptr),
-            labels=abs(members).sign() @ (~np.isnan(self.labels)).astype(int),
-            **looks.columns(self.level, middle, span, 0.5),
-            judges=middle + span * panel,
+            labels=(abs(members).sign() @ self.means.humans.known).astype(int),
+            **self._intervals(estimate, anytime, middle, span, 0.5),
+            judges=middle + span * self.judged(members),
         )
-        table["labels"] = table["labels"].astype(int)
-        table["bias"] = table["judges"] - table["estimate"]
-        table["labels_needed"] = self._labels_for(looks.shrinkage(looks.precision))
-        return table
+        table["bias"] = (table["judges"] - table["estimate"]).mask(self._basis == BASES.index(BY_JUDGES))
+        tail = anytime if self.standard.looks else np.full(len(span), (1 - self.standard.level) / 2)
+        wanted = self.standard.half_width(span)
+        is_met = np.ptp(np.clip(estimate.bounds(tail), -0.5, 0.5), axis=0) / 2 <= wanted
+        needed = needs(estimate, tail, wanted, is_met, self._prompts, self.supply(self.means))
+        return self._with_basis(table.assign(**needed), self._basis).assign(prompts=self._prompts)
+
+    @cached_property
+    def paired(self) -> list[PairedSystems]:
+        return list(paired_systems(self.pool, self.compare))
+
+    @cached_property
+    def paired_gaps(self) -> tuple[Estimate, pd.DataFrame]:
+        """The new system less the old for each of `paired`, and its sides as `difference_table` takes them."""
+        gaps, sides = [], []
+        for paired in self.paired:
+            means, new, old = paired.restricted(self.means), np.array([paired.new]), np.array([paired.old])
+            by_ratings = self.board is not None and not paired.is_paired  # they met different opponents
+            gaps.append(self.board.differences(new, old) if self.board and by_ratings else paired.gap(means))
+            judged = self._judged_rivals[[paired.new, paired.old]] if by_ratings else self.judged(paired.members)
+            prompts = len(np.unique(self.pool.source[paired.units]))
+            sides.append((paired.new, paired.old, judged[0] - judged[1], means.basis(paired.members).max(), prompts))
+        table = pd.DataFrame(sides, columns=["first", "second", "judged", "basis", "prompts"])
+        return self._where_shown(Estimate.joined(gaps), table), table
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """One row for every two systems in a dimension, the one ahead first."""
+        """One row for every two systems in a dimension, the one ahead first. The orders hold all at once.
+
+        Rated systems that were asked to be compared are so here too: on their shared prompts.
+        """
         first, second = self.pool.targets.rivals
-        behind = self.means.value[first] < self.means.value[second]
-        first, second = np.where(behind, second, first), np.where(behind, first, second)
-        ahead, other = (self.table.iloc[rows].reset_index(drop=True) for rows in (first, second))
-        span = self.pool.targets.names["span"].to_numpy()[first]
-        family = ahead.groupby("dimension")["system"].transform("size").to_numpy()
-        gap = self.means.differences(first, second)
-        looks = _Looks(gap, self._precision(span), (1 - self.level) / family)
-        table = ahead[["dimension", "system"]].assign(
-            other=other["system"],
-            **looks.columns(self.level, 0, span, 1),
-            judges=ahead["judges"] - other["judges"],
+        judged = self._judged_rivals
+        sides = pd.DataFrame({"first": first, "second": second, "judged": judged[first] - judged[second]})
+        sides["basis"] = np.maximum(self._basis[first], self._basis[second])
+        sides["prompts"] = np.maximum(self._prompts[first], self._prompts[second])
+        gap = self._where_shown(self.gaps(first, second), sides)
+        if self.compare and self.board is None:
+            gap = Estimate.joined([gap, self.paired_gaps[0]])
+            sides = pd.concat([sides, self.paired_gaps[1]], ignore_index=True)
+            rivals = pd.DataFrame(np.sort(sides[["first", "second"]], axis=1))
+            kept = rivals.drop_duplicates(keep="last").sort_values([0, 1]).index.to_numpy()
+            gap, sides = gap.take(kept), sides.iloc[kept].reset_index(drop=True)
+        behind = gap.value < 0
+        sides.loc[behind, ["first", "second"]] = sides.loc[behind, ["second", "first"]].to_numpy()
+        sides.loc[behind, "judged"] *= -1
+        return self.difference_table(gap.negated(behind), sides, self.alphas(sides), self.supply(self.means))
+
+    def alphas(self, sides: pd.DataFrame) -> Floats:
+        """Each claim's share of the chance of any false one. Claims on the mean over dimensions share half of it."""
+        on_mean = (self.pool.targets.names["dimension"] == MEAN).to_numpy()[sides["first"]].astype(int)
+        claims = np.bincount(on_mean)
+        alphas: Floats = (1 - self.standard.level) / (claims[on_mean] * np.count_nonzero(claims))
+        return alphas
+
+    def difference_table(self, gap: Estimate, sides: pd.DataFrame, alpha: Floats, supply: Supply) -> pd.DataFrame:
+        """Rows for these gaps. `sides` has their `first` and `second` targets, `judged`, `basis` and `prompts`."""
+        names = self.pool.targets.names
+        one, other = (names.iloc[sides[side]].reset_index(drop=True) for side in ("first", "second"))
+        span, anytime = one["span"].to_numpy(), self._anytime_tail(alpha)
+        table = one[["dimension", "system"]].assign(
+            other=other["system"], **self._intervals(gap, anytime, 0, span, 1), judges=span * sides["judged"].to_numpy()
         )
-        low, high = looks.bounds(1)
-        level = np.maximum(high, -low) <= looks.precision
-        table["order"] = np.select([low > 0, level], ["ahead", "level"], "open")
-        needed = self._labels_for(looks.shrinkage(np.maximum(gap.value, looks.precision - gap.value)))
-        table["labels_needed"] = np.where(table["order"] == "open", np.maximum(needed, 1), 0)
-        return table
+        tail, wanted = anytime if self.standard.looks else alpha / 2, self.standard.half_width(span)
+        low, high = gap.bounds(tail)
+        is_level = np.maximum(high, -low) <= wanted
+        table["order"] = np.select([low > 1e-9, high < -1e-9, is_level], ["ahead", "behind", "level"], "open")
+        size = np.abs(gap.value)
+        is_met, prompts = (table["order"] != "open").to_numpy(), sides["prompts"].to_numpy()
+        needed = needs(gap, tail, np.maximum(size, wanted - size), is_met, prompts, supply)
+        table = self._with_basis(table.assign(**needed), sides["basis"].to_numpy())
+        return table.assign(joint_low=span * low.clip(-1, 1), joint_high=span * high.clip(-1, 1))
+
+    def ranks(self) -> pd.DataFrame:
+        """For each target, the best and the worst place in its dimension that the settled orders leave it."""
+        table, settled = self.table, self.differences[self.differences["order"] == "ahead"]
+        targets = pd.MultiIndex.from_frame(table[["dimension", "system"]])
+        beats, beaten = (
+            settled.groupby(["dimension", side]).size().reindex(targets, fill_value=0).to_numpy()
+            for side in ("system", "other")
+        )
+        systems = (table["system"] != ALL_SYSTEMS).groupby(table["dimension"]).transform("sum").to_numpy()
+        return pd.DataFrame({"rank_low": 1 + beaten, "rank_high": systems - beats})
+
+    def judged(self, members: sparse.csr_array) -> Floats:
+        """The judges' own means, as distances from the middle of the scale."""
+        panel = self.pool.panel
+        return ratio(members @ np.nan_to_num(panel - 0.5), abs(members) @ ~np.isnan(panel))
+
+    @staticmethod
+    def supply(means: HumanMeans) -> Supply:
+        """What there is to work with, on the units that the labels stand for."""
+        sample, units = means.sample, means.wanted & means.pool.is_counted
+        return Supply(
+            sampled=int(np.sum((sample.weights > 1 + 1e-9) & ~means.by_judges & units)),
+            unlabelled=int(np.sum(~means.humans.known & ~means.by_judges & units)),
+            unanswered=int(np.sum((sample.unanswered > 0) & units)),
+            error_variance=float(np.mean(sample.spread**2)),
+            new_prompts=means.new_prompts,
+        )
+
+    def gaps(self, first: Ints, second: Ints) -> Estimate:
+        """The differences between the pool's `rivals`."""
+        if self.board is not None:
+            return self.board.differences(first, second)
+        parts = []
+        for name, rows in self.pool.targets.by_dimension.items():
+            own = (rows[0] <= first) & (first <= rows[-1])
+            parts.append(self._by_dimension[name].differences(first[own] - rows[0], second[own] - rows[0]))
+        return Estimate.joined(parts)
+
+    def _where_shown(self, gap: Estimate, sides: pd.DataFrame) -> Estimate:
+        is_shown = self._is_shown[sides["first"]] & self._is_shown[sides["second"]]
+        return replace(gap, value=np.where(is_shown, gap.value, np.nan))
 
     @cached_property
-    def _supported(self) -> Bools:
-        """Whether labels can speak for a target: it has some, and a sample stands for any that it lacks."""
-        known, members = ~np.isnan(self.labels), abs(self.pool.targets.members)
-        sampled = np.bincount(self.pool.dimension, self.weights > 1 + 1e-9) >= 2
-        supported: Bools = (members @ (~known & ~sampled[self.pool.dimension]) == 0) & (members @ known > 0)
-        return supported
+    def _judged_rivals(self) -> Floats:
+        """The judges' own figures, of the kind that differences are taken between."""
+        return self.judged(self.pool.targets.members) if self.board is None else self.board.judged_win_rates
 
-    def _precision(self, span: Floats) -> Floats:
-        return np.full(len(span), PRECISION) if self.precision is None else self.precision / span
+    @cached_property
+    def _by_dimension(self) -> dict[str, JointEstimate]:
+        targets = self.pool.targets
+        return {name: self.means.of(targets.members[rows]) for name, rows in targets.by_dimension.items()}
 
-    def _labels_for(self, shrinkage: Floats) -> Floats:
-        """More labels in all, spread as before, for errors to shrink so far. Variance goes as 1/n − 1/N."""
-        sampled = max(int(np.count_nonzero(self.weights > 1 + 1e-9)), 1)
-        frame = sampled + int(np.isnan(self.labels).sum())
-        needed = 1 / ((1 / sampled - 1 / frame) * shrinkage**2 + 1 / frame) - sampled
-        return np.where(shrinkage >= 1, 0, np.ceil(needed).clip(1))
+    @cached_property
+    def _basis(self) -> Ints:
+        return self.means.basis(self.pool.targets.members)
 
+    @cached_property
+    def _is_shown(self) -> Bools:
+        is_blank = self.labels_only & (self._basis == BASES.index(BY_JUDGES))
+        return self.means.is_known(self.pool.targets.members) & ~is_blank
 
-@dataclass(frozen=True)
-class _Looks:
-    """Intervals that hold at every look. They are tightest about when they reach `precision`."""
+    @cached_property
+    def _prompts(self) -> Ints:
+        """How many sources each target has units in."""
+        pool = self.pool
+        in_source = sparse.csr_array((np.ones(len(pool)), pool.source, np.arange(len(pool) + 1)))
+        return np.diff(sparse.csr_array(abs(pool.targets.members) @ in_source).indptr)
 
-    estimate: Estimate
-    precision: Floats
-    alpha: Floats | float
+    def _anytime_tail(self, alpha: Floats) -> Floats:
+        pool = self.pool
+        labels = int(np.count_nonzero(self.means.sample.weights))
+        scores = max(len(pool.systems), 1) * len(pool.outcomes)
+        return self.standard.anytime_tail(alpha, labels, scores, np.inf if self.means.new_prompts else len(pool))
 
-    def bounds(self, shrinkage: Floats | float) -> tuple[Floats, Floats]:
-        """The intervals now or, with a `shrinkage` below 1, once the standard errors have fallen that far."""
-        now = self.estimate
-        then = Estimate(now.value, now.se * shrinkage, now.freedom / shrinkage, now.skew * shrinkage**2)
-        quantile = anytime_quantile(np.maximum(then.se, 1e-9) ** -2, (3 / self.precision) ** 2, self.alpha)
-        return then.bounds(special.ndtr(-np.minimum(quantile, 20)))
-
-    def shrinkage(self, half_width: Floats) -> Floats:
-        """How far the standard errors must fall for the intervals to be this narrow."""
-
-        def narrow(shrinkage: Floats) -> Bools:
-            low, high = self.bounds(shrinkage)
-            return (high - low) / 2 <= half_width
-
-        enough, too_wide = np.zeros(len(half_width)), np.ones(len(half_width))
-        for _ in range(12):
-            middle = (enough + too_wide) / 2
-            passed = narrow(middle)
-            enough, too_wide = np.where(passed, middle, enough), np.where(passed, too_wide, middle)
-        enough[narrow(np.ones(len(half_width)))] = 1
-        return np.where(np.isnan(self.estimate.value), np.nan, enough)
-
-    def columns(self, level: float, middle: Floats | float, span: Floats, edge: float) -> dict[str, Floats]:
+    def _intervals(
+        self, estimate: Estimate, anytime: Floats, middle: Floats | float, span: Floats, edge: float
+    ) -> dict[str, Floats]:
         """The estimates and both kinds of interval, in points."""
-        estimate = self.estimate
-        values = estimate.value, *estimate.bounds((1 - level) / 2), *self.bounds(1)
+        values = estimate.value, *estimate.bounds((1 - self.standard.level) / 2), *estimate.bounds(anytime)
         names = "estimate", "low", "high", "anytime_low", "anytime_high"
         columns = {name: middle + span * np.clip(v, -edge, edge) for name, v in zip(names, values, strict=True)}
         return columns | {"se": np.where(np.isnan(estimate.value), np.nan, span * estimate.se)}
+
+    @staticmethod
+    def _with_basis(table: pd.DataFrame, basis: Ints) -> pd.DataFrame:
+        """The judges' own figure gives no ground for saying how many labels its correction would take."""
+        table["basis"] = np.array(BASES)[basis]
+        table.loc[table["basis"] == BY_JUDGES, "labels_needed"] = np.nan
+        return table

@@ -1,0 +1,161 @@
+"""How good is each system?"""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from judge_audit.errors import listing
+from judge_audit.report import Block, Check, Details, Finding, Grid, count, named
+from judge_audit.report.words import records
+from judge_audit.systems.means import BY_JUDGES, BY_LABELS
+from judge_audit.systems.pool import ALL_SYSTEMS, MEAN, Pool
+from judge_audit.systems.scores import Scores
+from judge_audit.systems.settling import PRECISION
+from judge_audit.systems.wording import (
+    MARKS,
+    dimension_name,
+    gap_in_words,
+    in_dimension,
+    leading,
+    score_in_words,
+    size_in_words,
+    spec_of,
+    what_is_short,
+)
+
+_MOST_PLOTS = 13
+
+
+def check(scores: Scores) -> Check:
+    findings = [
+        *named("leader", _on_leader(scores)),
+        *named("judges_bias", _on_bias(scores)),
+        *named("precision", _on_precision(scores)),
+    ]
+    table = scores.table
+    return Check("Scores", findings, {"scores": table}, {"scores": table}, lambda: _evidence(scores))
+
+
+def grid(scores: Scores, rows: pd.DataFrame) -> Grid:
+    pool = scores.pool
+    rows = rows.sort_values(["dimension", "estimate"], ascending=[True, False])
+    table = rows[[name for name in ("system", "dimension") if rows[name].nunique() > 1]].copy()
+    shown = [score_in_words(pool, row) for row in records(rows)]
+    if (rows["basis"] == BY_JUDGES).all() and not scores.labels_only:
+        table["judges alone, uncorrected"] = shown
+    else:
+        marks = rows["basis"].map(MARKS).where(rows["estimate"].notna()).map(", {}".format, na_action="ignore")
+        table["humans"] = shown + marks.fillna("").astype(object)
+        table["judges alone"] = [_plain(pool, row.dimension, row.judges) for row in records(rows)]
+        table["judges' bias"] = [gap_in_words(pool, row.dimension, row.bias) for row in records(rows)]
+    table[["prompts", "labels"]] = rows[["prompts", "labels"]]
+    scope = "new prompts like these" if scores.means.new_prompts else "these prompts only"
+    return Grid(table, f"{pool.wording.means}, with {scores.standard.level:.0%} intervals for {scope}.")
+
+
+def within(scores: Scores) -> str:
+    """The precision, in words."""
+    pool, precision = scores.pool, scores.standard.precision
+    if precision is None and not pool.wording.format.endswith("%"):
+        return f"±{PRECISION:.0%} of the scale"
+    return f"±{size_in_words(pool, MEAN, precision or PRECISION)}"
+
+
+def _plain(pool: Pool, dimension: str, value: float) -> str:
+    return "–" if pd.isna(value) else f"{value:{spec_of(pool, dimension)}}"
+
+
+def _marked(pool: Pool, row: pd.Series) -> str:
+    return score_in_words(pool, row) + (f", {MARKS[row.basis]}" if row.basis in MARKS else "")
+
+
+def _on_leader(scores: Scores) -> Iterator[Finding]:
+    pool, rows = scores.pool, leading(scores.table).dropna(subset="estimate")
+    if rows.empty or scores.board is not None:
+        return
+    who = "By the judges" if (rows["basis"] == BY_JUDGES).all() else "By the humans"
+    if rows["system"].nunique() == 1:
+        subjects = [pool.wording.subject.format(dimension=dimension_name(name)) for name in rows["dimension"]]
+        if len(pool.outcomes) == 1 and not pool.outcome.has_sides:
+            subjects = [f"a {pool.wording.mean} of"]
+        shown = [f"{subject} {_marked(pool, row)}" for subject, row in zip(subjects, records(rows), strict=True)]
+        yield Finding(f"{who}: {listing(shown, 4)}.")
+        return
+    differences = scores.differences
+    for name, group in list(rows.groupby("dimension", sort=False))[:3]:
+        dimension, best = str(name), next(records(group.nlargest(1, "estimate")))
+        gaps = differences[differences["dimension"] == dimension].dropna(subset="estimate")
+        beaten = gaps.loc[(gaps["system"] == best.system) & (gaps["order"] == "ahead"), "other"]
+        close = group.loc[~group["system"].isin([best.system, *beaten])].sort_values("estimate", ascending=False)
+        what = ("" if best.basis == BY_JUDGES else "human ") + pool.outcome_of(dimension).wording.mean
+        detail = f"Its lead over {listing(close['system'])} is not settled." if len(close) else "Its lead is settled."
+        if not len(close) and (gaps["basis"] == BY_JUDGES).any():
+            detail = "Its lead is clear by the judges, and no labels check it."
+        headline = f"{best.system} has the highest {what}{in_dimension(pool, dimension)}: {_marked(pool, best)}."
+        yield Finding(headline, detail if len(gaps) else "")
+
+
+def _on_bias(scores: Scores) -> Iterator[Finding]:
+    pool, rows = scores.pool, scores.table.dropna(subset="bias")
+    rows = rows[rows["basis"] == BY_LABELS]
+    if len(pool.systems) == 1:
+        rows = rows[rows["system"] != ALL_SYSTEMS]
+    if rows.empty:
+        return
+    off = rows[(rows["judges"] < rows["low"] - 1e-9) | (rows["judges"] > rows["high"] + 1e-9)]
+    if len(off) <= (1 - scores.standard.level) * len(rows):
+        largest = rows.loc[rows["bias"].abs().idxmax()]
+        detail = f"The largest gap is {size_in_words(pool, str(largest['dimension']), float(largest['bias']))}."
+        yield Finding("The judges' own figures are in line with the humans' intervals so far.", detail, "good")
+        return
+    worst = next(records(off.loc[[(off["bias"].abs() / off["se"]).idxmax()]]))
+    system = "the whole pool" if worst.system == ALL_SYSTEMS else worst.system
+    detail = (
+        f"The clearest case is {system}{in_dimension(pool, worst.dimension)}: the judges say "
+        f"{_plain(pool, worst.dimension, worst.judges)}, and the humans {score_in_words(pool, worst)}."
+    )
+    headline = f"The judges alone miss the humans' interval for {len(off):,} of {count(len(rows), 'score')}."
+    yield Finding(headline, detail, "warning")
+
+
+def _on_precision(scores: Scores) -> Iterator[Finding]:
+    rows = leading(scores.table)
+    if (rows["basis"] == BY_JUDGES).all() and not scores.labels_only:
+        return
+    wanting = rows[(rows["short"] != "") | (rows["basis"] == BY_JUDGES)]
+    if wanting.empty:
+        yield Finding(f"Enough labels for the scores: each is known to {within(scores)}.", tone="good")
+        return
+    looks = " Those intervals hold at every look." * bool(scores.standard.looks)
+    headline = f"Known to {within(scores)}: {len(rows) - len(wanting):,} of {count(len(rows), 'score')}."
+    yield Finding(headline, what_is_short(wanting, "know every score that well") + looks)
+
+
+def _evidence(scores: Scores) -> Iterator[Block]:
+    table = scores.table
+    if table["system"].nunique() <= 1 + (len(scores.pool.systems) == 1):
+        rows = table[table["system"] == table["system"].iloc[0]]
+        for _, alike in rows.groupby(rows["dimension"].map(lambda name: scores.pool.outcome_of(name).scale)):
+            yield _plot(scores, alike, "dimension", "Each dimension.", narrow=False)
+    else:
+        names = sorted(table["dimension"].unique(), key=lambda name: name != MEAN)
+        for name in names[:_MOST_PLOTS]:
+            caption = f"Each system{in_dimension(scores.pool, name)}."
+            yield _plot(scores, table[table["dimension"] == name], "system", caption, len(names) > 1 and name != MEAN)
+    if len(table) > len(leading(table)):
+        yield Details("Every score", [grid(scores, table)])
+
+
+def _plot(scores: Scores, rows: pd.DataFrame, label: str, caption: str, narrow: bool) -> Block:
+    from judge_audit.report import plots
+
+    rows = rows.sort_values("estimate", ascending=False).head(60)
+    wording = scores.pool.outcome_of(rows["dimension"].iloc[0]).wording
+    scale, unit = (100, ", %") if wording.format.endswith("%") else (1, "")
+    estimate, low, high, judges = (scale * rows[name] for name in ("estimate", "low", "high", "judges"))
+    series = {"humans": (estimate, low, high), "judges alone": (judges, judges, judges)}
+    labels = rows[label] + rows["basis"].map(MARKS).map(" ({})".format, na_action="ignore").fillna("").astype("str")
+    if (rows["basis"] == BY_JUDGES).all() and not scores.labels_only:
+        series, labels = {"judges alone": (estimate, low, high)}, rows[label]
+        caption += " By the judges alone, uncorrected."
+    return plots.intervals(list(labels), series, caption, x=wording.mean + unit, narrow=narrow)

@@ -1,0 +1,114 @@
+"""When a score or an order counts as known, and what it would take."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from judge_audit.errors import InputError, option
+from judge_audit.measure.arrays import Bools, Floats, ratio
+from judge_audit.measure.estimates import BIAS, LABELS, PROMPTS, Estimate
+from judge_audit.measure.sequences import sequential_tail
+
+PRECISION = 0.05
+"""The default half-width at which to stop, as a share of the scale."""
+_EARLY_LABELS = 25
+"""With this many labels for each score, the looks have spent three tenths of their chance of a miss."""
+
+
+@dataclass(frozen=True)
+class Standard:
+    """How sure, and how precise, a result must be."""
+
+    level: float = 0.95
+    precision: float | None = None
+    """A half-width in points, or None for the default."""
+    looks: tuple[float, ...] = ()
+    """In a campaign, how many random labels the sample was worth after each batch. Claims then hold at every look."""
+
+    def __post_init__(self) -> None:
+        if not 0.5 <= self.level < 1:
+            raise InputError(f"{option('level')} must be at least 0.5 and below 1, not {self.level}.")
+        if self.precision is not None and not 1e-6 <= self.precision <= 1e6:
+            raise InputError(f"{option('precision')} must be a positive half-width, not {self.precision}.")
+
+    def half_width(self, span: Floats) -> Floats:
+        """The precision, as a share of each scale."""
+        return np.full(len(span), PRECISION) if self.precision is None else self.precision / span
+
+    def anytime_tail(self, alpha: Floats, labels: int, scores: int, frame: float) -> Floats:
+        """The tail on each side for intervals that miss at any look with chance `alpha`.
+
+        Outside a campaign, the looks are taken to have come each time that the `labels` grew by a quarter. `frame` is
+        the number of units that the intervals speak of.
+        """
+        earlier = np.arange(np.log(max(labels / 10, 1)) // np.log(1.25) + 1)
+        looks = np.array(self.looks or max(labels, 1) / 1.25 ** earlier[::-1])
+        spent = 1 - (1 + looks / (_EARLY_LABELS * scores)) ** -0.5
+        information = looks / np.maximum(1 - looks / frame, 1e-3)
+        levels, place = np.unique(alpha, return_inverse=True)
+        return np.array([sequential_tail(information, each * spent) for each in levels])[place]
+
+
+class Supply(NamedTuple):
+    """What some estimates rest on, and what more there is to be had."""
+
+    sampled: int
+    """The labels that stand for other units."""
+    unlabelled: int
+    unanswered: int
+    error_variance: float
+    """That of one unit's forecast."""
+    new_prompts: bool
+
+
+def needs(
+    estimate: Estimate, tail: Floats, half_width: Floats, is_met: Bools, prompts: Floats, supply: Supply
+) -> dict[str, np.ndarray]:
+    """The columns that say what would bring each interval to this half-width, if the estimate stays as it is.
+
+    `short` is `labels` where labels on this pool are enough, and `prompts` where even labelling all of it is not. It
+    is `answers` where the unanswered tasks alone keep the interval too wide. `prompts` is how many each row rests on.
+    """
+    shrinkage = np.minimum(_shrinkage(estimate, tail, half_width), 0.98)
+    room = (shrinkage * estimate.se) ** 2 - estimate.variance[PROMPTS]
+    by_answers = estimate.hidden.mean(axis=0) >= half_width / 2
+    by_labels = (room > 0) & (supply.unlabelled > 0)
+
+    # The variance from labels goes as 1/n − 1/N. A borrowed bias goes once the system has labels of its own.
+    borrows = estimate.variance[BIAS] > estimate.variance[LABELS]
+    room = room / (1 + borrows)
+    sampled, frame = max(supply.sampled, 1), max(supply.sampled, 1) + supply.unlabelled
+    fall = np.nan_to_num(ratio(room, estimate.variance[LABELS]), nan=1).clip(0, 1)
+    labels = 1 / ((1 / sampled - 1 / frame) * fall + 1 / frame) - sampled
+    labels += borrows * np.nan_to_num(ratio(supply.error_variance, room))
+    labels = np.where(by_labels, np.ceil(labels).clip(1), np.inf).clip(max=supply.unlabelled)
+
+    otherwise = "prompts" if supply.new_prompts else "annotators"
+    short = np.select([is_met, by_answers, by_labels], ["", "answers", "labels"], otherwise)
+    more_prompts = np.ceil(prompts * (np.maximum(shrinkage, 1e-3) ** -2 - 1))
+    unknown = np.where(np.isnan(estimate.value), np.nan, 0)
+    return {
+        "labels_needed": np.select([is_met, by_answers], [0, supply.unanswered], labels) + unknown,
+        "prompts_needed": np.where(short == "prompts", more_prompts, 0) + unknown,
+        "short": np.where(np.isnan(estimate.value), "labels", short),
+    }
+
+
+def _shrinkage(now: Estimate, tail: Floats, half_width: Floats) -> Floats:
+    """How far the standard errors must fall for the intervals to be this narrow."""
+    enough, too_wide = np.zeros(len(half_width)), np.ones(len(half_width))
+    for _ in range(10):
+        middle = (enough + too_wide) / 2
+        then = replace(
+            now,
+            variance=now.variance * middle**2,
+            freedom=now.freedom / middle**2,
+            third=now.third * middle**4,
+            rare=now.rare * middle**2,
+            hidden_se=now.hidden_se * middle,
+        )
+        low, high = then.bounds(tail)
+        is_narrow = (high - low) / 2 <= half_width
+        enough, too_wide = np.where(is_narrow, middle, enough), np.where(is_narrow, too_wide, middle)
+    return enough
