@@ -1,6 +1,6 @@
 """Public ratings with their human labels hidden, and simulated systems, for trying estimates many times over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,9 @@ import pandas as pd
 import judge_audit as ja
 from judge_audit.judgments import RatingJudgments
 from judge_audit.systems.labels import HumanSample, no_votes
+from judge_audit.systems.leaderboard import Leaderboard
 from judge_audit.systems.run import from_ratings, score_systems
+from judge_audit.systems.scores import Scores
 from judge_audit.systems.settling import Standard
 from testbed.machine import DATA
 
@@ -119,3 +121,11 @@ def battles(strengths, size, rng, votes=0, prompts=None, flip=0.15, length_effec
     pairs["label"] = pd.Series(np.where(a_wins, "a", "b")).where(number < votes)
     verdict = np.where(a_wins ^ (rng.random(size) < flip), "a", "b")
     return pairs[["pair"]].assign(backbone="judge", verdict=verdict), pairs
+
+
+def campaign_scores(situation, this_pool=False, precision=None):
+    """What `annotate estimate` makes of a campaign that was played in memory."""
+    means = replace(situation.means, new_prompts=not this_pool)
+    board = Leaderboard.of(means, np.ones((2, len(situation.pool))))
+    looks = situation.history.looks(means.humans.known)
+    return Scores(means, Standard(precision=precision, looks=looks), board, labels_only=True)

@@ -10,9 +10,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from judge_audit.measure.arrays import Bools, Floats, Ints, ratio, sums_by
+from judge_audit.measure.arrays import Bools, Floats, Ints, means_by, ratio, sums_by
 from judge_audit.measure.estimates import JointEstimate
 
+_COMMON_POWER_SD, _OWN_POWER_SD = 0.5, 0.15
 _EXPECTED_LABELS = 6
 """A mean's own residuals are pooled with the expected spread, as if that were this many more labels."""
 
@@ -40,10 +41,11 @@ def sequential_weights(left: Ints, probability: Floats, worth: Floats) -> Floats
     return np.where(left < len(worth), np.maximum(weights, 0), 0.0)
 
 
-def tune_power(labels: Floats, predictions: Floats, weights: Floats) -> Floats:
+def tune_power(labels: Floats, predictions: Floats, weights: Floats, group: Ints | None = None) -> Floats:
     """Shrink predictions toward the labels' mean as far as lowers the variance, as PPI++ does.
 
-    The arrays cover the pool, and `labels` is NaN where there is none.
+    The arrays cover the pool, and `labels` is NaN where there is none. Within each `group`, such as a system, the
+    predictions' ups and downs get a power of their own, as far as its labels call for one.
     """
     known = np.flatnonzero(~np.isnan(labels) & (weights > 0))
     if not len(known):
@@ -52,11 +54,26 @@ def tune_power(labels: Floats, predictions: Floats, weights: Floats) -> Floats:
     centre, usual = (np.average(values[known], weights=weight) for values in (labels, predictions))
     lift = predictions[known] - usual
     noise = weight * np.abs(weight - 1) + 1e-9
-    power = ratio(noise @ ((labels[known] - centre) * lift), noise @ lift**2)
-    tuned: Floats = predictions - usual
-    tuned *= np.clip(np.nan_to_num(power), 0, 1)
-    tuned += centre
+    power = float(np.clip(np.nan_to_num(ratio(noise @ ((labels[known] - centre) * lift), noise @ lift**2)), 0, 1))
+    tuned: Floats = centre + power * (predictions - usual)
+    if group is not None:
+        group = np.unique(group, return_inverse=True)[1]
+        own = _powers(labels[known], predictions[known], noise / noise.mean(), group[known], group.max() + 1, power)
+        tuned += (own[group] - power) * (predictions - means_by(group, predictions)[group])
     return tuned
+
+
+def _powers(labels: Floats, predictions: Floats, weight: Floats, group: Ints, groups: int, overall: float) -> Floats:
+    """Each group's slope of labels on predictions, shrunk toward the groups' common one, and that toward `overall`."""
+    size = sums_by(group, weight, groups)
+    x, y = (v - ratio(sums_by(group, weight * v, groups), size)[group] for v in (predictions, labels))
+    xy, xx, yy = (sums_by(group, weight * product, groups) for product in (x * y, x * x, y * y))
+    doubt = yy.sum() / size.sum() / _COMMON_POWER_SD**2 + 1e-12
+    common = np.clip((xy.sum() + doubt * overall) / (xx.sum() + doubt), 0, 1)
+    misfit = yy - np.clip(np.nan_to_num(ratio(xy, xx)), 0, 1) * xy
+    doubts = (misfit + misfit.sum() / size.sum() / 5) / (size + 1 / 5) / _OWN_POWER_SD**2 + 1e-12
+    powers: Floats = np.clip((xy + doubts * common) / (xx + doubts), 0, 1)
+    return powers
 
 
 @dataclass(frozen=True)

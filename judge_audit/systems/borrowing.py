@@ -7,7 +7,7 @@ from judge_audit.measure.arrays import Bools, Floats, ratio
 from judge_audit.systems.forecast import FEWEST_LABELS, Curve
 from judge_audit.systems.pool import Pool
 
-_PRIOR_SIZE = 0.25
+_PRIOR_SIZE = 0.35
 """Before any two systems are compared: the usual size of a system's bias, over that of one unit's error."""
 _MOST_FITS = 16
 _WEAKEST_CORRELATION = 0.3
@@ -30,7 +30,7 @@ def borrowed_bias(pool: Pool, dimension: int, labels: Floats, predictions: Float
     correlation = max(np.sqrt(1 - error_variance / label_variance), _WEAKEST_CORRELATION)
     # If the judges err at the same rates on both, the true distance is 1/r of theirs, where the forecast takes r of it.
     pull = np.nan_to_num(ratio(np.sqrt(label_variance), panel.std()) * distance) * (1 / correlation - correlation)
-    size: Floats = np.sqrt(between**2 + (pull / 2) ** 2 + error_variance / known.sum())
+    size: Floats = np.sqrt(between**2 + (pull / 1.5) ** 2 + error_variance / known.sum())
     return size
 
 

@@ -88,8 +88,9 @@ class Curve:
 
         A block's columns share its variance, apart from those that mark groups, of which a unit has only one or two.
         """
-        _, summary, *others = (1 if sparse.issparse(block) else max(block.shape[1], 1) for block in self.blocks)
-        return np.array([100, 0.4 / summary, *(0.05 / size for size in others)])
+        _, summary, *others = self.blocks
+        variances = (0.12 if sparse.issparse(block) else 0.05 / max(block.shape[1], 1) for block in others)
+        return np.array([100, 0.4 / summary.shape[1], *variances])
 
 
 def _marks_the_labelled(block: Floats | sparse.csr_array, known: Bools) -> bool:

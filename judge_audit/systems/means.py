@@ -94,7 +94,10 @@ class HumanMeans:
         labels = np.where(by_judges, pool.panel, humans.label)
         weights, represented = self._standing_for(labels, np.where(by_judges, 2.0, humans.weight))
         forecast = np.where(by_judges, 0.5, self.expected.mean)
-        predictions = np.concatenate([tune_power(labels[part], forecast[part], weights[part]) for part in pool.slices])
+        predictions = np.empty(len(pool))
+        for part in pool.slices:
+            system = pool.stratum[part] if self.expected.trained[part.start] and not pool.outcome.has_sides else None
+            predictions[part] = tune_power(labels[part], forecast[part], weights[part], system)
         for classes in pool.partitions:
             shares = [predictions[pool.slices[dimension]] for dimension in classes]
             total = np.sum(shares, axis=0)

@@ -1,0 +1,118 @@
+"""Squared error of each system's score beside ppi-python, CJE and judgy, all on the same random labels.
+
+    python -m experiments.estimate_peers [REPLAYS]
+
+The truth is the mean of all of a system's labels. The peers take one judge: the one whose scores correlate best with
+all the labels, or the panel's mean. Each peer gets the better of its settings, chosen with the truth in view. Where a
+peer gives no answer, the labels' mean stands in. judgy takes only pass/fail.
+"""
+
+import logging
+import sys
+import warnings
+
+import cje
+import numpy as np
+import pandas as pd
+from judgy import estimate_success_rate
+from ppi_py import ppi_mean_pointestimate
+
+from testbed.system_trials import Hidden, public
+
+SETTINGS = {
+    "TriviaQA": ("triviaqa_judges", [None], (30, 100)),
+    "XSTest": ("xstest", [None], (30, 100)),
+    "SummEval": ("summeval", ["coherence", "consistency", "fluency", "relevance"], (15, 30)),
+}
+"""Each set's dimensions, and the labels on each system."""
+
+
+def by_ppi(label, judged, shown, system, source):
+    def one(own):
+        return ppi_mean_pointestimate(label[own & shown], judged[own & shown], judged[own & ~shown])[0]
+
+    return [one(system == each) for each in np.unique(system)]
+
+
+def by_judgy(label, judged, shown, system, source):
+    def one(own):
+        try:
+            tested = label[own & shown], judged[own & shown] > 0.5
+            return estimate_success_rate(*tested, judged[own] > 0.5, bootstrap_iterations=5)[0]
+        except (ValueError, RuntimeError):
+            return np.nan
+
+    return [one(system == each) if np.isin(label, (0, 1)).all() else np.nan for each in np.unique(system)]
+
+
+def by_cje(weight):
+    def estimate(label, judged, shown, system, source):
+        rows = pd.DataFrame({"prompt_id": source.astype(str), "judge_score": judged})
+        rows["oracle_label"] = np.where(shown, label, np.nan)
+        draws = {f"s{each:02}": own.to_dict("records") for each, own in rows.groupby(system)}
+        return cje.analyze_dataset(fresh_draws_data=draws, estimator_config={"correction_weight": weight}).estimates
+
+    return estimate
+
+
+PEERS = {"ppi-python": by_ppi, "CJE": by_cje("one"), "CJE, tuned": by_cje("tuned"), "judgy": by_judgy}
+
+
+def squared_errors(name, dimension, labels, replays):
+    """Methods × systems."""
+    panel = Hidden(*public(name, dimension=dimension))
+    judgments, label, system = panel.whole.judgments, panel.whole.humans.label, panel.system
+    scores = pd.DataFrame(judgments.positions(judgments.value), columns=judgments.judges)
+    complete = scores.loc[:, scores.notna().mean() > 0.95]
+    best = complete.corrwith(pd.Series(label)).idxmax()
+    judges = {
+        "best judge": scores[best].fillna(scores[best].mean()).to_numpy(),
+        "panel's mean": panel.pool.filled_panel,
+    }
+    alone = Hidden(*public(name, [best], dimension=dimension))
+    bare = Hidden(alone.ratings, alone.items[["item", "system", "source_id"]])
+    ours = {"ours": panel, "ours, best judge": alone, "ours, best judge and no texts": bare}
+
+    rng, systems, errors = np.random.default_rng(0), len(panel.pool.systems), []
+    for _ in range(replays):
+        shown = np.any([panel.at_random(labels, rng, system == each) for each in range(systems)], axis=0)
+        found = {"labels alone": np.bincount(system[shown], label[shown]) / labels}
+        for method, hidden in ours.items():
+            found[method] = hidden.scores(shown).means.values(hidden.pool.targets.members)[:systems] + 0.5
+        for peer, estimate in PEERS.items():
+            for judge, judged in judges.items():
+                values = np.asarray(estimate(label, judged, shown, system, panel.pool.source), float)
+                found[f"{peer}, {judge}"] = np.where(np.isnan(values), found["labels alone"], values)
+        errors.append((pd.DataFrame(found).T.clip(0, 1) - 0.5 - panel.truth[:systems]) ** 2)
+    return sum(errors) / replays
+
+
+def main(replays=100):
+    warnings.simplefilter("ignore")
+    logging.disable(logging.CRITICAL)
+    columns = {}
+    for title, (name, dimensions, budgets) in SETTINGS.items():
+        for labels in budgets:
+            errors = pd.concat([squared_errors(name, each, labels, replays) for each in dimensions], axis=1)
+            share = errors.sum(axis=1) / errors.loc["labels alone"].sum()
+            if name == "summeval":
+                share[share.index.str.startswith("judgy")] = np.nan
+            for judge in ("best judge", "panel's mean"):
+                best = share[share.index.str.endswith(judge) & ~share.index.str.startswith("ours")].min()
+                share[f"ours over the best peer with the {judge}"] = share["ours"] / best
+                if judge == "best judge":
+                    share["ours, best judge and no texts, over the same"] = (
+                        share["ours, best judge and no texts"] / best
+                    )
+            by_system = errors.loc["ours"] / errors.loc["labels alone"]
+            share["ours, on its worst system"], share["systems above 1.05"] = by_system.max(), (by_system > 1.05).sum()
+            share["systems"] = len(by_system)
+            columns[f"{title}, {labels}"] = share
+            print(f"{title}, {labels} labels on each system:\n{share.round(3).to_string()}\n", flush=True)
+    table = pd.DataFrame(columns)
+    print("Squared error as a share of the labels' alone")
+    print(table.assign(mean=table.mean(axis=1)).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
