@@ -4,7 +4,8 @@
 
 The truth is the mean of all of a system's labels. The peers take one judge: the one whose scores correlate best with
 all the labels, or the panel's mean. Each peer gets the better of its settings, chosen with the truth in view. Where a
-peer gives no answer, the labels' mean stands in. judgy takes only pass/fail.
+peer gives no answer, the labels' mean stands in. judgy takes only pass/fail. SummEval's four dimensions share the
+replays.
 """
 
 import logging
@@ -50,7 +51,8 @@ def by_cje(weight):
         rows = pd.DataFrame({"prompt_id": source.astype(str), "judge_score": judged})
         rows["oracle_label"] = np.where(shown, label, np.nan)
         draws = {f"s{each:02}": own.to_dict("records") for each, own in rows.groupby(system)}
-        return cje.analyze_dataset(fresh_draws_data=draws, estimator_config={"correction_weight": weight}).estimates
+        settings = {"correction_weight": weight, "oua_jackknife": False}  # the jackknife is only for its intervals
+        return cje.analyze_dataset(fresh_draws_data=draws, estimator_config=settings).estimates
 
     return estimate
 
@@ -69,9 +71,9 @@ def squared_errors(name, dimension, labels, replays):
         "best judge": scores[best].fillna(scores[best].mean()).to_numpy(),
         "panel's mean": panel.pool.filled_panel,
     }
-    alone = Hidden(*public(name, [best], dimension=dimension))
-    bare = Hidden(alone.ratings, alone.items[["item", "system", "source_id"]])
-    ours = {"ours": panel, "ours, best judge": alone, "ours, best judge and no texts": bare}
+    alone = panel.ratings[(panel.ratings["panel"] == "human") | (panel.ratings["rater"] == best)]
+    bare = Hidden(alone, panel.items[["item", "system", "source_id"]])
+    ours = {"ours": panel, "ours, best judge and no texts": bare}
 
     rng, systems, errors = np.random.default_rng(0), len(panel.pool.systems), []
     for _ in range(replays):
@@ -87,13 +89,14 @@ def squared_errors(name, dimension, labels, replays):
     return sum(errors) / replays
 
 
-def main(replays=100):
+def main(replays=60):
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
     columns = {}
     for title, (name, dimensions, budgets) in SETTINGS.items():
         for labels in budgets:
-            errors = pd.concat([squared_errors(name, each, labels, replays) for each in dimensions], axis=1)
+            each_dimension = [squared_errors(name, each, labels, -(-replays // len(dimensions))) for each in dimensions]
+            errors = pd.concat(each_dimension, axis=1)
             share = errors.sum(axis=1) / errors.loc["labels alone"].sum()
             if name == "summeval":
                 share[share.index.str.startswith("judgy")] = np.nan

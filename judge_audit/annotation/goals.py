@@ -89,12 +89,16 @@ def draw(situation: Situation, aim: Aim, size: int, uniform_share: float, rng: n
 
 
 def _best_first(aim: Aim, free: Ints, pool: Pool) -> Ints:
-    """The order in which to take the free units. Each dimension keeps its places, and its turns rotate in them."""
+    """The order in which to take the free units. Each dimension keeps its places, and its turns rotate in them.
+
+    A turn comes round as often as the square root of its size says: between in proportion and evenly.
+    """
     order = np.argsort(-aim.priority[free], kind="stable")
     if aim.turn is None:
         return order
     dimension, is_hopeless = pool.dimension[free[order]], aim.priority[free[order]] <= 0
-    in_turn = pd.Series(order).groupby([dimension, aim.turn[free[order]]]).cumcount().to_numpy()
+    turns = pd.Series(order).groupby([dimension, aim.turn[free[order]]])
+    in_turn = (turns.cumcount() + 0.5) / np.sqrt(turns.transform("size"))
     rotated = order.copy()
     rotated[np.argsort(dimension, kind="stable")] = order[np.lexsort((in_turn, is_hopeless, dimension))]
     return rotated

@@ -11,7 +11,7 @@ from scipy import sparse
 from judge_audit.judgments import Outcome, PassFail, RatingJudgments
 from judge_audit.judgments.outcomes import Wording
 from judge_audit.judgments.slices import levels_of, slices_of
-from judge_audit.measure.arrays import Floats, Ints, means_by, ratio
+from judge_audit.measure.arrays import Floats, Ints, combine, means_by, ratio
 from judge_audit.measure.text import text_features
 from judge_audit.systems.pool import (
     Features,
@@ -27,7 +27,7 @@ from judge_audit.systems.pool import (
 TEXTS = ("source", "reference", "output")
 MOST_TEXTS = 10_000
 """With more items than this, the forecast knows only the length of each text."""
-_MOST_LEVELS = 120
+_MOST_LEVELS = 80
 """The slices with the fewest levels are used, up to this many levels in all."""
 
 
@@ -142,7 +142,7 @@ class RatedPool:
         for index, part in enumerate(parts):
             profile[item[part], index] = consensus(judges[index])
         typical_of_system = np.column_stack([group_means(column, system + 1, 0) for column in profile.T])
-        wording, slices = self._wording(), self._slices()
+        wording, slices = self._wording(), self._slices(system)
 
         features: list[Features] = []
         for index, part in enumerate(parts):
@@ -168,10 +168,12 @@ class RatedPool:
         lengths: Floats = np.log1p([outputs.str.len(), sources.str.len()]).T
         return lengths
 
-    def _slices(self) -> list[sparse.csr_array]:
-        """For each slice, items × its levels."""
+    def _slices(self, system: Ints) -> list[sparse.csr_array]:
+        """Items × levels, for each slice and for each slice within each system."""
         items = self.judgments.items.drop(columns="system", errors="ignore")
-        levels = levels_of(slices_of(items), np.arange(len(items)))
-        slices = sorted((membership(level, len(names)) for _, names, level in levels), key=lambda each: each.shape[1])
-        within = np.cumsum([each.shape[1] for each in slices]) <= _MOST_LEVELS
-        return slices[: within.sum()]
+        codes = []
+        for _, names, level in levels_of(slices_of(items), np.arange(len(items))):
+            crossed = combine(system + 1, level)[0]
+            codes += [level, crossed] if crossed.max() >= max(len(names), len(np.unique(system))) else [level]
+        slices = sorted((membership(code, code.max() + 1) for code in codes), key=lambda each: each.shape[1])
+        return slices[: np.sum(np.cumsum([each.shape[1] for each in slices]) <= _MOST_LEVELS)]
