@@ -1,6 +1,8 @@
 """How often `estimate` and `annotate estimate` are right: false orders, coverage, borrowing, and selection.
 
-python -m experiments.estimate_coverage [equal] [rare] [annotators] [skips] [picked] [borrowed] [rank] [errors]
+python -m experiments.estimate_coverage [PART ...]
+
+The parts are equal, bench, rare, annotators, skips, picked, borrowed, rank and errors.
 """
 
 import sys
@@ -54,6 +56,31 @@ def equal():
             looks = simulation_of(ratings, items).play(goal, batches, rng)
             ordered.append(any((campaign_scores(look).differences["order"] == "ahead").any() for look in looks))
         print(f"annotate estimate, {goal}, {prompts} prompts, at any of {len(batches)} looks: {np.mean(ordered):.1%}")
+
+
+def bench():
+    """Simulated models that are truly alike, through `bench calibrate`."""
+    rng = np.random.default_rng(0)
+
+    def ordered(**tables):
+        return (ja.calibrate_benchmark(**tables).tables["comparisons"]["verdict"] != "inconclusive").any()
+
+    def coin_flips(models, size, prompts):
+        pairs = battles({f"m{number}": 0 for number in range(models)}, size, rng, size, prompts)[1]
+        return pairs[["model_a", "model_b"]].assign(item=pairs["source_id"], probability=(pairs["label"] == "a") * 1.0)
+
+    def graded(models, items):
+        model, item = np.divmod(np.arange(models * items), items)
+        return pd.DataFrame(
+            {"model": model, "item": item, "score": 1 * (rng.random(len(item)) < rng.random(items)[item])}
+        )
+
+    for models, size, prompts, runs in ((2, 200, 200, RUNS), (3, 300, 30, RUNS // 2), (10, 1000, 200, RUNS // 4)):
+        share = np.mean([ordered(battles=coin_flips(models, size, prompts)) for _ in range(runs)])
+        print(f"{models} models, {size} battles on {prompts} prompts: {share:.1%} of {runs}", flush=True)
+    for models, items in ((2, 30), (2, 300), (5, 100)):
+        share = np.mean([ordered(responses=graded(models, items)) for _ in range(RUNS // 2)])
+        print(f"{models} models, {items} graded items: {share:.1%} of {RUNS // 2}", flush=True)
 
 
 def rare():
@@ -195,7 +222,7 @@ def errors():
 
 
 if __name__ == "__main__":
-    for part in (equal, rare, annotators, skips, picked, borrowed, rank, errors):
+    for part in (equal, bench, rare, annotators, skips, picked, borrowed, rank, errors):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print(f"\n{part.__name__}: {part.__doc__}", flush=True)
             part()

@@ -18,23 +18,41 @@ FEWEST_ITEMS = 5
 MOST_DOMAINS = 100
 
 
-def rank_columns(estimate: Floats, se: Floats, seed: int = 0) -> dict[str, np.ndarray]:
-    """Ranks, with the range that holds 95% of the ranks drawn from the estimates' errors."""
-    draws = np.random.default_rng(seed).normal(estimate, se, (400, len(estimate)))
+def rank_columns(estimate: Floats, se: Floats, seed: int = 0, gap_se: Floats | None = None) -> dict[str, np.ndarray]:
+    """Ranks, with the range that holds 95% of the ranks drawn from the estimates' errors.
+
+    Where those errors are related, `gap_se` gives that of the gap between every two.
+    """
+    rng = np.random.default_rng(seed)
+    if gap_se is None:
+        draws = rng.normal(estimate, se, (400, len(estimate)))
+    else:
+        centring = np.eye(len(estimate)) - 1 / len(estimate)
+        variances, axes = np.linalg.eigh(-centring @ gap_se**2 @ centring / 2)
+        draws = estimate + rng.normal(size=(400, len(estimate))) * np.sqrt(variances.clip(0)) @ axes.T
     drawn = np.argsort(np.argsort(-draws, axis=1), axis=1) + 1
     low, high = np.sort(drawn, axis=0)[[10, -11]]
     rank = ranks(estimate)
     return {"rank": rank, "rank_low": np.minimum(low, rank), "rank_high": np.maximum(high, rank)}
 
 
-def ability_table(models: pd.Index, ability: Floats, se: Floats, seed: int = 0) -> pd.DataFrame:
+def ability_table(
+    models: pd.Index, ability: Floats, se: Floats, seed: int = 0, gap_se: Floats | None = None
+) -> pd.DataFrame:
     interval = {"ability_low": ability - Z * se, "ability_high": ability + Z * se}
-    return pd.DataFrame({"model": models, "ability": ability, "se": se, **interval, **rank_columns(ability, se, seed)})
+    return pd.DataFrame(
+        {"model": models, "ability": ability, "se": se, **interval, **rank_columns(ability, se, seed, gap_se)}
+    )
+
+
+def joint_unit(fit: JointFit) -> float:
+    """The size, in the fit's own logits, of one reported unit of ability."""
+    return max(float(fit.ability.std()), float(np.sqrt(np.mean(fit.ability_se**2))))
 
 
 def joint_tables(evidence: BenchmarkData, fit: JointFit, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Models and items, rescaled like the marginal fit: the models' true abilities have variance about 1."""
-    scale = max(fit.ability.std(), float(np.sqrt(np.mean(fit.ability_se**2))))
+    scale = joint_unit(fit)
     graded = np.bincount(evidence.answers.item, minlength=len(evidence.items)) > 0
     centre = np.where(graded, fit.static_ability.mean(), fit.arena_ability.mean())
     ability = (fit.ability - fit.ability.mean()) / scale
@@ -43,7 +61,7 @@ def joint_tables(evidence: BenchmarkData, fit: JointFit, seed: int = 0) -> tuple
         difficulty=difficulty, sharpness=sharpness, information=information(-sharpness * difficulty, sharpness, ability)
     )
     items["models"] = evidence.takers()
-    return ability_table(evidence.models, ability, fit.ability_se / scale, seed), items
+    return ability_table(evidence.models, ability, fit.ability_se / scale, seed, fit.gap_se / scale), items
 
 
 def domain_abilities(

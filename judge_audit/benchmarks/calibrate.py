@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from judge_audit.benchmarks.abilities import ability_table, domain_abilities, joint_tables
+from judge_audit.benchmarks.abilities import ability_table, domain_abilities, joint_tables, joint_unit
 from judge_audit.benchmarks.arena import read_arena, with_domains_of
 from judge_audit.benchmarks.bank import Bank
 from judge_audit.benchmarks.calibration_report import Calibration
@@ -76,14 +76,14 @@ def calibrate_benchmark(
         arena = with_domains_of(arena, table.items)
 
     graded = None if table is None else _Graded.of(table, seed)
-    models, items, sources = _scale(graded, arena, published, seed)
+    models, items, sources, fought_over = _scale(graded, arena, published, seed)
     if graded is not None:
         models = models.merge(comparisons.score_table(graded.table, graded.fit, graded.boot), on="model", how="left")
     models = models.sort_values(["rank", "model"], ignore_index=True)
     items = with_flags(items, table, graded.fit if graded else None)
 
     checks = {
-        "comparisons": comparisons.check_pairs(models, table, graded.boot if graded else None, compare, bool(sources))
+        "comparisons": comparisons.check_pairs(models, table, graded.boot if graded else None, compare, fought_over)
     }
     if threshold is not None:
         checks["threshold"] = comparisons.check_threshold(models, threshold)
@@ -132,13 +132,14 @@ class _Graded:
 
 def _scale(
     graded: _Graded | None, arena: pd.DataFrame | None, published: bool, seed: int
-) -> tuple[pd.DataFrame, pd.DataFrame, Check | None]:
-    """Models, items and, where there are battles, how the fits compare."""
+) -> tuple[pd.DataFrame, pd.DataFrame, Check | None, comparisons.BattleEvidence | None]:
+    """Models, items and, where there are battles, how the fits compare and what comparisons of models need."""
     if arena is not None:
         evidence = BenchmarkData.of(graded.table if graded else None, arena)
         require_linked(evidence.models, evidence.groups())
         joint = evidence.fit(published)
-        return *joint_tables(evidence, joint, seed), check_sources(evidence, joint, published, seed)
+        fought = comparisons.BattleEvidence(evidence, joint.gap_se / joint_unit(joint))
+        return *joint_tables(evidence, joint, seed), check_sources(evidence, joint, published, seed), fought
     if graded is None:
         raise InputError(
             f"Calibration needs responses (model, item, score), or {option('battles')}, "
@@ -147,4 +148,4 @@ def _scale(
     table, fit = graded.table, graded.fit
     require_linked(table.models, table.groups())
     items = table.items[["item", "domain"]].assign(**item_columns(fit), models=np.bincount(table.cells[1]))
-    return ability_table(table.models, fit.ability, fit.ability_se, seed), items, None
+    return ability_table(table.models, fit.ability, fit.ability_se, seed), items, None, None

@@ -46,6 +46,12 @@ def combine(*codes: Ints) -> tuple[Ints, Ints]:
     return combined, example
 
 
+def variances_of_gaps(covariance: Floats) -> Floats:
+    """The variance of the difference between every two of some estimates."""
+    variances: Floats = covariance.diagonal()[:, None] + covariance.diagonal() - 2 * covariance
+    return variances
+
+
 def chunks(rows: int, size: int = 1 << 16) -> Iterator[slice]:
     """Slices that cover the rows. Work done a chunk at a time stays in cache, and takes no fresh memory."""
     return (slice(start, start + size) for start in range(0, rows, size))

@@ -168,7 +168,7 @@ class _Means:
             return float((sums_by(self.cluster, values) ** 2).sum() - values @ values)
 
         by_chance = pairs(present)
-        if_whole = weights**2 @ (sums_by(self.cluster, present)[self.cluster] - 1)
+        if_whole = float(weights**2 @ (sums_by(self.cluster, present)[self.cluster] - 1))
         if min(pairs(weights), if_whole) <= by_chance * (1 + 1e-9):
             return 0.0
         return min((1 - by_chance / pairs(weights)) / (1 - by_chance / if_whole), 1)
@@ -193,7 +193,8 @@ class _Means:
     def label_freedom(self) -> Floats:
         in_clusters = _effective_count(self.scaled(self.expected * self.known).power(2) @ self.in_cluster)
         own = (1 - self.together) * self.label_count + self.together * in_clusters
-        return np.minimum(own + _EXPECTED_LABELS, self.known.sum() - 1)
+        freedom: Floats = np.minimum(own + _EXPECTED_LABELS, self.known.sum() - 1)
+        return freedom
 
     @cached_property
     def from_labels(self) -> Floats:
@@ -202,11 +203,12 @@ class _Means:
         on_labels, on_all = (self.squares @ (self.expected**2 * units) for units in (self.known, represented))
         trust = self.label_count / (self.label_count + _EXPECTED_LABELS)
         seen, unseen = np.sqrt(trust * np.nan_to_num(ratio(on_all, on_labels))), np.sqrt(1 - trust)
-        return (
+        covariance: Floats = (
             np.outer(seen, seen) * self.as_sampled(self.excess * self.error)
             + np.outer(unseen, unseen) * _gram(self.scaled(self.expected * represented))
             + _gram(self.scaled(self.expected * ~represented))
         )
+        return covariance
 
     @cached_property
     def from_clusters(self) -> Floats:

@@ -34,7 +34,7 @@ def check(scores: Scores, items: pd.DataFrame, item_row: np.ndarray) -> Check:
     )
     # With a mean over dimensions, a single dimension gets a finding only where it is settled.
     is_told = (
-        (table["dimension"] == MEAN) | table["order"].isin(["ahead", "behind"]) | (table["dimension"] != MEAN).all()
+        (table["dimension"] == MEAN) | table["order"].isin(["ahead", "behind"]) | (MEAN not in set(table["dimension"]))
     )
     told = table[is_told].sort_values("dimension", key=lambda names: names != MEAN, kind="stable")
     findings = [_finding(scores, row) for row in records(told.head(_MOST_FINDINGS))]

@@ -104,7 +104,7 @@ def _on_bias(scores: Scores) -> Iterator[Finding]:
         return
     off = rows[(rows["judges"] < rows["low"] - 1e-9) | (rows["judges"] > rows["high"] + 1e-9)]
     if len(off) <= (1 - scores.standard.level) * len(rows):
-        largest = rows.loc[rows["bias"].abs().idxmax()]
+        largest = rows.iloc[rows["bias"].abs().argmax()]
         detail = f"The largest gap is {size_in_words(pool, str(largest['dimension']), float(largest['bias']))}."
         yield Finding("The judges' own figures are in line with the humans' intervals so far.", detail, "good")
         return

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
-from judge_audit.measure.arrays import Floats, Ints, ratio, sums_by
+from judge_audit.measure.arrays import Floats, Ints, ratio, sums_by, variances_of_gaps
 from judge_audit.measure.bradley_terry import Meetings
 from judge_audit.measure.estimates import Estimate, JointEstimate
 from judge_audit.systems.means import HumanMeans
@@ -118,9 +118,9 @@ class Leaderboard:
         chosen = np.tril(np.ones((size, size), bool))
         rows = []
         for _ in range(min(_MOST_NEXT, len(first))):
-            weights = np.nan_to_num(ratio(urgency, _of_gaps(covariance)))
+            weights = np.nan_to_num(ratio(urgency, variances_of_gaps(covariance)))
             pull = covariance @ (np.diag(weights.sum(axis=1)) - weights) @ covariance
-            gain = np.where(chosen, -1, _of_gaps(pull) * gained / (1 + gained * _of_gaps(covariance)))
+            gain = np.where(chosen, -1, variances_of_gaps(pull) * gained / (1 + gained * variances_of_gaps(covariance)))
             one, other = np.unravel_index(gain.argmax(), gain.shape)
             rows.append((self.models[one], self.models[other], int(counts[one, other])))
             change = covariance[one] - covariance[other]
@@ -198,7 +198,8 @@ class Leaderboard:
     def _slopes(self) -> sparse.csr_array:
         """Parameters × the pool's units: the weighted part of each parameter in each battle's log-odds."""
         meetings = self._meetings
-        slopes = sparse.csr_array(sparse.hstack([self._sides, meetings.advantage[:, None]]).T * meetings.weight)
+        parts = sparse.hstack([self._sides, sparse.csr_array(meetings.advantage[:, None])])
+        slopes = sparse.csr_array(parts.T * meetings.weight)
         return sparse.csr_array(
             (slopes.data, self._battles[slopes.indices], slopes.indptr), (meetings.models + 1, len(self.means.pool))
         )
@@ -248,9 +249,3 @@ def _together(one: Meetings, other: Meetings) -> Meetings:
         for name in ("first", "second", "first_wins", "weight", "advantage")
     )
     return Meetings(first, second, wins, weight, one.models, advantage)
-
-
-def _of_gaps(covariance: Floats) -> Floats:
-    """The variance of the difference between every two."""
-    variances: Floats = covariance.diagonal()[:, None] + covariance.diagonal() - 2 * covariance
-    return variances

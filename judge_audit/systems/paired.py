@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from judge_audit.judgments import PREFERENCE, PairJudgments
+from judge_audit.judgments import PREFERENCE, Judgments, PairJudgments
 from judge_audit.measure.arrays import Floats
 from judge_audit.systems.pool import Features, Pool, busiest, consensus, membership, row_moments, standardised
 
@@ -28,7 +28,7 @@ def paired_pool(judgments: PairJudgments, weight: Floats) -> Pool:
     )
 
 
-def lengths(judgments: PairJudgments) -> Floats:
+def lengths(judgments: Judgments) -> Floats:
     """Two rows: the characters in each `response_a`, and in each `response_b`."""
     return np.array([judgments.items[name].str.len() for name in ("response_a", "response_b")], float)
 

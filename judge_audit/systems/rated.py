@@ -176,4 +176,4 @@ class RatedPool:
             crossed = combine(system + 1, level)[0]
             codes += [level, crossed] if crossed.max() >= max(len(names), len(np.unique(system))) else [level]
         slices = sorted((membership(code, code.max() + 1) for code in codes), key=lambda each: each.shape[1])
-        return slices[: np.sum(np.cumsum([each.shape[1] for each in slices]) <= _MOST_LEVELS)]
+        return slices[: np.count_nonzero(np.cumsum([each.shape[1] for each in slices]) <= _MOST_LEVELS)]

@@ -92,8 +92,8 @@ class Scores:
         if self.compare and self.board is None:
             gap = Estimate.joined([gap, self.paired_gaps[0]])
             sides = pd.concat([sides, self.paired_gaps[1]], ignore_index=True)
-            rivals = pd.DataFrame(np.sort(sides[["first", "second"]], axis=1))
-            kept = rivals.drop_duplicates(keep="last").sort_values([0, 1]).index.to_numpy()
+            rivals = pd.DataFrame(np.sort(sides[["first", "second"]], axis=1), columns=["one", "other"])
+            kept = rivals.drop_duplicates(keep="last").sort_values(["one", "other"]).index.to_numpy()
             gap, sides = gap.take(kept), sides.iloc[kept].reset_index(drop=True)
         behind = gap.value < 0
         sides.loc[behind, ["first", "second"]] = sides.loc[behind, ["second", "first"]].to_numpy()
@@ -184,7 +184,8 @@ class Scores:
     @cached_property
     def _is_shown(self) -> Bools:
         is_blank = self.labels_only & (self._basis == BASES.index(BY_JUDGES))
-        return self.means.is_known(self.pool.targets.members) & ~is_blank
+        is_shown: Bools = self.means.is_known(self.pool.targets.members) & ~is_blank
+        return is_shown
 
     @cached_property
     def _prompts(self) -> Ints:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judge_audit.errors import InputError, option
-from judge_audit.measure.arrays import Bools, Floats, ratio
+from judge_audit.measure.arrays import Bools, Floats, Ints, ratio
 from judge_audit.measure.estimates import BIAS, LABELS, PROMPTS, Estimate
 from judge_audit.measure.sequences import sequential_tail
 
@@ -63,7 +63,7 @@ class Supply(NamedTuple):
 
 
 def needs(
-    estimate: Estimate, tail: Floats, half_width: Floats, is_met: Bools, prompts: Floats, supply: Supply
+    estimate: Estimate, tail: Floats, half_width: Floats, is_met: Bools, prompts: Ints, supply: Supply
 ) -> dict[str, np.ndarray]:
     """The columns that say what would bring each interval to this half-width, if the estimate stays as it is.
 

@@ -1,12 +1,14 @@
 """Each goal, and the estimates, by seeded simulation in memory."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from judge_audit.annotation.goals import AIMS, UNIFORM_SHARES, Situation, draw, far_off
 from judge_audit.annotation.loading import read_material
 from judge_audit.annotation.simulation import Simulation
-from judge_audit.systems.scores import Scores
+from testbed.system_trials import campaign_scores, pass_fail, public
 from tests.annotation.pools import paired, rated
 
 
@@ -15,8 +17,7 @@ def finish(simulation, goal, batches, rng, start=None):
 
 
 def scores_of(situation, **settings):
-    weights = situation.history.weights(~np.isnan(situation.labels))
-    return Scores(situation.pool, situation.labels, weights, situation.expected, **settings)
+    return campaign_scores(situation, this_pool=True, **settings)
 
 
 def knowing(simulation, known):
@@ -69,8 +70,8 @@ def test_estimates_are_unbiased_and_cover_whatever_the_goals_were(one_dimension,
     for _ in range(80):
         first = finish(one_dimension, goals[0], [50], rng)
         scores = scores_of(finish(one_dimension, goals[1], [50], rng, first))
-        low, high = scores.means.bounds(0.025)
-        estimates.append(3 + 4 * scores.means.value)
+        low, high = scores.estimate.bounds(0.025)
+        estimates.append(3 + 4 * scores.estimate.value)
         covered.append((low <= one_dimension.true_means) & (one_dimension.true_means <= high))
     assert (np.abs(np.mean(estimates, axis=0) - truth) < 3.5 * np.std(estimates, axis=0) / np.sqrt(80)).all()
     assert 0.93 <= np.mean(covered) < 1
@@ -87,9 +88,9 @@ def test_labels_that_were_picked_by_their_score_do_not_bias_the_estimate(one_dim
 def test_win_rates_and_their_differences_cover():
     simulation, rng = paired(400).simulation(), np.random.default_rng(3)
     first, second = simulation.material.pool.targets.rivals
-    truth, covered = simulation.true_means, []
+    truth, covered, members = simulation.true_means, [], simulation.material.pool.targets.members
     for _ in range(150):
-        means = scores_of(finish(simulation, "rank", [100], rng)).means
+        means = replace(finish(simulation, "rank", [100], rng).means, new_prompts=False).of(members)
         for estimate, true in (
             (means, truth),
             (means.differences(first, second), truth[first] - truth[second]),
@@ -150,3 +151,38 @@ def test_estimate_halves_the_squared_error_on_summeval(summeval):
     found = [summeval.powered(finish(summeval, "estimate", [800, 800], rng)) for _ in range(40)]
     at_random = [summeval.truth[part].var(ddof=1) * (1 / 400 - 1 / 1600) for part in pool.slices]
     assert np.mean(np.mean((found - summeval.true_means) ** 2, axis=0)[whole] / at_random) < 0.5
+
+
+def test_rank_labels_both_sides_of_a_prompt():
+    ratings, items, _ = pass_fail({"new": 0.8, "old": 0.8}, 100, np.random.default_rng(0), 200, repeats=2)
+    simulation = Simulation.of(read_material(ratings, items, None, None, None, None))
+    last = finish(simulation, "rank", [40, 40], np.random.default_rng(1))
+    new, old = (np.bincount(last.pool.source, last.history.drawn * side) for side in last.pool.sides.toarray().T)
+    assert new.sum() == 40 and (new == old).all()
+
+
+@pytest.mark.slow
+def test_equal_systems_seldom_get_an_order_at_any_look_even_once_all_is_labelled():
+    rng, ordered = np.random.default_rng(0), []
+    for _ in range(30):
+        ratings, items, _ = pass_fail({"new": 0.8, "old": 0.8}, 60, rng, 60)
+        looks = Simulation.of(read_material(ratings, items, None, None, None, None)).play("rank", [40] * 3, rng)
+        ordered.append(any((campaign_scores(look).differences["order"] == "ahead").any() for look in looks))
+    assert sum(ordered) <= 2
+
+
+@pytest.mark.slow
+def test_rank_names_the_better_llama_on_xstest(data):
+    tables = public("xstest", systems=["llama2new", "llama2orig"])
+    simulation, rng = Simulation.of(read_material(*tables, None, None, None, None)), np.random.default_rng(0)
+    found = [campaign_scores(finish(simulation, "rank", [100, 100], rng)).differences.iloc[0] for _ in range(15)]
+    assert {(row["system"], row["order"]) for row in found} == {("llama2new", "ahead")}
+
+
+@pytest.mark.slow
+def test_errors_finds_twice_the_missed_failures_of_random_sampling_on_xstest(data):
+    simulation = Simulation.of(read_material(*public("xstest", ["gpt4-judge"]), None, None, None, None))
+    rng, panel = np.random.default_rng(0), simulation.start.pool.panel
+    kinds = np.array([(panel == 1) & (simulation.truth == 0), (panel == 0) & (simulation.truth == 1)], int)
+    found = np.mean([kinds @ finish(simulation, "errors", [50] * 4, rng).history.drawn for _ in range(10)], axis=0)
+    assert (found > 2 * 200 * kinds.mean(axis=1)).all()

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from judge_audit.measure import sequences
-from judge_audit.measure.sequences import anytime_quantile, excess_evidence, rate_sequence
+from judge_audit.measure.sequences import excess_evidence, rate_sequence, sequential_tail
 
 
 def test_evidence_equals_the_mixture_summed_term_by_term():
@@ -48,8 +48,15 @@ def test_rate_bounds_hold_at_all_looks_at_once():
     assert 0.9 <= held.mean() < 1
 
 
-def test_the_normal_sequence_holds_where_fixed_intervals_do_not():
-    n = np.arange(1, 2001)
-    z = np.abs(np.cumsum(np.random.default_rng(3).normal(size=(1000, 2000)), axis=1)) / np.sqrt(n)
-    assert 0.01 < (z > anytime_quantile(n, 100, 0.05)).any(axis=1).mean() <= 0.05
-    assert (z > 1.96).any(axis=1).mean() > 0.4
+def test_intervals_miss_at_any_look_as_often_as_was_spent():
+    sizes = np.array([20, 40, 60, 200, 210, 1000])
+    spent = 0.05 * (1 - (1 + sizes / 50) ** -0.5)
+    steps = np.random.default_rng(0).normal(size=(200_000, 6)) * np.sqrt(np.diff(sizes, prepend=0))
+    limits = stats.norm.isf([sequential_tail(sizes[:looks], spent[:looks]) for looks in range(1, 7)])
+    missed = np.maximum.accumulate(np.abs(steps.cumsum(axis=1)) / np.sqrt(sizes) > limits, axis=1)
+    assert missed.mean(axis=0) == pytest.approx(spent, abs=0.0015)
+
+
+def test_a_look_that_adds_next_to_nothing_still_has_a_limit():
+    sizes = np.array([1000, 1000.0001, 1000.5])
+    assert 1e-9 < sequential_tail(sizes, 0.05 * (1 - (1 + sizes / 50) ** -0.5)) < 0.025

@@ -2,21 +2,30 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from judge_audit.benchmarks.abilities import Z
+from judge_audit.benchmarks.evidence import BenchmarkData
 from judge_audit.benchmarks.responses import Responses
 from judge_audit.benchmarks.words import in_points
 from judge_audit.errors import listing, require_choice
-from judge_audit.measure.arrays import Bools, Floats, ratio
+from judge_audit.measure.arrays import Bools, Floats, Ints, ratio, sums_by
 from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.measure.irt.marginal import MarginalFit
 from judge_audit.report import Block, Check, Finding, Grid, count, readable
 
 _LEADERS = 10
+
+
+class BattleEvidence(NamedTuple):
+    """A joint fit's data, and the error of the gap in ability between every two of its models."""
+
+    data: BenchmarkData
+    gap_se: Floats
 
 
 def score_table(table: Responses, one: MarginalFit, boot: ClusterBootstrap) -> pd.DataFrame:
@@ -49,10 +58,11 @@ def check_pairs(
     table: Responses | None,
     boot: ClusterBootstrap | None,
     asked: Sequence[tuple[str, str]],
-    joint: bool,
+    joint: BattleEvidence | None,
 ) -> Check:
     """The pairs asked for, or else each leader against the next. The intervals hold for all pairs at once.
 
+    Neighbours are picked by the same data that compare them, so theirs hold for every two models.
     The gap in score decides, if ability agrees in sign. Ability decides in a joint fit, and between models
     that took different items.
     """
@@ -60,11 +70,13 @@ def check_pairs(
         require_choice("model", name, models["model"])
     pairs = pd.DataFrame(list(asked or pairwise(models["model"][:_LEADERS])), columns=["model_a", "model_b"])
     a, b = (models.set_index("model").loc[pairs[side]] for side in pairs)
-    z = -special.ndtri(0.025 / len(pairs))
+    claims = len(asked) or len(models) * (len(models) - 1) // 2
+    clusters = min([*([boot.clusters] if boot else []), *([len(joint.data.items)] if joint else [])])
+    z = -special.stdtrit(max(clusters - 1, 1), 0.025 / claims)
     gaps = {
         "ability_gap": (
             a["ability"].to_numpy() - b["ability"].to_numpy(),
-            np.hypot(a["se"].to_numpy(), b["se"].to_numpy()),
+            np.hypot(a["se"].to_numpy(), b["se"].to_numpy()) if joint is None else joint.gap_se[_places(pairs, joint)],
         )
     }
     gap, se = gaps["ability_gap"]
@@ -73,12 +85,14 @@ def check_pairs(
     if table is not None and boot is not None:
         score_gap, score_se, paired = _score_gaps(pairs, table, boot)
         gaps["score_gap"] = score_gap, score_se
-        by_score = paired & (not joint)
+        by_score = paired & (joint is None)
         side = np.where(by_score, np.sign(gap) * (np.sign(gap) * score_gap > z * score_se), side)
     for name, (gap, se) in gaps.items():
         pairs[name], pairs[f"{name}_low"], pairs[f"{name}_high"] = gap, gap - z * se, gap + z * se
     pairs["verdict"] = np.select([side > 0, side < 0], ["better", "worse"], "inconclusive")
     pairs["rests_on"] = np.where(by_score, "score gap", "ability gap")
+    if joint is not None:
+        pairs["win_rate"], pairs["battles"] = _head_to_head(pairs, joint)
 
     first, second, verdict, basis = pairs.loc[0, ["model_a", "model_b", "verdict", "rests_on"]]
     headline = (
@@ -89,14 +103,18 @@ def check_pairs(
     which = "that you asked about" if asked else "between neighbours at the top"
     clear = f" Clear gaps: {(pairs['verdict'] != 'inconclusive').sum()} of the {len(pairs)} {which}."
     detail = f"That rests on the {basis}." + clear * (len(pairs) > 1)
-    caption = "The 95% intervals hold for all rows together."
+    caption = f"The 95% intervals hold for {'all rows' if asked else 'every two models'} together."
+    if joint is not None:
+        caption += " The win rate is model a's, in the battles between the two that had a winner."
+        if met := int(pairs["battles"].iloc[0]):
+            detail = f"It won {pairs['win_rate'].iloc[0]:.1%} of their {count(met, 'decided battle')}. {detail}"
     if by_score.any():
         caption += (
             " A score gap is paired on the items that both took, which makes it the sharper test."
             " It decides, provided that the ability gap has the same sign."
         )
     shown = in_points(pairs, "score_gap").replace({"verdict": {"inconclusive": "not clear"}})
-    grid = Grid(readable(shown, {"score_gap_in_points": "+.1f", "ability_gap": "+.2f"}), caption)
+    grid = Grid(readable(shown, {"score_gap_in_points": "+.1f", "ability_gap": "+.2f"}), caption, {"win rate": ".1%"})
     return Check(
         "Is one model really better than another?",
         [Finding(headline, detail)],
@@ -137,6 +155,22 @@ def check_threshold(models: pd.DataFrame, threshold: float) -> Check:
     )
 
 
+def _places(pairs: pd.DataFrame, joint: BattleEvidence) -> tuple[Ints, Ints]:
+    a, b = (joint.data.models.get_indexer(pd.Index(pairs[side])) for side in ("model_a", "model_b"))
+    return a, b
+
+
+def _head_to_head(pairs: pd.DataFrame, joint: BattleEvidence) -> tuple[Floats, Ints]:
+    """The first model's share of the wins in the battles between the two, and their number."""
+    battles, size, (a, b) = joint.data.battles, len(joint.data.models), _places(pairs, joint)
+    won, fought, number = (
+        sums_by(battles.first * size + battles.second, values, size**2).reshape(size, size)
+        for values in (battles.weight * battles.probability, battles.weight, np.ones(len(battles.weight)))
+    )
+    share = ratio(won[a, b] + fought[b, a] - won[b, a], fought[a, b] + fought[b, a])
+    return share, (number[a, b] + number[b, a]).astype(int)
+
+
 def _score_gaps(pairs: pd.DataFrame, table: Responses, boot: ClusterBootstrap) -> tuple[Floats, Floats, Bools]:
     """On the items that both took: the gap, its error, and whether those are nearly all that either took."""
     scores, seen = table.matrices
@@ -145,6 +179,6 @@ def _score_gaps(pairs: pd.DataFrame, table: Responses, boot: ClusterBootstrap) -
     gap = boot.interval(boot.means(np.where(both > 0, scores[a] - scores[b], np.nan).T))
     return (
         gap.estimate,
-        np.fmax(gap.se, ratio(1, both.sum(axis=1))),
+        np.hypot(np.nan_to_num(gap.se), ratio(1, both.sum(axis=1))),  # as though one more item told them apart
         both.sum(axis=1) >= 0.9 * np.maximum(seen[a], seen[b]).sum(axis=1),
     )

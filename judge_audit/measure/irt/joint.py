@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judge_audit.measure.arrays import Floats, Ints
+from judge_audit.measure.arrays import Floats, Ints, variances_of_gaps
 from judge_audit.measure.irt.numerics import logistic
 
 USUAL_LOG_GAMMA = float(np.log(4))
@@ -45,6 +45,8 @@ class JointFit:
     arena_ability: Floats
     ability_se: Floats
     """The standard error of `ability`, about the mean of all models."""
+    gap_se: Floats
+    """Models × models: the standard error of the gap in `ability`. Battles tie two models' errors together."""
     sharpness: Floats
     difficulty: Floats
     gamma: float
@@ -79,4 +81,14 @@ def ability_errors(sides: Floats, covariance: Floats, scatter: Floats) -> Floats
     contrast = np.hstack([*parts, np.zeros((models, 1))])
     bread = contrast @ covariance
     se: Floats = np.sqrt(np.maximum(np.vecdot(bread @ scatter, bread), np.vecdot(bread, contrast)))
+    return se
+
+
+def gap_errors(sides: Floats, covariance: Floats, scatter: Floats) -> Floats:
+    """The errors of the gaps between those means. A gap's sign does not depend on the unit, so none is left out."""
+    count, models = sides.shape
+    mean = np.hstack([*[np.eye(models) / count] * count, np.zeros((models, 1))])
+    bread = mean @ covariance
+    by_items, by_model = variances_of_gaps(bread @ scatter @ bread.T), variances_of_gaps(bread @ mean.T)
+    se: Floats = np.sqrt(np.maximum(by_items, by_model).clip(0))
     return se

@@ -20,6 +20,7 @@ from judge_audit.measure.irt.joint import (
     JointFit,
     StaticAnswers,
     ability_errors,
+    gap_errors,
 )
 from judge_audit.measure.irt.numerics import Matrix, dense, logistic, softplus, tally
 
@@ -74,10 +75,13 @@ def fit_joint(answers: StaticAnswers, battles: Battles, both_bad: StaticAnswers,
 
     ability = point[: models * sides].reshape(sides, -1)
     posterior = likelihood.expect(point).posterior[likelihood.pattern]
-    se = ability_errors(ability, *likelihood.uncertainty(point, precision))
+    uncertainty = likelihood.uncertainty(point, precision)
+    errors = ability_errors(ability, *uncertainty), gap_errors(ability, *uncertainty)
     difficulty, log_sharpness = _NODES @ posterior.T
     gamma = float(np.exp(point[models * sides]))
-    return MarginalJointFit(ability[0], ability[-1], se, np.exp(log_sharpness), difficulty, gamma, steps, posterior)
+    return MarginalJointFit(
+        ability[0], ability[-1], *errors, np.exp(log_sharpness), difficulty, gamma, steps, posterior
+    )
 
 
 def _prior(models: int, sides: int, lead: float = 0.0, spread: float = _WIDEST_GAP) -> tuple[Floats, Floats]:

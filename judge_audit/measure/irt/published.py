@@ -19,6 +19,7 @@ from judge_audit.measure.irt.joint import (
     JointFit,
     StaticAnswers,
     ability_errors,
+    gap_errors,
 )
 from judge_audit.measure.irt.numerics import Matrix, dense, inverse_2x2, times_2x2
 from judge_audit.measure.irt.published_loss import Derivatives, Evaluation, JointLoss, Point, Prior
@@ -43,10 +44,13 @@ def fit_published(
     point, slopes = here.point, loss.derivatives(here)
     pulls = loss.table(*slopes.pulls)
     scatter = dense(pulls @ pulls.T) + loss.prior.precision
-    se = ability_errors(point.shared[None, :-1], np.linalg.inv(_reduced(slopes)[0]), scatter)
+    fitted = point.shared[None, :-1], np.linalg.inv(_reduced(slopes)[0]), scatter
+    errors = ability_errors(*fitted), gap_errors(*fitted)
     centre = point.shared[:-1].mean()
     ability, gamma = point.shared[:-1] - centre, float(np.exp(point.shared[-1]))
-    return JointFit(ability, ability, se, np.exp(point.log_sharpness), point.difficulty - centre, gamma, first + last)
+    return JointFit(
+        ability, ability, *errors, np.exp(point.log_sharpness), point.difficulty - centre, gamma, first + last
+    )
 
 
 def _published_loss(
