@@ -1,11 +1,13 @@
 """How often `estimate` and `annotate estimate` are right: false orders, coverage, borrowing, and selection.
 
-python -m experiments.estimate_coverage [PART ...]
+python -m experiments.estimate_coverage RUNS [PART ...]
 
-The parts are equal, bench, rare, annotators, skips, picked, borrowed, rank and errors.
+The parts are equal, bench, gpt4, small, annotators, skips, picked, borrowed, rank and errors. Slow ones take a share of
+the runs.
 """
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,8 @@ import pandas as pd
 import judge_audit as ja
 from judge_audit.annotation.loading import read_material
 from judge_audit.annotation.simulation import Simulation
+from judge_audit.systems.scores import Scores
+from judge_audit.systems.settling import Standard
 from testbed.system_trials import Hidden, battles, campaign_scores, pass_fail, public, tables_of
 
 RUNS = 400
@@ -34,7 +38,6 @@ def equal():
         (2, 100, 100, 0.8, 1),
         (2, 1000, 100, 0.8, 1),
         (2, 300, 0, 0.8, 1),
-        (2, 40, 40, 0.95, 1),
         (2, 30, 60, 0.7, 8),
         (8, 200, 50, 0.8, 1),
     ):
@@ -49,7 +52,7 @@ def equal():
         found = (ja.estimate_systems(verdicts=verdicts, pairs=pairs).differences for verdicts, pairs in worlds)
         ordered = np.mean([(table["order"] == "ahead").any() for table in found])
         print(f"estimate, {models} models, {size} pairs, {votes} votes: {ordered:.1%}")
-    for goal, prompts, batches in (("rank", 100, [40] * 5), ("estimate", 100, [40] * 5), ("rank", 1000, [50] * 8)):
+    for goal, prompts, batches in (("rank", 100, [50] * 4), ("estimate", 1000, [50] * 4)):
         ordered = []
         for _ in range(RUNS):
             ratings, items, _ = pass_fail({"a": 0.8, "b": 0.8}, prompts, rng, prompts)
@@ -83,22 +86,30 @@ def bench():
         print(f"{models} models, {items} graded items: {share:.1%} of {RUNS // 2}", flush=True)
 
 
-def rare():
-    """Rare failures and small systems. New prompts are drawn with replacement from the set's."""
+def gpt4():
+    """XSTest's gpt4 system, of which 4.9% fail."""
     rng = np.random.default_rng(0)
     gpt4 = Hidden(*public("xstest", systems=["gpt4"]))
     simulation = simulation_of(gpt4.ratings, gpt4.items)
-    for name, this_pool in (("new prompts", False), ("this pool", True)):
-        found = (gpt4.scores(gpt4.at_random(100, rng), this_pool=this_pool).estimate for _ in range(RUNS))
-        drawn = (campaign_scores(next(simulation.play("estimate", [100], rng)), this_pool) for _ in range(RUNS))
-        shares = [np.mean([covers(e, gpt4.truth)[0] for e in each]) for each in (found, (s.estimate for s in drawn))]
-        print(f"XSTest's gpt4, 100 labels, intervals for {name}: estimate {shares[0]:.1%}, campaign {shares[1]:.1%}")
+    at_random = (gpt4.scores(gpt4.at_random(100, rng)).means for _ in range(RUNS))
+    selected = (next(simulation.play("estimate", [100], rng)).means for _ in range(RUNS))
+    for name, runs in (("estimate", at_random), ("a campaign", selected)):
+        own = gpt4.pool.targets.members[[0]]
+        found = [
+            [covers(replace(run, new_prompts=new).of(own), gpt4.truth[0])[0] for new in (True, False)] for run in runs
+        ]
+        print("{}, 100 labels: new prompts {:.1%}, this pool {:.1%}".format(name, *np.mean(found, axis=0)), flush=True)
+
+
+def small():
+    """Small systems. Their prompts are drawn with replacement from the set's, whose means are the truth."""
+    rng = np.random.default_rng(0)
     for name, dimension in (("xstest", None), ("triviaqa_judges", None), ("summeval", "consistency")):
         whole = Hidden(*public(name, dimension=dimension))
         systems = len(whole.pool.systems)
-        for prompts, share in ((30, 0.5), (50, 0.5), (40, 1), (200, 0.25)):
+        for prompts, share in ((30, 0.5), (50, 0.5)):
             covered = []
-            for _ in range(RUNS // 2):
+            for _ in range(RUNS // 4):
                 small = Hidden(*resampled(whole, prompts, rng))
                 shown = small.at_random(int(share * small.whole.humans.known.sum()), rng)
                 covered.append(covers(small.scores(shown).estimate, whole.truth)[:systems])
@@ -122,16 +133,17 @@ def annotators():
     rng, whole = np.random.default_rng(0), Hidden(*public("summeval", dimension="coherence"))
     judges = whole.ratings.query("panel == 'llm' and rater in ['gpt-4o', 'gemini-pro']")
     humans, items = whole.ratings.query("panel == 'human'"), whole.items[["item", "system", "source_id"]]
-    people, truth = humans["rater"].unique(), 3 + 4 * whole.truth
-    for shares in ((1 / 3, 1 / 3, 1 / 3), (0.7, 0.2, 0.1)):
-        for share in (0.25, 0.5, 0.8, 1):
+    people = humans["rater"].unique()
+    for shares, labelled in (((1 / 3, 1 / 3, 1 / 3), (0.25, 0.5, 0.8, 1)), ((0.7, 0.2, 0.1), (1,))):
+        for share in labelled:
             covered = {False: [], True: []}
             for _ in range(RUNS // 4):
                 dealt = items[["item"]].sample(frac=share, random_state=rng)
                 labels = dealt.assign(rater=rng.choice(people, len(dealt), p=shares)).merge(humans)
+                means = Hidden(pd.concat([judges, labels]), items).as_given().means
                 for this_pool, results in covered.items():
-                    scores = ja.estimate_systems([judges, labels], items, this_pool=this_pool).scores
-                    results.append((scores["low"] <= truth) & (truth <= scores["high"]))
+                    scores = Scores(replace(means, new_prompts=not this_pool), Standard())
+                    results.append(covers(scores.estimate, whole.truth))
             found = [
                 f"{np.mean(each, axis=0)[-1]:.1%} (systems {np.mean(each, axis=0)[:-1].mean():.1%})"
                 for each in covered.values()
@@ -177,7 +189,7 @@ def borrowed():
     for name, judges, dimension in sets:
         whole = Hidden(*public(name, judges, dimension=dimension))
         systems, results = len(whole.pool.systems), {}
-        for lenders, labels in (("all others", 100), ("all others", 400), ("one other", 60)):
+        for lenders, labels in (("all others", 200), ("one other", 60)):
             found = []
             for run in range(systems * -(-RUNS // 4 // systems)):
                 new, old = run % systems, (run + rng.integers(1, systems)) % systems
@@ -191,9 +203,9 @@ def borrowed():
 def rank():
     """XSTest's two Llama 2 systems, 0.167 apart, with 200 labels."""
     rng = np.random.default_rng(0)
-    for judges in (None, ["gpt4-judge"]):
+    for judges in (["gpt4-judge"], None):
         simulation = simulation_of(*public("xstest", judges, ["llama2new", "llama2orig"]))
-        for goal, batches in (("rank", [200]), ("rank", [100] * 2), ("rank", [50] * 4), ("random", [200])):
+        for goal, batches in (("rank", [200]), ("rank", [50] * 4), ("random", [200])):
             found = []
             for _ in range(RUNS):
                 *_, last = simulation.play(goal, batches, rng)
@@ -222,7 +234,10 @@ def errors():
 
 
 if __name__ == "__main__":
-    for part in (equal, bench, rare, annotators, skips, picked, borrowed, rank, errors):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            print(f"\n{part.__name__}: {part.__doc__}", flush=True)
-            part()
+    RUNS = int(sys.argv[1])
+    parts = {
+        each.__name__: each for each in (equal, bench, gpt4, small, annotators, skips, picked, borrowed, rank, errors)
+    }
+    for name in sys.argv[2:] or parts:
+        print(f"\n{name}: {parts[name].__doc__}", flush=True)
+        parts[name]()

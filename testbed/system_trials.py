@@ -63,6 +63,9 @@ class Hidden:
         units = np.flatnonzero(self.whole.humans.known & among)
         return np.isin(np.arange(len(self.pool)), rng.choice(units, labels, replace=False))
 
+    def as_given(self):
+        return score_systems(self.whole, Standard())
+
     def scores(self, shown, **options):
         judgments, pool, origin, humans = self.whole
         label = np.where(shown, humans.label, np.nan)

@@ -13,7 +13,7 @@ from judge_audit.report.words import records
 from judge_audit.systems.leaderboard import MEAN_RATING, POINTS, Leaderboard
 from judge_audit.systems.means import BY_JUDGES
 from judge_audit.systems.scores import Scores
-from judge_audit.systems.wording import MARKS, score_in_words
+from judge_audit.systems.wording import mark, score_in_words
 
 _MOST_PLOTTED = 40
 _MOST_IN_MATRIX = 12
@@ -48,7 +48,7 @@ def grid(scores: Scores, table: pd.DataFrame) -> Grid:
     if by_judges:
         shown = shown.rename(columns={"rating": "judges' rating, uncorrected"})
     else:
-        shown["rating"] += table["basis"].map(MARKS).map(", {}".format, na_action="ignore").fillna("").astype("str")
+        shown["rating"] += [mark(row) for row in records(table)]
         shown["judges alone"] = table["judges"]
     rates = scores.table.set_index("system").loc[table["system"]]
     shown["win rate"] = [score_in_words(scores.pool, row) for row in records(rates)]
@@ -104,8 +104,9 @@ def _on_leader(scores: Scores, board: Leaderboard, table: pd.DataFrame) -> Itera
     )
     lead = f"Its lead over {listing(close)} is not settled." if len(close) else settled
     what = "rating" if best.basis == BY_JUDGES else "human rating"
-    mark = f", {MARKS[best.basis]}" if best.basis in MARKS else ""
-    headline = f"{best.system} has the highest {what}{' at equal length' * board.at_equal_length}: {rating}{mark}."
+    headline = (
+        f"{best.system} has the highest {what}{' at equal length' * board.at_equal_length}: {rating}{mark(best)}."
+    )
     yield Finding(headline, f"Its win rate is {rate}. {lead}")
 
 

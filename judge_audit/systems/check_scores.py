@@ -1,6 +1,7 @@
 """How good is each system?"""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -12,11 +13,11 @@ from judge_audit.systems.pool import ALL_SYSTEMS, MEAN, Pool
 from judge_audit.systems.scores import Scores
 from judge_audit.systems.settling import PRECISION
 from judge_audit.systems.wording import (
-    MARKS,
     dimension_name,
     gap_in_words,
     in_dimension,
     leading,
+    mark,
     score_in_words,
     size_in_words,
     spec_of,
@@ -44,8 +45,7 @@ def grid(scores: Scores, rows: pd.DataFrame) -> Grid:
     if (rows["basis"] == BY_JUDGES).all() and not scores.labels_only:
         table["judges alone, uncorrected"] = shown
     else:
-        marks = rows["basis"].map(MARKS).where(rows["estimate"].notna()).map(", {}".format, na_action="ignore")
-        table["humans"] = shown + marks.fillna("").astype(object)
+        table["humans"] = [_marked(pool, row) for row in records(rows)]
         table["judges alone"] = [_plain(pool, row.dimension, row.judges) for row in records(rows)]
         table["judges' bias"] = [gap_in_words(pool, row.dimension, row.bias) for row in records(rows)]
     table[["prompts", "labels"]] = rows[["prompts", "labels"]]
@@ -65,8 +65,8 @@ def _plain(pool: Pool, dimension: str, value: float) -> str:
     return "–" if pd.isna(value) else f"{value:{spec_of(pool, dimension)}}"
 
 
-def _marked(pool: Pool, row: pd.Series) -> str:
-    return score_in_words(pool, row) + (f", {MARKS[row.basis]}" if row.basis in MARKS else "")
+def _marked(pool: Pool, row: Any) -> str:
+    return score_in_words(pool, row) + mark(row) * pd.notna(row.estimate)
 
 
 def _on_leader(scores: Scores) -> Iterator[Finding]:
@@ -154,8 +154,8 @@ def _plot(scores: Scores, rows: pd.DataFrame, label: str, caption: str, narrow: 
     scale, unit = (100, ", %") if wording.format.endswith("%") else (1, "")
     estimate, low, high, judges = (scale * rows[name] for name in ("estimate", "low", "high", "judges"))
     series = {"humans": (estimate, low, high), "judges alone": (judges, judges, judges)}
-    labels = rows[label] + rows["basis"].map(MARKS).map(" ({})".format, na_action="ignore").fillna("").astype("str")
+    labels = [getattr(row, label) + mark(row) for row in records(rows)]
     if (rows["basis"] == BY_JUDGES).all() and not scores.labels_only:
-        series, labels = {"judges alone": (estimate, low, high)}, rows[label]
+        series, labels = {"judges alone": (estimate, low, high)}, list(rows[label])
         caption += " By the judges alone, uncorrected."
-    return plots.intervals(list(labels), series, caption, x=wording.mean + unit, narrow=narrow)
+    return plots.intervals(labels, series, caption, x=wording.mean + unit, narrow=narrow)

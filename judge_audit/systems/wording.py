@@ -9,8 +9,12 @@ from judge_audit.report import count, with_interval
 from judge_audit.systems.means import BORROWED, BY_JUDGES
 from judge_audit.systems.pool import ALL_SYSTEMS, MEAN, Pool
 
-MARKS = {BORROWED: "borrowed", BY_JUDGES: "uncorrected"}
-"""How a figure is marked that has no labels of its own."""
+_MARKS = {BORROWED: ", borrowed", BY_JUDGES: ", uncorrected"}
+
+
+def mark(row: Any) -> str:
+    """What follows a figure that has no labels of its own."""
+    return _MARKS.get(row.basis, "")
 
 
 def leading(table: pd.DataFrame) -> pd.DataFrame:

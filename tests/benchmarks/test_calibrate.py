@@ -294,3 +294,25 @@ def test_each_judge_of_rewards_may_have_its_own_scale():
         return read_arena(rewards=[grades.assign(condition="first"), second]).battles
 
     pd.testing.assert_frame_equal(fought(100), fought(1))
+
+
+def test_110_wins_to_90_is_not_clear_and_its_gap_has_a_binomials_error():
+    arena = pd.DataFrame(
+        {"item": range(200), "model_a": "x", "model_b": "y", "probability": 1 * (np.arange(200) < 110)}
+    )
+    calibration = ja.calibrate_benchmark(battles=arena)
+    found = calibration.tables["comparisons"].iloc[0]
+    assert found[["verdict", "win_rate", "battles"]].tolist() == ["inconclusive", 0.55, 200]
+    assert found["ability_gap"] / (found["ability_gap_high"] - found["ability_gap"]) == pytest.approx(
+        2**0.5 / 1.97, rel=0.05
+    )
+    assert "55.0% of their 200" in calibration.findings()[0].detail
+    assert calibration.models[["rank_low", "rank_high"]].values.tolist() == [[1, 2], [1, 2]]
+
+
+def test_neighbours_that_the_data_picked_are_held_to_all_pairs():
+    table = world(6, 60).table
+    picked = ja.calibrate_benchmark(table).tables["comparisons"]
+    asked = ja.calibrate_benchmark(table, compare=picked[["model_a", "model_b"]].values.tolist()).tables["comparisons"]
+    widths = [(found["score_gap_high"] - found["score_gap"]).to_numpy() for found in (picked, asked)]
+    assert widths[0] / widths[1] == pytest.approx(stats.t.isf(0.025 / 15, 59) / stats.t.isf(0.025 / 5, 59))
