@@ -16,8 +16,8 @@ import judge_audit as ja
 from judge_audit.annotation.loading import read_material
 from judge_audit.annotation.simulation import Simulation
 from judge_audit.systems.pool import ALL_SYSTEMS, MEAN
-from judge_audit.systems.scores import human_means
 from testbed.machine import DATA
+from testbed.system_trials import campaign_scores
 
 FOLDER = DATA / "ratings" / "summeval"
 
@@ -26,10 +26,9 @@ def simulation_of(ratings, items):
     return Simulation.of(read_material(ratings, items, None, None, "expert", "1-5"))
 
 
-def means_after(simulation, goal, batches, rng):
+def means_after(simulation, goal, batches, rng, this_pool=True):
     *_, last = simulation.play(goal, batches, rng)
-    weights = last.history.weights(~np.isnan(last.labels))
-    return last, human_means(last.pool, last.labels, weights, last.expected)
+    return last, campaign_scores(last, this_pool).estimate
 
 
 def replay(name, simulation, batches, replays):
@@ -60,7 +59,7 @@ def against_ppi_python(ratings):
     simulation = simulation_of([panel.assign(rater="panel"), ratings.query("panel == 'human'")], None)
     rng, pool, gaps, widths = np.random.default_rng(0), simulation.start.pool, [], []
     for _ in range(100):
-        last, means = means_after(simulation, "random", [400], rng)
+        last, means = means_after(simulation, "random", [400], rng, this_pool=False)
         for index, part in enumerate(pool.slices):
             labels, judged = last.labels[part], pool.panel[part]
             known = ~np.isnan(labels)

@@ -11,7 +11,7 @@ import pandas as pd
 from ppi_py import ppi_mean_ci
 from scipy import sparse
 
-from judge_audit.measure.ppi import powered_means, tune_power
+from judge_audit.measure.ppi import Sample, powered_means, tune_power
 
 DIMENSIONS, JUDGES, SYSTEMS, KNOWN = 4, 5, 20, 1000
 
@@ -43,14 +43,17 @@ def select_cost(folder, goal):
 def against_ppi_python(size, labelled):
     """An interval for each system's mean, from the same predictions and labels."""
     rng = np.random.default_rng(0)
-    truth, system, known = rng.normal(size=size), np.arange(size) % SYSTEMS, np.arange(size) < labelled
-    judged, labels = truth + rng.normal(size=size), np.where(known, truth, np.nan)
+    truth, system, known = rng.normal(0, 0.1, size), np.arange(size) % SYSTEMS, np.arange(size) < labelled
+    judged, labels = truth + rng.normal(0, 0.1, size), np.where(known, truth, np.nan)
 
     def ours():
         members = sparse.csr_array((np.full(size, SYSTEMS / size), (system, np.arange(size))))
         weights = known * size / labelled
         tuned = tune_power(labels, judged, weights)
-        powered_means(members, labels, tuned, weights, np.full(size, np.nanstd(labels - tuned))).bounds(0.025)
+        nothing = np.zeros(size)
+        spread, cluster = nothing + np.nanstd(labels - tuned), np.arange(size)
+        sample = Sample(labels, tuned, weights, spread, cluster, nothing == 0, nothing, nothing + 1, nothing)
+        powered_means(members, sample).bounds(0.025)
 
     def theirs():
         for own in (system == each for each in range(SYSTEMS)):

@@ -130,6 +130,7 @@ class _Means:
     """The steps of `powered_means`."""
 
     def __init__(self, members: sparse.csr_array, sample: Sample, fitted: Floats | None) -> None:
+        members = members.sorted_indices()  # its places are shared below, and SciPy would sort them in place
         self.members, self.sample = members, sample
         self.sizes, self.squares = _with_values(members, np.abs(members.data)), _with_values(members, members.data**2)
         self.known = ~np.isnan(sample.labels)

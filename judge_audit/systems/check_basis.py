@@ -141,7 +141,7 @@ def _on_prompts(scores: Scores) -> Iterator[Finding]:
         yield Finding("Every unit has the same source.", detail, "warning", "one_source")
     own = table[table["system"] != ALL_SYSTEMS]
     in_all = table[table["system"] == ALL_SYSTEMS].set_index("dimension")["prompts"]
-    partial = own.loc[own["prompts"] < 0.9 * own["dimension"].map(in_all), "system"].unique()
+    partial = own.loc[own["prompts"] < 0.9 * in_all.reindex(own["dimension"]).to_numpy(float), "system"].unique()
     if len(partial):
         detail = (
             f"Some prompts lack {listing(partial)}, so a difference may come from the prompts. "

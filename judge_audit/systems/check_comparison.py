@@ -91,7 +91,9 @@ def _worse(
     for prefix, side in (("", "new"), ("other_", "old")):
         unit = rows[f"{side}_unit"].to_numpy()
         texts = items.iloc[item_row[unit]].set_axis(rows.index)
-        texts = texts.reindex(columns=["source_id", "source", "prompt", "output", "response_a", "response_b"])
+        texts = texts.reindex(columns=["source_id", "source", "prompt", "output", "response_a", "response_b"]).astype(
+            "str"
+        )
         table["source_id"], table["source"] = texts["source_id"], texts["prompt"].fillna(texts["source"])
         table[f"{prefix}item"] = scores.pool.units["item"].to_numpy()[unit]
         table[f"{prefix}score"] = new["low"] + new["span"] * rows[side]

@@ -131,7 +131,9 @@ class HumanMeans:
         represented = known | (wanted & (groups @ (others @ groups == 0) == 0))
         own = known + np.minimum(excess, 0) * (groups @ (others @ groups == 0) == 0)
         others = raked(others, groups, ((represented - own) * pool.weight) @ groups)
-        return own + others / pool.weight, represented
+        # A handful of labels is too few to rescale system by system, so those keep the weights that they came with.
+        as_given = ~self.expected.trained & ~self.by_judges & (self.within is None)
+        return np.where(as_given, weights * known, own + others / pool.weight), represented
 
     def _reach(self, labels: Floats) -> Floats:
         """1 where labels lie at the ends of their scale, and less as they keep together: a beta distribution's skew."""

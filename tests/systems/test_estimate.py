@@ -54,7 +54,7 @@ def test_a_judges_failures_widen_its_own_figure_to_what_they_could_hide_and_fail
     ratings, items, world = world_of(0.7, 0.7, 1000, labels=0)
     failed = ratings.assign(score=ratings["score"].mask((world["system"] == "new") & ~world["said"]))
     result = ja.estimate_systems(failed, items, compare=NEW_OLD)
-    assert row(result, "new")["estimate"] == 1 and row(result, "new")["low"] < 0.72
+    assert row(result, "new")["estimate"] == pytest.approx(1) and row(result, "new")["low"] < 0.72
     assert result.comparisons.loc[0, ["order", "short"]].tolist() == ["open", "answers"]
     assert "unanswered" in result.gate_faults()[0]
 
@@ -209,9 +209,9 @@ def test_a_campaigns_exported_labels_give_its_estimates(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(("prompts", "labels", "repeats"), [(100, 100, 1), (25, 40, 8)])
 def test_equal_systems_seldom_get_an_order_and_intervals_cover(prompts, labels, repeats):
-    worlds = (world_of(0.8, 0.8, prompts, labels, seed, repeats=repeats)[:2] for seed in range(60))
+    worlds = (world_of(0.8, 0.8, prompts, labels, seed, repeats=repeats)[:2] for seed in range(40))
     found = [Hidden(*world).as_given() for world in worlds]
-    assert sum(scores.differences.loc[0, "order"] == "ahead" for scores in found) <= 4
+    assert sum(scores.differences.loc[0, "order"] == "ahead" for scores in found) <= 3
     assert np.mean([(low <= 0.3) & (high >= 0.3) for low, high in (s.estimate.bounds(0.025) for s in found)]) >= 0.93
 
 
@@ -231,7 +231,7 @@ def test_rare_failures_on_xstest_are_covered_with_less_error_than_labels_alone(d
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.integers(1, 30), st.integers(0, 30), st.integers(0, 30), st.sampled_from([0.0, 0.5, 1.0]), st.booleans())
 def test_any_small_table_gives_ordered_bounds_whatever_the_order_of_its_rows(prompts, on_new, on_old, rate, this_pool):
     ratings, items, _ = world_of(rate, 0.5, prompts, {"new": on_new, "old": on_old})

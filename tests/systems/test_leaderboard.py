@@ -35,8 +35,9 @@ def by_choix(pairs, sides):
 def test_the_ratings_equal_choix_on_mt_bench(data):
     pairs = ja.read_pairs(data / "pairs" / "mtbench" / "pairs.jsonl.gz")
     verdicts = ja.read_verdicts(data / "pairs" / "mtbench" / "verdicts.csv.gz").query("protocol == 'pairwise'")
+    verdicts = verdicts[verdicts.groupby("pair")["verdict"].transform("count") == 2]  # each pair counts once
     result = ja.estimate_systems(verdicts=verdicts, pairs=pairs)
-    judged = verdicts.dropna(subset="verdict").merge(pairs, on="pair")
+    judged = verdicts.merge(pairs, on="pair")
     assert strengths(result) == pytest.approx(by_choix(pairs, pairs["label"]), abs=1e-6)
     assert strengths(result, "judges") == pytest.approx(by_choix(judged, judged["verdict"]), abs=1e-6)
 
