@@ -107,16 +107,14 @@ def small():
     for name, dimension in (("xstest", None), ("triviaqa_judges", None), ("summeval", "consistency")):
         whole = Hidden(*public(name, dimension=dimension))
         systems = len(whole.pool.systems)
-        for prompts, share in ((30, 0.5), (50, 0.5)):
+        for prompts in (30, 50):
             covered = []
             for _ in range(RUNS // 4):
                 small = Hidden(*resampled(whole, prompts, rng))
-                shown = small.at_random(int(share * small.whole.humans.known.sum()), rng)
+                shown = small.at_random(small.whole.humans.known.sum() // 2, rng)
                 covered.append(covers(small.scores(shown).estimate, whole.truth)[:systems])
             by_system = np.mean(covered, axis=0)
-            print(
-                f"{name}, {prompts} new prompts, {share:.0%} labelled: {by_system.mean():.1%}, least {by_system.min():.1%}"
-            )
+            print(f"{name}, {prompts} new prompts, half labelled: {by_system.mean():.1%}, least {by_system.min():.1%}")
 
 
 def resampled(whole, prompts, rng):
@@ -228,7 +226,8 @@ def errors():
         kinds = np.array([(panel == 1) & (truth == 0), (panel == 0) & (truth == 1)], int)
         found = [kinds @ list(simulation.play("errors", [50] * 4, rng))[-1].history.drawn for _ in range(RUNS // 4)]
         print(
-            f"{name}: of {kinds.sum(axis=1)} missed failures and false alarms it finds {np.mean(found, axis=0).round(1)}, "
+            f"{name}: of {kinds.sum(axis=1)} missed failures and false alarms "
+            f"it finds {np.mean(found, axis=0).round(1)}, "
             f"SD {np.std(found, axis=0).round(1)}; random sampling {(kinds.mean(axis=1) * 200).round(1)}"
         )
 

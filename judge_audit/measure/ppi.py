@@ -113,12 +113,12 @@ def powered_means(
     covariance = np.array([means.from_labels, means.from_clusters if new_clusters else means.from_annotators])
     covariance = np.concatenate([covariance, np.zeros_like(covariance[:1])])
     hidden, hidden_se = means.hidden()
-    errors = means.by_cluster(means.corrected) if new_clusters else means.scaled(means.excess * means.error)
+    errors = means.pulls if new_clusters else means.scaled(means.excess * means.error)
     return JointEstimate(
         value=means.value,
         variance=np.maximum(covariance.diagonal(axis1=1, axis2=2), 0),
         freedom=np.maximum([means.label_freedom, means.clusters - 1, np.ones(len(means.value))], 1),
-        third=errors.power(3).sum(axis=1),
+        third=_sum_of_powers(errors, 3),
         rare=means.rare(new_clusters),
         hidden=hidden,
         hidden_se=hidden_se,
@@ -145,8 +145,7 @@ class _Means:
         units, cluster = np.arange(len(sample.cluster) + 1), np.unique(sample.cluster, return_inverse=True)[1]
         self.cluster = cluster
         self.in_cluster = sparse.csr_array((np.ones(len(cluster)), cluster, units))
-        self.mass = sparse.csr_array(self.sizes @ self.in_cluster)
-        self.clusters = np.nan_to_num(ratio(1, self.mass.power(2).sum(axis=1)), nan=1)
+        self.clusters = np.nan_to_num(ratio(1, _sum_of_powers(self.sizes @ self.in_cluster, 2)), nan=1)
 
     def scaled(self, values: Floats) -> sparse.csr_array:
         """Means × units: each coefficient times its unit's value."""
@@ -154,11 +153,21 @@ class _Means:
         scaled.eliminate_zeros()
         return scaled
 
+    def deviations(self, values: Floats) -> Floats:
+        """For each coefficient, how far its unit pulls the mean of `values`."""
+        means = np.repeat(self.members @ values, np.diff(self.members.indptr))
+        deviations: Floats = self.members.data * values[self.members.indices] - self.sizes.data * means
+        return deviations
+
     def by_cluster(self, values: Floats) -> sparse.csr_array:
         """Means × clusters: how far each cluster pulls the mean of `values`, with Bessel's correction."""
-        pulls = self.scaled(values) @ self.in_cluster - sparse.diags_array(self.members @ values) @ self.mass
         bessel = np.sqrt(self.clusters / np.maximum(self.clusters - 1, 1e-9))
-        return sparse.csr_array(sparse.diags_array(bessel) @ pulls)
+        deviations = self.deviations(values) * np.repeat(bessel, np.diff(self.members.indptr))
+        return sparse.csr_array(_with_values(self.members, deviations) @ self.in_cluster)
+
+    @cached_property
+    def pulls(self) -> sparse.csr_array:
+        return self.by_cluster(self.corrected)
 
     @cached_property
     def together(self) -> float:
@@ -218,8 +227,9 @@ class _Means:
         It is the clustered covariance of the corrected values, less the part that comes from sampling labels.
         With few labels that difference is noisy, so it is raised to what the labels and predictions show by themselves.
         """
-        remainder = _gram(self.by_cluster(self.corrected)) - self.as_sampled(self.unseen * self.error)
-        least = _gram(self.by_cluster(self.uncorrected + self.error))
+        remainder = _gram(self.pulls) - self.as_sampled(self.unseen * self.error)
+        is_sampled = bool((self.excess * self.error).any())
+        least = _gram(self.by_cluster(self.uncorrected + self.error)) if is_sampled else remainder
         above = remainder - least
         # The excess counts for each mean where it is positive, with correlations that a covariance can have.
         size = np.sqrt(np.maximum(above.diagonal(), 0))
@@ -238,8 +248,7 @@ class _Means:
 
     def total(self, values: Floats) -> Floats:
         """For each mean, the sum of a value given for each of its coefficients."""
-        totals: Floats = _with_values(self.members, values).sum(axis=1)
-        return totals
+        return _sum_of_powers(_with_values(self.members, values), 1)
 
     def rare(self, new_clusters: bool) -> Floats:
         """How far one label with a rare error would move each mean down, and up."""
@@ -252,12 +261,9 @@ class _Means:
         if not new_clusters:
             return rare
         # Errors come a cluster at a time as far as the data show it, or while they show too few to tell.
-        alone = self.members.data * self.corrected[unit] - self.sizes.data * np.repeat(
-            self.value, np.diff(self.members.indptr)
-        )
         stands_for = _with_values(self.members, self.sizes.data * (sample.weights + ~sample.represented)[unit])
-        cluster_size = ratio((stands_for @ self.in_cluster).power(2).sum(axis=1), stands_for.power(2).sum(axis=1))
-        clustered = self.by_cluster(self.corrected).power(2).sum(axis=1)
+        cluster_size = ratio(_sum_of_powers(stands_for @ self.in_cluster, 2), _sum_of_powers(stands_for, 2))
+        clustered, alone = _sum_of_powers(self.pulls, 2), self.deviations(self.corrected)
         design_effect = ratio(clustered + cluster_size * rare**2, self.total(alone**2) + rare**2)
         return rare * np.nan_to_num(np.clip(design_effect, 1, cluster_size), nan=1)
 
@@ -272,6 +278,12 @@ class _Means:
         return np.array([self.total(move) for move in moves]), np.sqrt([self.total(move**2) for move in moves])
 
 
+def _sum_of_powers(rows: sparse.csr_array, power: int) -> Floats:
+    """SciPy's own `power` would first sort each row."""
+    sums: Floats = _with_values(rows, rows.data**power) @ np.ones(rows.shape[1])
+    return sums
+
+
 def _gram(rows: sparse.csr_array) -> Floats:
     products: Floats = (rows @ rows.T).toarray()
     return products
@@ -279,7 +291,7 @@ def _gram(rows: sparse.csr_array) -> Floats:
 
 def _effective_count(parts: sparse.csr_array) -> Floats:
     """How many equal parts each row's are worth (Kish 1965)."""
-    return np.nan_to_num(ratio(parts.sum(axis=1) ** 2, parts.power(2).sum(axis=1)))
+    return np.nan_to_num(ratio(parts.sum(axis=1) ** 2, _sum_of_powers(parts, 2)))
 
 
 def _with_values(matrix: sparse.csr_array, values: Floats) -> sparse.csr_array:
