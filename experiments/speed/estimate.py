@@ -29,9 +29,8 @@ def against_evalica(size, models, resamples):
         evalica.bootstrap(evalica.bradley_terry, *sides, winners, n_resamples=resamples, bootstrap_method="percentile")
 
     ours = cpu_seconds(lambda: ja.estimate_systems(verdicts=verdicts, pairs=pairs), 1)
-    print(
-        f"{size:,} verdicts on {models} models: {ours:.2f} s; evalica, {resamples} resamples: {cpu_seconds(theirs, 1):.2f} s"
-    )
+    print(f"{size:,} verdicts on {models} models: {ours:.2f} s")
+    print(f"evalica, {resamples} resamples: {cpu_seconds(theirs, 1):.2f} s", flush=True)
 
 
 def command(prompts):

@@ -90,7 +90,7 @@ def _ratings(
     table, classes, scales, _ = read_encoded(() if ratings is None else ratings, scale)
     if unordered := [name for name, each in classes.items() if not each.is_pass_fail]:
         raise InputError(
-            f"A campaign asks for scores, and {listing(unordered)} has classes ({listing(classes[unordered[0]].names)}). "
+            f"A campaign asks for scores, and {unordered[0]} has classes ({listing(classes[unordered[0]].names)}). "
             "Turn the class that matters into 1 and the others into 0, or label a random sample yourself and give "
             "it to `estimate`, which reports class shares."
         )

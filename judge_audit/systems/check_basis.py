@@ -137,7 +137,7 @@ def _on_annotators(scores: Scores) -> Iterator[Finding]:
 def _on_prompts(scores: Scores) -> Iterator[Finding]:
     pool, table = scores.pool, scores.table
     if len(np.unique(pool.source)) == 1 and scores.means.new_prompts:
-        detail = f"One source says nothing of others. Give each prompt its own source_id, or pass {option('this_pool', True)}."
+        detail = f"It says nothing of others. Give each prompt its own source_id, or pass {option('this_pool', True)}."
         yield Finding("Every unit has the same source.", detail, "warning", "one_source")
     own = table[table["system"] != ALL_SYSTEMS]
     in_all = table[table["system"] == ALL_SYSTEMS].set_index("dimension")["prompts"]

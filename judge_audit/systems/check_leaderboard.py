@@ -54,8 +54,9 @@ def grid(scores: Scores, table: pd.DataFrame) -> Grid:
     shown["win rate"] = [score_in_words(scores.pool, row) for row in records(rates)]
     shown[["pairs", "labels"]] = table[["pairs", "labels"]]
     scope = "new prompts like these" if scores.means.new_prompts else "these prompts only"
+    length = ", at equal length" if scores.board and scores.board.at_equal_length else ""
     caption = (
-        f"Bradley–Terry ratings on the Elo scale{', at equal length' * bool(scores.board and scores.board.at_equal_length)}"
+        f"Bradley–Terry ratings on the Elo scale{length}"
         f", with {scores.standard.level:.0%} intervals for {scope}. The ranks' ranges hold all at once. A win rate is "
         "against the opponents that the model met, a tie counting half."
     )
