@@ -37,17 +37,16 @@ def equal():
     for systems, prompts, labels, rate, repeats in (
         (2, 100, 100, 0.8, 1),
         (2, 1000, 100, 0.8, 1),
-        (2, 300, 0, 0.8, 1),
         (2, 30, 60, 0.7, 8),
         (8, 200, 50, 0.8, 1),
     ):
         rates = dict.fromkeys("abcdefgh"[:systems], rate)
-        worlds = (pass_fail(rates, prompts, rng, labels, repeats=repeats)[:2] for _ in range(RUNS))
-        ordered = np.mean([(ja.estimate_systems(*world).differences["order"] == "ahead").any() for world in worlds])
+        worlds = (Hidden(*pass_fail(rates, prompts, rng, labels, repeats=repeats)[:2]) for _ in range(RUNS))
+        ordered = np.mean([(world.as_given().differences["order"] == "ahead").any() for world in worlds])
         print(
             f"estimate, {systems} systems at {rate}, {prompts} prompts × {repeats}, {labels} labels each: {ordered:.1%}"
         )
-    for models, size, votes in ((2, 200, 200), (2, 1000, 100), (2, 200, 0), (10, 2000, 300)):
+    for models, size, votes in ((2, 200, 200), (6, 1000, 200)):
         worlds = (battles(dict.fromkeys("abcdefghij"[:models], 0), size, rng, votes) for _ in range(RUNS))
         found = (ja.estimate_systems(verdicts=verdicts, pairs=pairs).differences for verdicts, pairs in worlds)
         ordered = np.mean([(table["order"] == "ahead").any() for table in found])
@@ -203,7 +202,7 @@ def rank():
     rng = np.random.default_rng(0)
     for judges in (["gpt4-judge"], None):
         simulation = simulation_of(*public("xstest", judges, ["llama2new", "llama2orig"]))
-        for goal, batches in (("rank", [200]), ("rank", [50] * 4), ("random", [200])):
+        for goal, batches in (("rank", [200]), ("rank", [50] * 4), ("random", [200]))[: 3 if judges else 2]:
             found = []
             for _ in range(RUNS):
                 *_, last = simulation.play(goal, batches, rng)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.measure.estimates import Estimate
-from judge_audit.report import Block, Card, Cards, Check, Finding, Grid, Tone, count
+from judge_audit.report import Block, Card, Cards, Check, Details, Finding, Grid, Tone, count
 from judge_audit.report.words import records
 from judge_audit.systems.check_scores import within
 from judge_audit.systems.comparison import PairedSystems
@@ -20,7 +20,7 @@ from judge_audit.systems.wording import gap_in_words, in_dimension, size_in_word
 
 MOST_HIDDEN = 0.1
 """No gate passes where unanswered tasks could hide a regression of this share of the scale."""
-_MOST_CARDS = 12
+_OPEN_CARDS, _MOST_CARDS = 3, 20
 _MOST_FINDINGS = 8
 
 
@@ -86,7 +86,7 @@ def _worse(
     """The prompts on which the new system did worse, the worst first."""
     new, old = (scores.pool.targets.names.iloc[place] for place in (paired.new, paired.old))
     has_direction = new["dimension"] != MEAN and scores.pool.outcome_of(new["dimension"]).is_ordered
-    rows = prompts[(prompts["change"] < 0) & has_direction].sort_values(["change", "by"], ascending=[True, False])
+    rows = prompts[(prompts["change"] < 0) & has_direction].sort_values(["change", "by"])
     table = pd.DataFrame({"dimension": new["dimension"], "system": new["system"], "other": old["system"]}, rows.index)
     for prefix, side in (("", "new"), ("other_", "old")):
         unit = rows[f"{side}_unit"].to_numpy()
@@ -179,7 +179,10 @@ def _evidence(scores: Scores, table: pd.DataFrame, worse: pd.DataFrame) -> Itera
     if len(worse):
         worst = worse.iloc[np.argsort(worse.groupby(["system", "other", "dimension"]).cumcount(), kind="stable")]
         yield f"The prompts that got worse, the worst first. worse.csv has all {len(worse):,}."
-        yield Cards([_card(scores, row) for row in records(worst.head(_MOST_CARDS))])
+        cards = [_card(scores, row) for row in records(worst.head(_MOST_CARDS))]
+        yield Cards(cards[:_OPEN_CARDS])
+        if cards[_OPEN_CARDS:]:
+            yield Details("More of them", [Cards(cards[_OPEN_CARDS:])])
 
 
 def _card(scores: Scores, row: Any) -> Card:

@@ -1,5 +1,6 @@
 """When a score or an order counts as known, and what it would take."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from judge_audit.measure.sequences import sequential_tail
 
 PRECISION = 0.05
 """The default half-width at which to stop, as a share of the scale."""
+_LEAST_FALL = 1e-5
 _EARLY_LABELS = 25
 """With this many labels for each score, the looks have spent three tenths of their chance of a miss."""
 
@@ -70,23 +72,32 @@ def needs(
     `short` is `labels` where labels on this pool are enough, and `prompts` where even labelling all of it is not. It
     is `answers` where the unanswered tasks alone keep the interval too wide. `prompts` is how many each row rests on.
     """
-    shrinkage = np.minimum(_shrinkage(estimate, tail, half_width), 0.98)
-    room = (shrinkage * estimate.se) ** 2 - estimate.variance[PROMPTS]
-    by_answers = estimate.hidden.mean(axis=0) >= half_width / 2
-    by_labels = (room > 0) & (supply.unlabelled > 0)
+    sampled = max(supply.sampled, 1)
+    frame = sampled + supply.unlabelled
+    # With few labels the prompts' part is known only roughly. Prompts are called short only on the part that is sure.
+    doubt = np.minimum(estimate.variance[LABELS] / 3, estimate.variance[PROMPTS] * 2 / 3)
+    sure = replace(estimate, variance=estimate.variance + np.outer([1, -1, 0], doubt))
 
-    # The variance from labels goes as 1/n − 1/N. A borrowed bias goes once the system has labels of its own.
-    borrows = estimate.variance[BIAS] > estimate.variance[LABELS]
-    room = room / (1 + borrows)
-    sampled, frame = max(supply.sampled, 1), max(supply.sampled, 1) + supply.unlabelled
-    fall = np.nan_to_num(ratio(room, estimate.variance[LABELS]), nan=1).clip(0, 1)
-    labels = 1 / ((1 / sampled - 1 / frame) * fall + 1 / frame) - sampled
-    labels += borrows * np.nan_to_num(ratio(supply.error_variance, room))
+    def labels_at(fall: Floats) -> Floats:
+        """The variance from labels goes as 1/n − 1/N."""
+        labels: Floats = 1 / ((1 / sampled - 1 / frame) * fall + 1 / frame)
+        return labels
+
+    def with_more_labels(fall: Floats) -> Estimate:
+        return _with_more(sure, np.array([fall, np.ones(len(fall)), fall]), labels_at(fall) / sampled)
+
+    fall = _largest_enough(with_more_labels, tail, half_width)
+    by_answers = estimate.hidden.mean(axis=0) >= half_width / 2
+    by_labels = (fall > 0) & (supply.unlabelled > 0)
+    # A borrowed bias goes once the system has labels of its own: enough for their variance, and for a rare error.
+    own = ratio(supply.error_variance, fall * estimate.variance[BIAS]) + 2 / half_width
+    labels = labels_at(fall) - sampled + np.where(estimate.variance[BIAS] > estimate.variance[LABELS], own, 0)
     labels = np.where(by_labels, np.ceil(labels).clip(1), np.inf).clip(max=supply.unlabelled)
+    with_prompts = _largest_enough(lambda fall: _with_more(estimate, fall, 1 / fall), tail, half_width)
 
     otherwise = "prompts" if supply.new_prompts else "annotators"
     short = np.select([is_met, by_answers, by_labels], ["", "answers", "labels"], otherwise)
-    more_prompts = np.ceil(prompts * (np.maximum(shrinkage, 1e-3) ** -2 - 1))
+    more_prompts = np.ceil(prompts * (1 / np.maximum(with_prompts, _LEAST_FALL) - 1))
     unknown = np.where(np.isnan(estimate.value), np.nan, 0)
     return {
         "labels_needed": np.select([is_met, by_answers], [0, supply.unanswered], labels) + unknown,
@@ -95,20 +106,24 @@ def needs(
     }
 
 
-def _shrinkage(now: Estimate, tail: Floats, half_width: Floats) -> Floats:
-    """How far the standard errors must fall for the intervals to be this narrow."""
-    enough, too_wide = np.zeros(len(half_width)), np.ones(len(half_width))
-    for _ in range(10):
-        middle = (enough + too_wide) / 2
-        then = replace(
-            now,
-            variance=now.variance * middle**2,
-            freedom=now.freedom / middle**2,
-            third=now.third * middle**4,
-            rare=now.rare * middle**2,
-            hidden_se=now.hidden_se * middle,
-        )
-        low, high = then.bounds(tail)
+def _with_more(now: Estimate, fall: Floats, growth: Floats) -> Estimate:
+    """The estimate once its variances have fallen to this share, and its labels have grown by this factor."""
+    return replace(
+        now,
+        variance=now.variance * fall,
+        freedom=now.freedom / fall,
+        third=now.third / growth**2,
+        rare=now.rare / growth,
+        hidden_se=now.hidden_se / np.sqrt(growth),
+    )
+
+
+def _largest_enough(then: Callable[[Floats], Estimate], tail: Floats, half_width: Floats) -> Floats:
+    """The share to which the variances must fall for the intervals to be this narrow, or 0 where none is enough."""
+    enough, too_wide = np.full(len(half_width), _LEAST_FALL), np.ones(len(half_width))
+    for _ in range(9):
+        middle = np.sqrt(enough * too_wide)
+        low, high = then(middle).bounds(tail)
         is_narrow = (high - low) / 2 <= half_width
         enough, too_wide = np.where(is_narrow, middle, enough), np.where(is_narrow, too_wide, middle)
-    return enough
+    return np.where(enough > _LEAST_FALL, enough, 0)
