@@ -172,21 +172,35 @@ class _Means:
     @cached_property
     def together(self) -> float:
         """0 where units got their labels independently, and 1 where whole clusters did."""
+        return float(self._drawn_whole(sparse.csr_array(np.ones((1, len(self.cluster)))))[0])
+
+    @cached_property
+    def own_together(self) -> Floats:
+        """The same among each mean's own units, which an item's dimensions can be while a prompt's systems are not."""
+        return np.maximum(self._drawn_whole(_with_values(self.members, np.ones(self.members.nnz))), self.together)
+
+    def _drawn_whole(self, units: sparse.csr_array) -> Floats:
+        """For each row of units: how often two in a cluster both have labels, from by chance (0) to always (1)."""
         weights, present = self.sample.weights, self.sample.represented * 1.0
+        if (weights <= 1).all():
+            return np.zeros(units.shape[0])
 
-        def pairs(values: Floats) -> float:
-            return float((sums_by(self.cluster, values) ** 2).sum() - values @ values)
+        def pairs(one: Floats, other: Floats) -> Floats:
+            first, second = (_with_values(units, values[units.indices]) @ self.in_cluster for values in (one, other))
+            products: Floats = first.multiply(second).sum(axis=1) - units @ (one * other)
+            return products
 
-        by_chance = pairs(present)
-        if_whole = float(weights**2 @ (sums_by(self.cluster, present)[self.cluster] - 1))
-        if min(pairs(weights), if_whole) <= by_chance * (1 + 1e-9):
-            return 0.0
-        return min((1 - by_chance / pairs(weights)) / (1 - by_chance / if_whole), 1)
+        by_chance, seen, if_whole = pairs(present, present), pairs(weights, weights), pairs(weights**2, present)
+        share = ratio(1 - ratio(by_chance, seen.round(9)), (1 - ratio(by_chance, if_whole.round(9))).round(9))
+        return np.nan_to_num(share).clip(0, 1)
 
     def as_sampled(self, errors: Floats) -> Floats:
         """The covariance of sums of these errors, which are related within a cluster as far as it was drawn whole."""
-        alone = self.scaled(errors)
-        return (1 - self.together) * _gram(alone) + self.together * _gram(alone @ self.in_cluster)
+        scaled = self.scaled(errors)
+        alone, clustered = _gram(scaled), _gram(scaled @ self.in_cluster)
+        further = (self.own_together - self.together) * np.maximum((clustered - alone).diagonal(), 0)
+        covariance: Floats = alone + self.together * (clustered - alone) + np.diag(further)
+        return covariance
 
     @cached_property
     def expected(self) -> Floats:
@@ -202,7 +216,7 @@ class _Means:
     @cached_property
     def label_freedom(self) -> Floats:
         in_clusters = _effective_count(self.scaled(self.expected * self.known).power(2) @ self.in_cluster)
-        own = (1 - self.together) * self.label_count + self.together * in_clusters
+        own = (1 - self.own_together) * self.label_count + self.own_together * in_clusters
         freedom: Floats = np.minimum(own + _EXPECTED_LABELS, self.known.sum() - 1)
         return freedom
 

@@ -105,7 +105,8 @@ def _on_bias(scores: Scores) -> Iterator[Finding]:
     off = rows[(rows["judges"] < rows["low"] - 1e-9) | (rows["judges"] > rows["high"] + 1e-9)]
     if len(off) <= (1 - scores.standard.level) * len(rows):
         largest = rows.iloc[rows["bias"].abs().argmax()]
-        detail = f"Their largest gap from the humans is {size_in_words(pool, str(largest['dimension']), float(largest['bias']))}."
+        gap = size_in_words(pool, str(largest["dimension"]), float(largest["bias"]))
+        detail = f"Their largest gap from the humans is {gap}."
         yield Finding("No bias in the judges' own figures is clear so far.", detail)
         return
     worst = next(records(off.loc[[(off["bias"].abs() / off["se"]).idxmax()]]))

@@ -84,7 +84,8 @@ def needs(
         return labels
 
     def with_more_labels(fall: Floats) -> Estimate:
-        return _with_more(sure, np.array([fall, np.ones(len(fall)), fall]), labels_at(fall) / sampled)
+        growth = labels_at(fall) / sampled if supply.new_prompts else 1 / fall
+        return _with_more(sure, np.array([fall, np.ones(len(fall)), fall]), growth)
 
     fall = _largest_enough(with_more_labels, tail, half_width)
     by_answers = estimate.hidden.mean(axis=0) >= half_width / 2

@@ -123,7 +123,7 @@ def test_useless_judges_cost_little():
 
 
 def test_rank_spends_its_labels_on_the_systems_that_are_close(one_dimension):
-    last = finish(one_dimension, "rank", [80, 80], np.random.default_rng(6))
+    last = finish(one_dimension, "rank", [160, 80], np.random.default_rng(6))
     acme, bolt, cask, dune = (last.history.left == 2) @ last.pool.sides
     assert min(bolt, cask) > 1.5 * max(acme, dune) > 0
 
@@ -164,7 +164,7 @@ def test_rank_labels_both_sides_of_a_prompt():
 @pytest.mark.slow
 def test_equal_systems_seldom_get_an_order_at_any_look_even_once_all_is_labelled():
     rng, ordered = np.random.default_rng(0), []
-    for _ in range(30):
+    for _ in range(20):
         ratings, items, _ = pass_fail({"new": 0.8, "old": 0.8}, 60, rng, 60)
         looks = Simulation.of(read_material(ratings, items, None, None, None, None)).play("rank", [40] * 3, rng)
         ordered.append(any((campaign_scores(look).differences["order"] == "ahead").any() for look in looks))

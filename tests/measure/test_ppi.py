@@ -113,3 +113,12 @@ def test_a_group_that_the_predictions_do_not_fit_gets_a_lower_power():
     labels = np.where(np.arange(400) < 100, predictions * group + rng.normal(0, 0.02, 400), np.nan)
     tuned = tune_power(labels, predictions, 4.0 * (np.arange(400) < 100), group)
     assert [tuned[group == each].std() / 0.2 for each in (0, 1)] == pytest.approx([0, 1], abs=0.1)
+
+
+def test_units_labelled_together_within_one_mean_count_as_one_label():
+    rng, item = np.random.default_rng(0), np.arange(4000) // 4
+    truth, known = rng.normal(0, 0.1, 1000)[item], rng.permutation(1000)[item] < 250
+    members = sparse.csr_array((np.full(4000, 1 / 400), (item % 10, np.arange(4000))))
+    sample = sample_of(np.where(known, truth, np.nan), 0 * truth, known * 4.0, 0.1, item // 10)
+    means = powered_means(members, sample, new_clusters=False)
+    assert means.se.mean() == pytest.approx(0.1 * np.sqrt(1 / 25 - 1 / 100), rel=0.12)

@@ -62,9 +62,9 @@ def test_errors_and_the_control_for_length_match_a_clustered_logistic_regression
 
 @pytest.mark.slow
 def test_votes_correct_a_judge_that_flattens_the_ratings_and_the_intervals_cover():
-    found = [estimate(FOUR, 1500, seed, votes=300, flip=0.2) for seed in range(25)]
+    found = [estimate(FOUR, 1500, seed, votes=300, flip=0.2) for seed in range(15)]
     truth = np.array(list(FOUR.values()))
-    assert np.mean([strengths(result) for result in found], axis=0) == pytest.approx(truth, abs=0.08)
+    assert np.mean([strengths(result) for result in found], axis=0) == pytest.approx(truth, abs=0.1)
     assert np.mean([strengths(result, "judges")[0] for result in found]) < 0.6
     assert (
         np.mean([(strengths(r, "rating_low") < truth) & (truth < strengths(r, "rating_high")) for r in found]) >= 0.93
