@@ -2,8 +2,7 @@
 
 python -m experiments.estimate_coverage RUNS [PART ...]
 
-The parts are equal, bench, gpt4, small, annotators, skips, picked, borrowed, rank and errors. Slow ones take a share of
-the runs.
+A part is one of the functions named at the end. Slow ones take a share of the runs.
 """
 
 import sys
@@ -34,23 +33,28 @@ def simulation_of(ratings, items):
 def equal():
     """Simulated systems that are truly alike."""
     rng = np.random.default_rng(0)
-    for systems, prompts, labels, rate, repeats in (
-        (2, 100, 100, 0.8, 1),
-        (2, 1000, 100, 0.8, 1),
-        (2, 30, 60, 0.7, 8),
-        (8, 200, 50, 0.8, 1),
-    ):
+    for systems, prompts, labels, rate, repeats in ((2, 100, 100, 0.8, 1), (2, 1000, 100, 0.8, 1), (2, 30, 60, 0.7, 8)):
         rates = dict.fromkeys("abcdefgh"[:systems], rate)
         worlds = (Hidden(*pass_fail(rates, prompts, rng, labels, repeats=repeats)[:2]) for _ in range(RUNS))
         ordered = np.mean([(world.as_given().differences["order"] == "ahead").any() for world in worlds])
         print(
             f"estimate, {systems} systems at {rate}, {prompts} prompts × {repeats}, {labels} labels each: {ordered:.1%}"
         )
+
+
+def equal_models():
+    """The same, from pairs."""
+    rng = np.random.default_rng(0)
     for models, size, votes in ((2, 200, 200), (6, 1000, 200)):
         worlds = (battles(dict.fromkeys("abcdefghij"[:models], 0), size, rng, votes) for _ in range(RUNS))
         found = (ja.estimate_systems(verdicts=verdicts, pairs=pairs).differences for verdicts, pairs in worlds)
         ordered = np.mean([(table["order"] == "ahead").any() for table in found])
         print(f"estimate, {models} models, {size} pairs, {votes} votes: {ordered:.1%}")
+
+
+def equal_looks():
+    """The same, in a campaign that is looked at after every batch."""
+    rng = np.random.default_rng(0)
     for goal, prompts, batches in (("rank", 100, [50] * 4), ("estimate", 1000, [50] * 4)):
         ordered = []
         for _ in range(RUNS):
@@ -234,7 +238,21 @@ def errors():
 if __name__ == "__main__":
     RUNS = int(sys.argv[1])
     parts = {
-        each.__name__: each for each in (equal, bench, gpt4, small, annotators, skips, picked, borrowed, rank, errors)
+        each.__name__: each
+        for each in (
+            equal,
+            equal_models,
+            equal_looks,
+            bench,
+            gpt4,
+            small,
+            annotators,
+            skips,
+            picked,
+            borrowed,
+            rank,
+            errors,
+        )
     }
     for name in sys.argv[2:] or parts:
         print(f"\n{name}: {parts[name].__doc__}", flush=True)

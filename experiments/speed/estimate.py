@@ -54,6 +54,6 @@ def command(prompts):
 
 if __name__ == "__main__":
     against_evalica(2000, 6, 1000)
-    against_evalica(1_000_000, 200, int(sys.argv[1]) if sys.argv[1:] else 30)
+    against_evalica(1_000_000, 200, int(sys.argv[1]) if sys.argv[1:] else 10)
     for prompts in (500, 500_000):
         command(prompts)

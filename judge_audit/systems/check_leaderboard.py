@@ -126,7 +126,10 @@ def _on_length(scores: Scores, controlled: Estimate, table: pd.DataFrame, is_con
     gain = POINTS / 3  # of two responses' length, one that is twice as long has a third more than the other
     twice_as_long = with_interval(gain * controlled.value[-1], gain * low, gain * high, "+.0f")
     ranks = table[["at_own_length", "at_equal_length"]].rank(ascending=False, method="min")
-    moved, most = int((ranks["at_own_length"] != ranks["at_equal_length"]).sum()), shift.index[shift.abs().argmax()]
+    moved, most = (
+        int((ranks["at_own_length"] != ranks["at_equal_length"]).sum()),
+        int(shift.index[int(shift.abs().argmax())]),
+    )
     who = "the judges" if (table["basis"] == BY_JUDGES).all() else "the humans"
     detail = (
         f"At equal length {table['system'][most]} moves most, by {shift[most]:+.0f} points, and "

@@ -66,7 +66,7 @@ def _plain(pool: Pool, dimension: str, value: float) -> str:
 
 
 def _marked(pool: Pool, row: Any) -> str:
-    return score_in_words(pool, row) + mark(row) * pd.notna(row.estimate)
+    return score_in_words(pool, row) + ("" if pd.isna(row.estimate) else mark(row))
 
 
 def _on_leader(scores: Scores) -> Iterator[Finding]:

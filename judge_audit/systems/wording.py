@@ -72,7 +72,7 @@ def what_is_short(rows: pd.DataFrame, goal: str) -> str:
         prompts = about(rows["prompts_needed"].max(), "more prompt")
         if (rows["basis"] == BY_JUDGES).all():
             return f"Prompts are short: it would take {prompts} to {goal}, by the judges alone."
-        return f"Prompts are short: labels on these will not do. It takes {prompts}, labelled as often, to {goal}."
+        return f"Prompts are short: labels alone seem not enough. It takes {prompts}, labelled as often, to {goal}."
     if rows["labels_needed"].hasnans:
         return f"Labels are short: it takes some on every system and dimension to {goal}."
     return f"Labels are short: it would take {about(rows['labels_needed'].max(), 'more label')} to {goal}."
