@@ -105,6 +105,9 @@ def _worse(
 
 def _finding(scores: Scores, row: Any) -> Finding:
     pool = scores.pool
+    if pd.isna(row.estimate):
+        headline = f"{row.system} cannot be compared with {row.other}{in_dimension(pool, row.dimension)} yet."
+        return Finding(headline, "One of them has no estimate, or no pairs link the two.", "warning", "comparison")
     outcome = pool.outcome_of(row.dimension)
     up, down = ("better", "worse") if outcome.is_ordered else ("higher", "lower")
     verdicts: dict[str, tuple[str, Tone]] = {
