@@ -142,10 +142,17 @@ class _Means:
         self.unseen = np.sqrt(np.maximum(sample.weights * self.excess, 0))
         """A label's error times this, squared, is its part in the variance that comes from sampling labels."""
 
-        units, cluster = np.arange(len(sample.cluster) + 1), np.unique(sample.cluster, return_inverse=True)[1]
-        self.cluster = cluster
-        self.in_cluster = sparse.csr_array((np.ones(len(cluster)), cluster, units))
-        self.clusters = np.nan_to_num(ratio(1, _sum_of_powers(self.sizes @ self.in_cluster, 2)), nan=1)
+        self.cluster = sample.cluster
+        self.is_clustered = np.bincount(self.cluster).max(initial=0) > 1
+        self.clusters = np.nan_to_num(ratio(1, _sum_of_powers(self.summed(self.sizes), 2)), nan=1)
+
+    @cached_property
+    def in_cluster(self) -> sparse.csr_array:
+        return sparse.csr_array((np.ones(len(self.cluster)), self.cluster, np.arange(len(self.cluster) + 1)))
+
+    def summed(self, by_unit: sparse.csr_array) -> sparse.csr_array:
+        """Rows × units, summed to rows × clusters."""
+        return sparse.csr_array(by_unit @ self.in_cluster) if self.is_clustered else by_unit
 
     def scaled(self, values: Floats) -> sparse.csr_array:
         """Means × units: each coefficient times its unit's value."""
@@ -163,7 +170,7 @@ class _Means:
         """Means × clusters: how far each cluster pulls the mean of `values`, with Bessel's correction."""
         bessel = np.sqrt(self.clusters / np.maximum(self.clusters - 1, 1e-9))
         deviations = self.deviations(values) * np.repeat(bessel, np.diff(self.members.indptr))
-        return sparse.csr_array(_with_values(self.members, deviations) @ self.in_cluster)
+        return self.summed(_with_values(self.members, deviations))
 
     @cached_property
     def pulls(self) -> sparse.csr_array:
@@ -182,22 +189,25 @@ class _Means:
     def _drawn_whole(self, units: sparse.csr_array) -> Floats:
         """For each row of units: how often two in a cluster both have labels, from by chance (0) to always (1)."""
         weights, present = self.sample.weights, self.sample.represented * 1.0
-        if (weights <= 1).all():
+        if (weights <= 1).all() or not self.is_clustered:
             return np.zeros(units.shape[0])
 
-        def pairs(one: Floats, other: Floats) -> Floats:
-            first, second = (_with_values(units, values[units.indices]) @ self.in_cluster for values in (one, other))
-            products: Floats = first.multiply(second).sum(axis=1) - units @ (one * other)
-            return products
+        def by_cluster(values: Floats) -> sparse.csr_array:
+            marked = _with_values(units.copy(), values[units.indices])
+            marked.eliminate_zeros()
+            return self.summed(marked)
 
-        by_chance, seen, if_whole = pairs(present, present), pairs(weights, weights), pairs(weights**2, present)
+        size = by_cluster(present)
+        by_chance = _sum_of_powers(size, 2) - units @ present
+        seen = _sum_of_powers(by_cluster(weights), 2) - units @ weights**2
+        if_whole = by_cluster(weights**2).multiply(size).sum(axis=1) - units @ (weights**2 * present)
         share = ratio(1 - ratio(by_chance, seen.round(9)), (1 - ratio(by_chance, if_whole.round(9))).round(9))
         return np.nan_to_num(share).clip(0, 1)
 
     def as_sampled(self, errors: Floats) -> Floats:
         """The covariance of sums of these errors, which are related within a cluster as far as it was drawn whole."""
         scaled = self.scaled(errors)
-        alone, clustered = _gram(scaled), _gram(scaled @ self.in_cluster)
+        alone, clustered = _gram(scaled), _gram(self.summed(scaled))
         further = (self.own_together - self.together) * np.maximum((clustered - alone).diagonal(), 0)
         covariance: Floats = alone + self.together * (clustered - alone) + np.diag(further)
         return covariance
@@ -215,7 +225,7 @@ class _Means:
 
     @cached_property
     def label_freedom(self) -> Floats:
-        in_clusters = _effective_count(self.scaled(self.expected * self.known).power(2) @ self.in_cluster)
+        in_clusters = _effective_count(self.summed(self.scaled(self.expected * self.known).power(2)))
         own = (1 - self.own_together) * self.label_count + self.own_together * in_clusters
         freedom: Floats = np.minimum(own + _EXPECTED_LABELS, self.known.sum() - 1)
         return freedom
@@ -272,11 +282,11 @@ class _Means:
         distances = self.distances(sample.predictions)
         sizes = [ratio(self.total(self.sizes.data * way**2), self.total(self.sizes.data * way)) for way in distances]
         rare: Floats = leverage * reach * np.nan_to_num(sizes)
-        if not new_clusters:
+        if not new_clusters or not self.is_clustered:
             return rare
         # Errors come a cluster at a time as far as the data show it, or while they show too few to tell.
         stands_for = _with_values(self.members, self.sizes.data * (sample.weights + ~sample.represented)[unit])
-        cluster_size = ratio(_sum_of_powers(stands_for @ self.in_cluster, 2), _sum_of_powers(stands_for, 2))
+        cluster_size = ratio(_sum_of_powers(self.summed(stands_for), 2), _sum_of_powers(stands_for, 2))
         clustered, alone = _sum_of_powers(self.pulls, 2), self.deviations(self.corrected)
         design_effect = ratio(clustered + cluster_size * rare**2, self.total(alone**2) + rare**2)
         return rare * np.nan_to_num(np.clip(design_effect, 1, cluster_size), nan=1)

@@ -62,7 +62,7 @@ def estimate_systems(
         control_length: rank models as though their responses were equally long.
 
     >>> ratings = pd.DataFrame({"item": range(200), "rater": "gpt", "score": [1, 1, 1, 0] * 50})
-    >>> estimate_systems(ratings).scores[["estimate", "basis"]].values.tolist()
+    >>> estimate_systems(ratings).scores[["estimate", "basis"]].round(9).values.tolist()
     [[0.75, 'judges']]
     """
     standard = Standard(level, precision)

@@ -117,6 +117,8 @@ class Scores:
         )
         tail, wanted = anytime if self.standard.looks else alpha / 2, self.standard.half_width(span)
         low, high = gap.bounds(tail)
+        if self.board is not None:  # wins come whole, so an order needs about half a win to spare
+            low, high = low - gap.rare[0], high + gap.rare[1]
         is_level = np.maximum(high, -low) <= wanted
         table["order"] = np.select([low > 1e-9, high < -1e-9, is_level], ["ahead", "behind", "level"], "open")
         size = np.abs(gap.value)

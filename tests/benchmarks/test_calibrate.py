@@ -304,7 +304,7 @@ def test_110_wins_to_90_is_not_clear_and_its_gap_has_a_binomials_error():
     found = calibration.tables["comparisons"].iloc[0]
     assert found[["verdict", "win_rate", "battles"]].tolist() == ["inconclusive", 0.55, 200]
     assert found["ability_gap"] / (found["ability_gap_high"] - found["ability_gap"]) == pytest.approx(
-        2**0.5 / 1.97, rel=0.05
+        2**0.5 / 2.04, rel=0.05
     )
     assert "55.0% of their 200" in calibration.findings()[0].detail
     assert calibration.models[["rank_low", "rank_high"]].values.tolist() == [[1, 2], [1, 2]]

@@ -4,6 +4,7 @@ import choix
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import judge_audit as ja
 from judge_audit.systems.leaderboard import POINTS
@@ -152,3 +153,19 @@ def test_a_routers_decisions_make_a_leaderboard_and_its_abstentions_widen_it(tmp
     board = pd.read_csv(tmp_path / "out" / "leaderboard.csv")
     assert (board["rating_low"] < whole.leaderboard["rating_low"] - 10).all()
     assert "beat the column's" in open_report(tmp_path / "out" / "report.html").inner_text("main")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [30, 100, 200])
+def test_a_lead_that_coin_flips_reach_in_over_5_percent_of_runs_is_no_order(size):
+    wins = int(stats.binom.isf(0.025, size, 0.5))
+    _, pairs = battles({"new": 0, "old": 0}, size, np.random.default_rng(0))
+
+    def ordered(wins):
+        a_wins = (pairs["model_a"] == "new") == (np.arange(size) < wins)
+        ours = ja.estimate_systems(pairs=pairs.assign(label=np.where(a_wins, "a", "b")))
+        arena = pairs[["model_a", "model_b"]].assign(item=pairs["pair"], probability=a_wins * 1.0)
+        bench = ja.calibrate_benchmark(battles=arena).tables["comparisons"]
+        return [ours.differences.loc[0, "order"] == "ahead", bench.loc[0, "verdict"] == "better"]
+
+    assert not any(ordered(wins)) and all(ordered(wins + 3))

@@ -80,6 +80,12 @@ def check_pairs(
         )
     }
     gap, se = gaps["ability_gap"]
+    if joint is not None:  # wins come whole, so the interval is wider by half a win
+        takes_part = np.bincount(
+            np.r_[joint.data.battles.first, joint.data.battles.second, joint.data.answers.model], minlength=len(models)
+        )
+        se = se * (1 + 1 / (z * np.sqrt(np.minimum(*takes_part[np.array(_places(pairs, joint))]).clip(1))))
+        gaps["ability_gap"] = gap, se
     side = np.sign(gap) * (np.abs(gap) > z * se)
     by_score = np.zeros(len(pairs), bool)
     if table is not None and boot is not None:
