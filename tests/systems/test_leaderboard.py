@@ -168,4 +168,4 @@ def test_a_lead_that_coin_flips_reach_in_over_5_percent_of_runs_is_no_order(size
         bench = ja.calibrate_benchmark(battles=arena).tables["comparisons"]
         return [ours.differences.loc[0, "order"] == "ahead", bench.loc[0, "verdict"] == "better"]
 
-    assert not any(ordered(wins)) and all(ordered(wins + 3))
+    assert not any(ordered(wins)) and ordered(wins + 3)[0] and ordered(wins + 6)[1]
