@@ -103,7 +103,7 @@ def squared_errors(name, labels, replays, dimension=None, systems=None, as_one=F
 def shares(errors):
     """Squared errors as shares of the labels' alone, and ours as shares of the best peer's."""
     share = errors.sum(axis=1) / errors.loc["labels alone"].sum()
-    share = share.mask(share.index.str.startswith("judgy") & (share == 1))  # it never answered
+    share = share.mask(share.index.str.startswith("judgy") & np.isclose(share, 1))  # it never answered
     peers = share[~share.index.str.startswith("ours")]
     best, on_panel = (peers[peers.index.str.endswith(judge)].min() for judge in ("best judge", "panel's mean"))
     by_system = errors.loc["ours"] / errors.loc["labels alone"]
