@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.annotation.material import HardnessForecast, Labelling, Material
+from judge_audit.audit.hardness.missed import Definition
 from judge_audit.errors import InputError
 from judge_audit.judgments import PREFERENCE, PairJudgments
 from judge_audit.measure.arrays import Bools, Floats, Ints
@@ -82,20 +83,27 @@ class ComparedPairs(Material):
             draw=np.where(labelling.uniform[units], "uniform", "selected"),
         )
 
-    def hardness(self, votes: pd.DataFrame, weights: Floats) -> HardnessForecast:
-        """A pair is LLM-hard if its verdicts are more split than most, and human-easy if all votes agree."""
+    def hardness(self, votes: pd.DataFrame, weights: Floats, definition: Definition) -> HardnessForecast:
+        """By residuals, a pair is LLM-hard if its verdicts are more split than most, whether or not they are right."""
         pool, split = self.pool, self._split
-        if not split.any():
-            raise InputError("The goal `hard` needs verdicts that differ: add a judge, or judge both orders.")
         unsigned = [standardised(np.abs(np.asarray(block))) for block in pool.features[0]]
         either_way = replace(pool, describe=lambda: [unsigned], sides=abs(pool.sides))
-        easy = forecast(either_way, self._agreed(votes))
-        if not easy.trained.all():
-            return HardnessForecast(split, learned=False)
-        return HardnessForecast(easy.mean * (split > np.median(split)), learned=True)
+        learned = forecast(either_way, self._missed(votes) if definition == "missed" else self._agreed(votes))
+        if learned.trained.all():
+            return HardnessForecast(learned.mean * (1 if definition == "missed" else split > np.median(split)), True)
+        if not split.any():
+            raise InputError("The goal `hard` needs verdicts that differ: add a judge, or judge both orders.")
+        return HardnessForecast(split, learned=False)
 
     def truly_hard(self) -> Floats:
-        return self._agreed(self.votes) * (self._split > np.median(self._split))
+        return self._missed(self.votes)
+
+    def _missed(self, votes: pd.DataFrame) -> Floats:
+        """1 where every vote names one winner, and the judges together do not."""
+        tally = votes.groupby("unit")["value"].agg(["min", "max"]).reindex(range(len(self.pairs)))
+        lowest, highest = tally.to_numpy().T
+        support = (PREFERENCE.value_at(self.pool.panel) * lowest).round(9)
+        return np.where(np.isnan(support), np.nan, (lowest == highest) & (lowest != 0) & (support <= 0))
 
     @cached_property
     def _split(self) -> Floats:

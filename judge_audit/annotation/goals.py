@@ -10,6 +10,7 @@ import pandas as pd
 
 from judge_audit.annotation.history import Draw, History
 from judge_audit.annotation.material import Material
+from judge_audit.audit.hardness.missed import Definition
 from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Bools, Floats, Ints, combine, means_by, ratio, sums_by
 from judge_audit.measure.sampling import inclusion_probabilities, pivotal_sample
@@ -163,19 +164,21 @@ def for_errors(situation: Situation) -> Aim:
     return Aim(priority, True, reason, "" if expected.trained.all() else note, turn=turn)
 
 
-def for_hard(situation: Situation, material: Material, votes: pd.DataFrame) -> Aim:
-    """The likeliest human-easy, LLM-hard units or, until that can be learned, the most LLM-hard."""
+def for_hard(situation: Situation, material: Material, votes: pd.DataFrame, definition: Definition = "missed") -> Aim:
+    """The likeliest human-easy, LLM-hard units or, until that can be learned, those that split the judges."""
     weights = situation.history.weights(~np.isnan(situation.labels))
-    score, learned = material.hardness(votes, np.maximum(weights, 1e-9))
+    score, learned = material.hardness(votes, np.maximum(weights, 1e-9), definition)
     if learned:
         chance = np.nan_to_num(score)
         return Aim(chance, True, lambda unit: f"{chance[unit]:.0%} chance that it is human-easy and LLM-hard")
     rank = pd.Series(score).rank(pct=True, method="max").fillna(0).to_numpy()
     note = (
-        "Too few units have two human labels to learn what humans find easy, so this batch is ranked by LLM "
-        "hardness alone. The units with `labels` = 2 are the planned overlap: give them to two people."
+        "The labels hold too few hard cases to learn from, so this batch is ranked by the judges' disagreement "
+        "alone. The units with `labels` = 2 are the planned overlap: give them to two people."
     )
-    return Aim(rank, True, lambda unit: f"as hard for the judges as {rank[unit]:.0%} of units, or harder", note, True)
+    return Aim(
+        rank, True, lambda unit: f"the judges differ on it as much as on {rank[unit]:.0%} of units, or more", note, True
+    )
 
 
 def for_estimate(situation: Situation) -> Aim:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.annotation.material import HardnessForecast
-from judge_audit.audit.hardness.missed import Misses
+from judge_audit.audit.hardness import residual_hardness
+from judge_audit.audit.hardness.missed import Definition, Misses
 from judge_audit.errors import InputError
 from judge_audit.judgments import RatingJudgments
 from judge_audit.measure.arrays import Bools, Floats
@@ -27,14 +28,18 @@ class Rated(Protocol):
     def with_votes(self, units: Bools, votes: pd.DataFrame, weights: Floats) -> RatingJudgments: ...
 
 
-def learn(material: Rated, votes: pd.DataFrame, weights: Floats) -> HardnessForecast:
-    """Learn on the labelled units. Then score the pool part by part, to bound the memory."""
-    from judge_audit.audit.predictor.training import MissExamples
+def learn(material: Rated, votes: pd.DataFrame, weights: Floats, definition: Definition) -> HardnessForecast:
+    """Learn on the labelled items. Then score the pool part by part, to bound the memory."""
+    from judge_audit.audit.predictor.training import Examples, MissExamples, ResidualExamples
 
     pool, source = material.pool, material.judgments.source
     part = source % -(-len(pool) // _UNITS_AT_ONCE)
     labelled = np.bincount(votes["unit"], minlength=len(pool)) > 0
-    examples = MissExamples.of(Misses.of(material.with_votes(labelled, votes, weights))) if labelled.any() else None
+    examples: Examples | None = None
+    if labelled.any() and definition == "missed":
+        examples = MissExamples.of(Misses.of(material.with_votes(labelled, votes, weights)))
+    elif labelled.any():  # the judges' median is that of the pool, for which its first part stands
+        examples = ResidualExamples.of(residual_hardness(material.with_votes(labelled | (part == 0), votes, weights)))
     predictor = examples.fit() if examples else None
     score = np.full(len(pool), np.nan)
     for number in np.unique(part):

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from judge_audit.audit.hardness.missed import Definition
 from judge_audit.errors import InputError, listing
 from judge_audit.judgments import Judgments
 from judge_audit.measure.arrays import Bools, Floats, Ints
@@ -25,7 +26,7 @@ class Labelling(NamedTuple):
 
 
 class HardnessForecast(NamedTuple):
-    """For each unit, the chance that it is human-easy and LLM-hard or, where that is not `learned`, LLM hardness."""
+    """For each unit, the chance that it is a hard case or, where that is not `learned`, the judges' disagreement."""
 
     score: Floats
     learned: bool
@@ -69,12 +70,12 @@ class Material(ABC):
         """The labels as a weighted table."""
 
     @abstractmethod
-    def hardness(self, votes: pd.DataFrame, weights: Floats) -> HardnessForecast:
-        """Learn from these votes which units humans agree on and judges do not."""
+    def hardness(self, votes: pd.DataFrame, weights: Floats, definition: Definition) -> HardnessForecast:
+        """Learn from these votes which units are hard cases by this definition."""
 
     @abstractmethod
     def truly_hard(self) -> Floats:
-        """1 for a human-easy, LLM-hard unit, 0 for another, and NaN where that cannot be told."""
+        """1 for a unit that the humans agree on and the judges miss, 0 for another, and NaN where unknown."""
 
     @property
     def reference(self) -> str | None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from judge_audit.annotation import hard_ratings
 from judge_audit.annotation.material import HardnessForecast, Labelling, Material
+from judge_audit.audit.hardness.missed import Definition
 from judge_audit.errors import InputError, listing
 from judge_audit.judgments import RatingJudgments
 from judge_audit.judgments.slices import slices_of
@@ -101,8 +102,8 @@ class RatedItems(Material):
             weight=weights[unit],
         )
 
-    def hardness(self, votes: pd.DataFrame, weights: Floats) -> HardnessForecast:
-        return hard_ratings.learn(self, votes, weights)
+    def hardness(self, votes: pd.DataFrame, weights: Floats, definition: Definition) -> HardnessForecast:
+        return hard_ratings.learn(self, votes, weights, definition)
 
     def truly_hard(self) -> Floats:
         return hard_ratings.measure(self)

@@ -21,7 +21,7 @@ from judge_audit.tables import Scale, Source, paths_of
 GOALS = ("hard", "errors", "estimate", "rank", "calibrate")
 SELECTED, RANDOM, PLAIN = "selected", "random", "random, plain mean"
 _SLOW_REPEATS = 3
-"""`hard` refits both panels for every batch, so it is repeated less."""
+"""`hard` refits its predictor for every batch, so it is repeated less."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from judge_audit.annotation.history import Draw
 from judge_audit.annotation.loading import read_material, renew, start
 from judge_audit.annotation.people import spellings
 from judge_audit.annotation.tasks import check_annotators, make_key, task_files
+from judge_audit.audit.hardness.missed import Definition
 from judge_audit.errors import InputError, listing, option, require_choice
 from judge_audit.measure.arrays import Ints
 from judge_audit.report import Finding, Result, count
@@ -69,6 +70,7 @@ def select_items(
     overlap: float | None = None,
     uniform_share: float | None = None,
     known_at_random: bool = False,
+    hard_cases: Definition = "missed",
     seed: int = 0,
 ) -> Batch:
     """Pick `budget` units for humans, and write them to the `campaign` folder as blind tasks.
@@ -82,9 +84,11 @@ def select_items(
         overlap: the share of units that two people label.
         uniform_share: the share of the batch that is a simple random sample.
         known_at_random: the table's human labels were a uniform sample, so they may stand for other units.
+        hard_cases: what `hard` looks for: units that the judges have `missed`, or the paper's, by `residual` hardness.
     """
     annotators = check_annotators(annotators)
     _check(goal, budget, overlap, uniform_share, seed)
+    require_choice("hard_cases", hard_cases, get_args(Definition) if goal == "hard" else ["missed"])
     with changing(campaign):
         earlier = Campaign.open(campaign) if exists(campaign) else None
         if earlier and known_at_random and ((earlier.history.left == 0) & ~earlier.history.drawn).any():
@@ -108,7 +112,7 @@ def select_items(
         _require_sure_scales(state, scale)
         rng = np.random.default_rng([seed, len(state.manifest.batches)])
         situation = Situation(state.pool, state.truth, state.history)
-        aim = for_hard(situation, state.material, state.votes) if goal == "hard" else AIMS[goal](situation)
+        aim = for_hard(situation, state.material, state.votes, hard_cases) if goal == "hard" else AIMS[goal](situation)
 
         again = planning.anchors(_votes_and_plans(state), annotators, budget, rng)
         share = UNIFORM_SHARES[goal] if uniform_share is None else uniform_share

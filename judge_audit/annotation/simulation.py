@@ -61,7 +61,7 @@ class Simulation:
         if goal in ("errors", "hard"):
             wanted = self.material.truly_hard() if goal == "hard" else far_off(self.material.pool, self.truth)
             if not np.nansum(wanted):
-                raise InputError("No unit is known to be of that kind. `hard` takes two humans on a unit.")
+                raise InputError("No unit is known to be of that kind.")
             return lambda situation: float(np.nan_to_num(wanted)[situation.history.drawn].mean())
         if goal == "calibrate":
             return self._forecast_error

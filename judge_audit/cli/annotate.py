@@ -18,7 +18,7 @@ from judge_audit.cli.estimate import (
     Verdicts,
     compared,
 )
-from judge_audit.cli.options import OutFile, OutFolder, Reference, Scale, Seed, mapping, reads_tables
+from judge_audit.cli.options import HardCases, OutFile, OutFolder, Reference, Scale, Seed, mapping, reads_tables
 from judge_audit.cli.terminal import save_and_show, say, show
 
 app = typer.Typer(help="Select items for humans, and turn their labels into answers.", no_args_is_help=True)
@@ -59,6 +59,7 @@ def select(
     known_at_random: Annotated[
         bool, typer.Option("--known-at-random", help="The table's human labels were a uniform sample.")
     ] = False,
+    hard_cases: HardCases = "missed",
     seed: Seed = 0,
 ) -> None:
     """Pick the next batch for humans, and write it as blind tasks. Later batches need no tables."""
@@ -77,6 +78,7 @@ def select(
         overlap=overlap,
         uniform_share=uniform_share,
         known_at_random=known_at_random,
+        hard_cases=hard_cases,
         seed=seed,
     )
     show_batch(batch, campaign)

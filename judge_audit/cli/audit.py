@@ -7,7 +7,17 @@ import typer
 
 import judge_audit as ja
 from judge_audit.cli import terminal
-from judge_audit.cli.options import Classes, OutFolder, Reference, Scale, Seed, mapping, numbers, reads_tables
+from judge_audit.cli.options import (
+    Classes,
+    HardCases,
+    OutFolder,
+    Reference,
+    Scale,
+    Seed,
+    mapping,
+    numbers,
+    reads_tables,
+)
 from judge_audit.errors import listing
 
 app = typer.Typer()
@@ -59,10 +69,7 @@ def audit(
     compare: Compare = None,
     max_drop: MaxDrop = 0,
     predictor: Annotated[bool, typer.Option(help="Fit the predictor of human-easy, LLM-hard units.")] = True,
-    hard_cases: Annotated[
-        Literal["missed", "residual"],
-        typer.Option(help="Those units: the judges' misses, or the paper's by residuals."),
-    ] = "missed",
+    hard_cases: HardCases = "missed",
     gate: Gate = False,
     gate_judge: GateJudge = None,
     gate_dimension: Annotated[

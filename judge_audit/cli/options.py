@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -25,6 +25,10 @@ Scale = Annotated[
 Classes = Annotated[
     list[str] | None,
     typer.Option(metavar="[DIMENSION=]A,B,…", help="The class names in `score`. Of two, the first passes. Repeatable."),
+]
+HardCases = Annotated[
+    Literal["missed", "residual"],
+    typer.Option(help="What is human-easy and LLM-hard: what the judges miss, or the paper's units by residuals."),
 ]
 
 

@@ -104,12 +104,16 @@ def test_labels_in_the_table_are_used_and_not_picked_again(tmp_path):
 def test_hard_plans_the_overlap_that_it_needs_and_then_learns(tmp_path):
     world = rated(400, humans=2)
     first = select(tmp_path / "cold", goal="hard", ratings=world.judges, items=world.items)
-    assert "LLM hardness alone" in first.findings()[0].headline
+    assert "disagreement alone" in first.findings()[0].headline
     assert (first.picks["labels"] == 2).sum() == 15 and len(sheets(first)) == 2
 
     known = world.humans[world.humans["item"].str[-5:].astype(int) < 200]
     warm = select(tmp_path / "warm", goal="hard", ratings=[world.judges, known], items=world.items)
     assert not warm.findings() and warm.picks["reason"].str.contains("human-easy").sum() == 54
+    by_residuals = select(
+        tmp_path / "paper", goal="hard", hard_cases="residual", ratings=[world.judges, known], items=world.items
+    )
+    assert not by_residuals.findings() and len(units(by_residuals.picks) & units(warm.picks)) < 50
 
 
 @pytest.mark.slow
