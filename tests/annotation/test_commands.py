@@ -72,7 +72,7 @@ def test_replay_on_pairs_says_what_it_could_not_check():
     pairs = world.labelled.drop(columns=["human_votes", "model_a", "model_b"])
     pairs.loc[:49, "label"] = None
     replay = ja.replay_selection(pairs=pairs, verdicts=world.verdicts, repeats=6, batches=2)
-    assert set(replay.not_checked) == {"hard", "rank"} and replay.units == 250
+    assert set(replay.not_checked) == {"rank"} and replay.units == 250
     assert "“errors” beats random sampling" in replay.html()
     with pytest.raises(ja.InputError, match="at least 20 units"):
         ja.replay_selection(pairs=world.pairs, verdicts=world.verdicts)
