@@ -41,15 +41,18 @@ def small_model():
 @pytest.fixture(scope="session")
 def llama_server(small_model):
     """The base URL of llama.cpp serving the small model, with a context of 2,048 tokens."""
-    path = os.pathsep.join([os.environ["PATH"], str(ROOT / ".tools" / "llama" / "bin")])
-    program = shutil.which("llama-server", path=path)
+    program = llama_program()
     need(program and find_spec("gguf"), "llama-server and the gguf package")
     weights = ROOT / ".tools" / "small-model.gguf"
     if not weights.exists():
-        _write_gguf(small_model, weights)
+        write_gguf(small_model, weights)
     options = ["--offline", "--threads", "1", "--parallel", "2", "--ctx-size", "4096", "--no-warmup"]
     with serving([program, "-m", weights, *options]) as url:
         yield url
+
+
+def llama_program():
+    return shutil.which("llama-server", path=os.pathsep.join([os.environ["PATH"], str(ROOT / ".tools/llama/bin")]))
 
 
 @contextmanager
@@ -79,7 +82,7 @@ def _healthy(port):
         return False
 
 
-def _write_gguf(model, path):
+def write_gguf(model, path):
     import gguf
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
