@@ -16,7 +16,7 @@ from judge_audit.tables import cells, shapes
 from judge_audit.tables.coded import Coded, combine, count_repeats
 from judge_audit.tables.files import reading
 from judge_audit.tables.load import load
-from judge_audit.tables.schemas import Schema
+from judge_audit.tables.schemas import Column, Schema
 from judge_audit.tables.sheet import Sheet, quoted
 from judge_audit.tables.source import Source, Table, parts_of
 from judge_audit.tables.spelling import case_twins, in_one_spelling
@@ -111,7 +111,25 @@ def _clean(sheet: Sheet, schema: Schema, others: bool) -> tuple[pd.DataFrame, di
             clean[name] = pd.Series(float(column.default), index=index)
     frame = pd.DataFrame(clean, index=index, copy=False)
     frame.index = pd.RangeIndex(len(index))
+    for column in schema.columns:
+        if (
+            column.implied_by
+            and {*column.implied_by} <= {*frame}
+            and (implied := _by_scores(frame, column)) is not None
+        ):
+            frame[column.name], coded[column.name] = implied, encode(implied)
     return frame, coded
+
+
+def _by_scores(frame: pd.DataFrame, column: Column) -> pd.Series | None:
+    """The column with each blank filled by the side that has the higher score, or None where there is nothing to do."""
+    first, second = (frame[name].to_numpy() for name in column.implied_by)
+    given = frame.reindex(columns=[column.name, "failure"])
+    is_open = given.isna().all(axis=1).to_numpy() & ~np.isnan(first + second)
+    if column.name in frame and not is_open.any():
+        return None
+    winner = np.select([first > second, first < second], column.choices[:2], column.choices[2])
+    return given[column.name].astype("str").mask(is_open, pd.Series(winner, dtype="str"))
 
 
 def _settle_spellings(checked: Checked, schema: Schema) -> None:

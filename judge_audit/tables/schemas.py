@@ -20,6 +20,8 @@ class Column:
     """Whether it only sorts rows into slices, so that two spellings are safely taken as one."""
     classes: tuple[str, ...] | None = None
     """Where a column of numbers may hold class names instead: those that the user has declared."""
+    implied_by: tuple[str, ...] = ()
+    """Columns that together say what this one would, so that a table with them need not have it."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ VERDICTS = Schema(
         _PROTOCOL,
         Column("order", default="ab", choices=("ab", "ba", "both")),
         _RUN,
-        Column("verdict", required=True, choices=SIDES),
+        Column("verdict", required=True, choices=SIDES, implied_by=("score_a", "score_b")),
         Column("p_a", "number", bounds=(0, 1)),
         Column("score_a", "number"),
         Column("score_b", "number"),

@@ -41,7 +41,8 @@ def shape(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
         if name in schema.names and name not in frame:
             text = str(value).replace("{file}", Path(str(sheet.path or sheet.name).removesuffix(".gz")).stem)
             frame[name] = as_series(repeated(text, len(frame)), frame.index)
-    if missing := [c.name for c in schema.columns if c.required and c.name not in frame]:
+    implied = [c.name for c in schema.columns if c.implied_by and {*c.implied_by} <= {*frame}]
+    if missing := [c.name for c in schema.columns if c.required and c.name not in [*frame, *implied]]:
         raise InputError(f"{sheet.name}: {_advice(missing, found, schema)}")
     return replace(sheet, frame=frame)
 
