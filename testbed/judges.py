@@ -18,24 +18,37 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import judge_audit as ja
 from testbed.machine import ROOT, need
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMALL_CLASSIFIER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 @pytest.fixture(scope="session")
 def small_model():
     """The name of a real chat model that is on disk."""
+    return _downloaded(SMALL_MODEL)
+
+
+@pytest.fixture(scope="session")
+def small_classifier():
+    """The name of a real sequence classifier that is on disk. It scores how well a text answers a question."""
+    return _downloaded(SMALL_CLASSIFIER)
+
+
+def _downloaded(model):
     need(find_spec("torch") and find_spec("transformers"), "the transformers extra")
     from huggingface_hub import snapshot_download
 
     try:
-        snapshot_download(SMALL_MODEL, allow_patterns=["*.json", "*.safetensors", "*.txt"])
+        snapshot_download(model, allow_patterns=["*.json", "*.safetensors", "*.txt"], ignore_patterns=["*/*"])
     except OSError:
-        need(False, SMALL_MODEL)
-    return SMALL_MODEL
+        need(False, model)
+    return model
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +66,18 @@ def llama_server(small_model):
 
 def llama_program():
     return shutil.which("llama-server", path=os.pathsep.join([os.environ["PATH"], str(ROOT / ".tools/llama/bin")]))
+
+
+def prompts_of(job, table, *rubric, **settings):
+    """The prompts that `rate` or `compare` puts to a judge, and the table that a judge of the first label gives."""
+    prompts = []
+    first_labels = dict.fromkeys(("A", "1", "yes"), 0.3)
+    judged = job(table, lambda prompt: prompts.append(prompt) or first_labels, *rubric, store=":memory:", **settings)
+    return prompts, judged.table
+
+
+def rating_prompt(item, rubric):
+    return prompts_of(ja.rate, pd.DataFrame([item]), rubric)[0][0]
 
 
 @contextmanager
@@ -134,6 +159,8 @@ class Answer:
     status: int = 200
     headers: dict = field(default_factory=dict)
     delay: float = 0.0
+    drip: float = 0.0
+    """Seconds between the bytes of its body."""
 
 
 def says(*steps, finish="stop", delay=0.0):
@@ -175,7 +202,8 @@ class MockServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answer = prefers_longer
         self.card = {"id": "mock", "owned_by": "tests"}  # in its list of models; with None it drops the connection
-        self.requests = []  # each posted body, with its `authorization` and `time`
+        self.other_api = None  # a function from any posted request to an `Answer`, in place of OpenAI's own path
+        self.requests = []  # each posted body, with its `path`, `headers`, `authorization` and `time`
         self.active = self.most_active = 0
         self.lock = threading.Lock()
 
@@ -192,13 +220,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path != "/v1/chat/completions":
+        if self.path != "/v1/chat/completions" and not server.other_api:
             return self._send(fails(404))
         with server.lock:
-            server.requests.append({**body, "authorization": self.headers["Authorization"], "time": time.time()})
+            request = {**body, "authorization": self.headers["Authorization"], "time": time.time()}
+            server.requests.append(request | {"path": self.path, "headers": self.headers})
             server.active += 1
             server.most_active = max(server.most_active, server.active)
-            answer = server.answer(body["messages"][0]["content"])
+            if server.other_api:
+                answer = server.other_api(server.requests[-1])
+            else:
+                answer = server.answer(next(each["content"] for each in body["messages"] if each["role"] == "user"))
         time.sleep(answer.delay)
         with server.lock:
             server.active -= 1
@@ -217,7 +249,9 @@ class _Handler(BaseHTTPRequestHandler):
         }.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(content)
+        for piece in [content[at : at + 1] for at in range(len(content))] if answer.drip else [content]:
+            self.wfile.write(piece)
+            time.sleep(answer.drip)
 
     def log_message(self, *_):
         pass

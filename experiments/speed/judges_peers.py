@@ -24,7 +24,7 @@ import psutil
 from transformers import AutoTokenizer
 
 import judge_audit as ja
-from testbed.judges import llama_program, serving, write_gguf
+from testbed.judges import llama_program, prompts_of, serving, write_gguf
 from testbed.machine import DATA
 
 VLLM_SETTINGS = {
@@ -44,12 +44,9 @@ class Job:
     def __init__(self, tokenizer, run, groups, cue, labels):
         self.run, self.table = run, pd.concat(groups)
         self.labels = [tokenizer.encode(label)[0] for label in labels]
-        self.groups = [sorted(tokenizer.encode(self._chat(tokenizer, p) + cue) for p in self._prompts(g)) for g in groups]
-
-    def _prompts(self, rows):
-        prompts = []
-        self.run(rows, lambda prompt: prompts.append(prompt) or {"A": 1.0, "1": 1.0}, store=":memory:")
-        return prompts
+        self.groups = [
+            sorted(tokenizer.encode(self._chat(tokenizer, p) + cue) for p in prompts_of(run, g)[0]) for g in groups
+        ]
 
     def _chat(self, tokenizer, prompt):
         turn = [{"role": "user", "content": prompt}]
@@ -99,7 +96,9 @@ async def llama(url, slots, job):
 def vllm(url, model, job):
     def missed():
         lines = httpx.get(url.removesuffix("/v1") + "/metrics").text.splitlines()
-        asked, hit = ([x for x in lines if x.startswith(f"vllm:prefix_cache_{kind}_total")] for kind in ("queries", "hits"))
+        asked, hit = (
+            [x for x in lines if x.startswith(f"vllm:prefix_cache_{kind}_total")] for kind in ("queries", "hits")
+        )
         return float(asked[0].split()[-1]) - float(hit[0].split()[-1])
 
     before, prompts = missed(), [tokens for group in job.groups for tokens in group]

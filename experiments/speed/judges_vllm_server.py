@@ -18,7 +18,7 @@ import psutil
 
 import judge_audit as ja
 from judge_audit.judges.rubrics import load_rubrics
-from testbed.judges import serving
+from testbed.judges import rating_prompt, serving
 from testbed.machine import DATA
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -32,7 +32,7 @@ def sample(articles):
 
 
 def rubric_last(item, rubric):
-    return ja.Protocol.load("direct").rate.call((), 0, rubric=rubric, source=item.source, output=item.output).prompt
+    return rating_prompt(item._asdict(), rubric)
 
 
 def rubric_first(item, rubric):

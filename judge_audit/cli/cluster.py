@@ -36,6 +36,8 @@ def show_run(run: ClusterRun) -> None:
     terminal.say(f"Wrote {run.path}")
     if not run.complete:
         raise IncompleteError("A judge was down, or a cap was reached. Run the same command again to go on.")
+    if run.rows and run.failed == run.rows:
+        raise InputError("No row got a verdict, for the reasons above.")
 
 
 def require_ray(ray: str | None, workers: int | None) -> None:

@@ -33,9 +33,7 @@ def _option(kind: Any, panel: str, text: str, metavar: str | None = None, *names
 _WHERE = {
     "engine": _option(str, "Engine", "vllm, transformers or openai. Default: the best that is here.", "NAME"),
     "base_url": _option(str, "Engine", "An OpenAI-compatible server, such as http://localhost:8000/v1.", "URL"),
-    "api_key_env": _option(
-        str, "Engine", "The variable with the key. For OpenAI and localhost: OPENAI_API_KEY.", "NAME"
-    ),
+    "api_key_env": _option(str, "Engine", "The variable with the key. Default: the provider's usual one.", "NAME"),
     "tensor_parallel": _option(int, "Engine", "GPUs that vLLM splits the model over.", "N"),
     "engine_option": _option(
         list[str], "Engine", "Passed to the engine, or sent with each request. Repeatable.", "NAME=VALUE"
@@ -43,9 +41,11 @@ _WHERE = {
 }
 _DECODING = {
     "revision": _option(str, "Decoding", "The model's branch, tag or commit.", "NAME"),
-    "dtype": _option(str, "Decoding", "float32, bfloat16 or float16. Default: float32 on a CPU.", "TYPE"),
+    "dtype": _option(
+        str, "Decoding", "float32, bfloat16 or float16. Default: bfloat16 if the hardware has it.", "TYPE"
+    ),
     "logprobs": _option(str, "Decoding", "A server's path: exact, top or none. Default: ask it.", "PATH"),
-    "temperature": _option(float, "Decoding", "For reasoning and references. Default: 0.", "T"),
+    "temperature": _option(float, "Decoding", "For written replies. Default: 0, or 0.6 when thinking.", "T"),
     "max_tokens": _option(int, "Decoding", "The longest reply. Default: 512, or 4096 when thinking.", "N"),
     "thinking": _option(bool, "Decoding", "Let a thinking model think first.", None, "--thinking"),
     "seed": _option(int, "Decoding", "Seed of sampled replies.", "N"),
@@ -54,7 +54,7 @@ _DECODING = {
     "price_call": _option(float, "Spending", "Price of a call.", "PRICE"),
 }
 _LIMITS = {
-    "max_calls": _option(int, "Spending", "Stop after this many new calls.", "N"),
+    "max_calls": _option(int, "Spending", "Stop after this many requests that can be billed.", "N"),
     "max_cost": _option(float, "Spending", "Never spend more than this.", "COST"),
     "concurrency": _option(int, "Engine", "Calls in flight for each judge.", "N"),
     "timeout": _option(float, "Engine", "Seconds for one request. Default: 300.", "SECONDS"),

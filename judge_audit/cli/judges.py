@@ -1,4 +1,4 @@
-"""`rate`, `compare` and `prompts`."""
+"""`rate`, `compare`, `explain` and `prompts`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +9,7 @@ import judge_audit as ja
 from judge_audit.cli import terminal
 from judge_audit.cli.cluster import Ray, Workers, require_ray, show_run
 from judge_audit.cli.judge_options import Judging, calls_judges
-from judge_audit.cli.options import keeping_fuller_table, reads_tables
+from judge_audit.cli.options import OutFile, keeping_fuller_table, reads_tables
 from judge_audit.errors import IncompleteError, InputError
 
 if TYPE_CHECKING:
@@ -19,7 +19,11 @@ app = typer.Typer()
 
 Models = Annotated[
     list[str],
-    typer.Option("--model", metavar="MODEL", help="A hub name, a folder, or a server's name for it. Repeatable."),
+    typer.Option(
+        "--model",
+        metavar="MODEL",
+        help="A hub name, a folder, a server's name for it, or PROVIDER:NAME, as in openai:gpt-5. Repeatable.",
+    ),
 ]
 Protocols = Annotated[
     list[str] | None,
@@ -27,7 +31,13 @@ Protocols = Annotated[
         "--protocols",
         "--protocol",
         metavar="NAME,...",
-        help="direct (the default), stepwise, reference, or your own TOML files.",
+        help="direct (the default), stepwise, reference, your own TOML files, or reward for a server's reward model.",
+    ),
+]
+Rubrics = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--rubric", metavar="NAME,...", help="summary, helpfulness, correctness, groundedness, or your files."
     ),
 ]
 Out = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="File to write. Its name gives the format.")]
@@ -41,11 +51,8 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Count calls, tokens and
 def rate(
     items: Annotated[Path, typer.Argument(help="Items, with an output and usually a source.")],
     model: Models,
-    rubric: Annotated[
-        list[str],
-        typer.Option(metavar="NAME,...", help="summary, helpfulness, correctness, groundedness, or your files."),
-    ],
     judging: Judging,
+    rubric: Rubrics = None,
     out: Out = None,
     protocols: Protocols = None,
     repeats: Repeats = 1,
@@ -70,6 +77,7 @@ def compare(
     pairs: Annotated[Path, typer.Argument(help="Pairs of responses to a prompt.")],
     model: Models,
     judging: Judging,
+    rubric: Rubrics = None,
     out: Out = None,
     protocols: Protocols = None,
     repeats: Repeats = 1,
@@ -77,14 +85,49 @@ def compare(
     ray: Ray = None,
     workers: Workers = None,
 ) -> None:
-    """Have judges compare each pair in both orders, and write a verdicts table."""
+    """Have judges compare each pair in both orders, overall or by each rubric, and write a verdicts table."""
     from judge_audit.judges.result import COMPARED
 
     require_ray(ray, workers)
     shared = _shared(judging, COMPARED, out, protocols, repeats, dry_run)
     if ray and out and not dry_run:
-        return show_run(ja.compare_on_ray(pairs, model, out=out, address=ray, workers=workers, **shared))
-    _finish(ja.compare(pairs, model, dry_run=dry_run, **shared), out)
+        return show_run(
+            ja.compare_on_ray(pairs, model, _split(rubric), out=out, address=ray, workers=workers, **shared)
+        )
+    _finish(ja.compare(pairs, model, _split(rubric), dry_run=dry_run, **shared), out)
+
+
+@app.command()
+@reads_tables("items", "pairs")
+@calls_judges(decoding=True)
+def explain(
+    rows: Annotated[Path, typer.Argument(help="An audit's cases.csv, or ratings, or verdicts.")],
+    model: Annotated[str, typer.Option("--model", metavar="MODEL", help="The model whose answers to explain.")],
+    out: OutFile,
+    judging: Judging,
+    rubric: Rubrics = None,
+    items: Annotated[Path | None, typer.Option(metavar="FILE", help="The texts, where the rows lack them.")] = None,
+    pairs: Annotated[Path | None, typer.Option(metavar="FILE", help="The same, for verdicts.")] = None,
+    only: Annotated[Path | None, typer.Option(metavar="FILE", help="The rows to explain, such as cases.csv.")] = None,
+    protocols: Annotated[
+        list[str] | None, typer.Option("--protocols", "--protocol", metavar="FILE,...", help="Any of your own.")
+    ] = None,
+) -> None:
+    """Ask a judge why it gave its answers, for chosen rows only, and write them with their explanations."""
+    from judge_audit.tables.files import format_of
+
+    format_of(out)
+    texts: dict[str, Any] = {"items": items, "pairs": pairs, "only": only, "protocols": _split(protocols)}
+    explained = ja.explain(
+        rows, model, _split(rubric), store=judging.store, limits=judging.limits, **texts, **judging.settings
+    )
+    terminal.show(explained)
+    explained.save(out)
+    terminal.say(f"Wrote {out}")
+    if not explained.complete:
+        raise IncompleteError("Some reasons are missing. Run the same command again to fill them.")
+    if len(explained.outcomes) and (explained.outcomes != "afterwards").all():
+        raise InputError("No row got reasons.")
 
 
 @app.command()
@@ -109,8 +152,8 @@ def _shared(
     return {**run, "store": judging.store, "limits": judging.limits, **judging.settings}
 
 
-def _split(values: list[str]) -> list[str]:
-    return [part.strip() for value in values for part in ([value] if Path(value).exists() else value.split(","))]
+def _split(values: list[str] | None) -> list[str]:
+    return [part.strip() for value in values or () for part in ([value] if Path(value).exists() else value.split(","))]
 
 
 def _finish(judged: "ja.Judged", out: Path | None) -> None:
@@ -121,5 +164,7 @@ def _finish(judged: "ja.Judged", out: Path | None) -> None:
         terminal.say(f"Wrote {out}")
     if not judged.complete:
         raise IncompleteError("Some rows are missing. Run the same command again to fill them.")
-    if not judged.dry_run and len(judged.table) and judged.table["failure"].str.startswith("rejected").all():
-        raise InputError("The server rejected every request, for the reasons above.")
+    if len(judged.table) and judged.table["failure"].notna().all():
+        is_refused = judged.table["failure"].str.startswith("rejected").all()
+        what = "The server rejected every request" if is_refused else "No row got a verdict"
+        raise InputError(f"{what}, for the reasons above.")

@@ -23,7 +23,7 @@ Recipe = Annotated[
     str | None,
     typer.Option(
         metavar="FILE|NAME",
-        help="Judges to run: your TOML file, or qwen3-8b, llama-3.1-8b, local-then-hosted or cpu-trial.",
+        help="Judges to run: your TOML file, or qwen3-8b, llama-3.1-8b, reward-8b, local-then-hosted or cpu-trial.",
     ),
 ]
 
@@ -112,6 +112,8 @@ def apply(
     terminal.say(f"Wrote {count(len(decisions.table), 'row')} to {out}")
     if not decisions.complete:
         raise IncompleteError("A judge was down, or a cap was reached. Run the same command again to go on.")
+    if len(decisions.table) and (decisions.table["decision"] == "error").all():
+        raise InputError("No pair got a verdict, for the reasons above.")
 
 
 @app.command()

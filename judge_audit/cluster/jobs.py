@@ -16,9 +16,11 @@ from judge_audit.cluster.worker import Done, Pass, Work
 from judge_audit.errors import InputError
 from judge_audit.judges import BaseJudge, Judge, Judged, Limits, Runner, compare, rate
 from judge_audit.judges.conversation import with_usable_history
-from judge_audit.judges.jobs import JudgeLike, load_protocols, panel
+from judge_audit.judges.exchange import ModelJudge
 from judge_audit.judges.options import JudgeSettings
+from judge_audit.judges.panel import JudgeLike, comparing_passes, load_protocols, panel, rating_passes, require_columns
 from judge_audit.judges.result import COMPARED, RATED
+from judge_audit.judges.reward import REWARD
 from judge_audit.judges.rubrics import Rubrics, load_rubrics
 from judge_audit.judges.runner import ITEM_PREFIX, ProtocolLike
 from judge_audit.routing import Router
@@ -28,13 +30,13 @@ from judge_audit.routing.connection import Connection, LiveOptions
 from judge_audit.tables import Source, paths_of, read_items, read_table, read_verdicts, refuse_overwrite, schemas
 
 PathLike: TypeAlias = str | os.PathLike[str]
-_PAIR_COLUMNS = ("pair", "prompt", "response_a", "response_b", "reference", "history")
+_PAIR_COLUMNS = ("pair", "prompt", "response_a", "response_b", "reference", "history", "context")
 
 
 def rate_on_ray(
     items: Source,
     model: JudgeLike | Sequence[JudgeLike],
-    rubric: Rubrics,
+    rubric: Rubrics = (),
     *,
     out: PathLike,
     address: str = "local",
@@ -50,15 +52,17 @@ def rate_on_ray(
     `address` is `local` for a new cluster on this machine, `auto`, or a head's host:port. Parquet files, and
     folders of them, are read in a stream. A rerun goes on from the parts that were finished.
     """
-    task: dict[str, Any] = {"rubric": load_rubrics(rubric), "protocols": load_protocols(protocols), "repeats": repeats}
-    table = Input(items, partial(_checked, read_items, partial(rate, **task)), ("item", *ITEM_PREFIX))
-    stages = [_judging(rate, judge, task) for judge in panel(model, settings)]
+    members, task = panel(model, settings, protocols, here=False), _task(rubric, protocols, repeats)
+    judges = [judge for each in rating_passes(members, protocols, task["rubric"]) for judge in each]
+    table = _input(items, read_items, ("item", *ITEM_PREFIX, "history"), judges)
+    stages = [_judging(rate, judge, task) for judge in members]
     return Cluster(address, workers, store, limits or Limits()).run(table, stages, Path(out), RATED)
 
 
 def compare_on_ray(
     pairs: Source,
     model: JudgeLike | Sequence[JudgeLike],
+    rubric: Rubrics = (),
     *,
     out: PathLike,
     address: str = "local",
@@ -70,9 +74,10 @@ def compare_on_ray(
     **settings: Unpack[JudgeSettings],
 ) -> ClusterRun:
     """`compare` on Ray, as `rate_on_ray` is `rate`. Pairs with the same prompt go to the same worker."""
-    task: dict[str, Any] = {"protocols": load_protocols(protocols), "repeats": repeats}
-    table = Input(pairs, partial(_checked, _read_pairs, partial(compare, **task)), _PAIR_COLUMNS)
-    stages = [_judging(compare, judge, task) for judge in panel(model, settings)]
+    members, task = panel(model, settings, protocols, here=False), _task(rubric, protocols, repeats)
+    judges = [judge for each in comparing_passes(members, protocols, task["rubric"]) for judge in each]
+    table = _input(pairs, _read_pairs, _PAIR_COLUMNS, judges)
+    stages = [_judging(compare, judge, task) for judge in members]
     return Cluster(address, workers, store, limits or Limits()).run(table, stages, Path(out), COMPARED)
 
 
@@ -100,21 +105,42 @@ def apply_on_ray(
         given.connect(table, connection)  # verdicts of other judges are refused before Ray starts
         identity = int(pd.util.hash_pandas_object(table.astype("str")).sum())
         start = partial(_start_router, given.to_json(), table, judges)
-    stage = Pass("the router", [given.fingerprint, identity], start, max(map(_gpus, judges), default=0))
+    stage = Pass("the router", [given.fingerprint, identity], start, *max(map(_gpus, judges), default=(0, False)))
     cluster = Cluster(address, workers, connection.store if judges else ":memory:", connection.limits or Limits())
-    return cluster.run(Input(pairs, _read_pairs, _PAIR_COLUMNS), [stage], Path(out), DECIDED)
+    return cluster.run(_input(pairs, _read_pairs, _PAIR_COLUMNS, judges), [stage], Path(out), DECIDED)
+
+
+def _task(rubric: Rubrics, protocols: ProtocolLike | Sequence[ProtocolLike], repeats: int) -> dict[str, Any]:
+    """The job's settings with their files read, since a worker may not have those."""
+    return {"rubric": load_rubrics(rubric), "protocols": load_protocols(protocols) or REWARD, "repeats": repeats}
+
+
+def _input(
+    source: Source, read: Callable[[Source], pd.DataFrame], columns: Sequence[str], judges: Sequence[BaseJudge]
+) -> Input:
+    """The table, checked as it is read, with every column that a judge is shown."""
+
+    def checked(part: Source) -> pd.DataFrame:
+        frame = with_usable_history(read(part))
+        for judge in judges:
+            require_columns(frame, judge)
+        return frame
+
+    own = sorted({name for judge in judges if isinstance(judge, ModelJudge) for name in judge.columns} - {*columns})
+    return Input(source, checked, (*columns, *own))
 
 
 def _judging(job: Callable[..., Judged], judge: Judge | BaseJudge, task: dict[str, Any]) -> Pass:
     """One judge's pass. Judges take turns, so that a worker holds one model at a time."""
 
     def work(runner: Runner, rows: pd.DataFrame) -> Done:
-        judged = job(rows, judge, runner=runner, **task)
+        reads_rubric = isinstance(judge, Judge) and not (judge.reward and job is compare)
+        judged = job(rows, judge, runner=runner, **task if reads_rubric else {**task, "rubric": ()})
         return Done(judged.table, judged.complete)
 
     name = judge.label if isinstance(judge, Judge) else judge.name
     identity = [job.__name__, _identity(judge), to_jsonable_python(task)]
-    return Pass(name, identity, lambda runner: partial(work, runner), _gpus(judge))
+    return Pass(name, identity, lambda runner: partial(work, runner), *_gpus(judge))
 
 
 def _identity(judge: Judge | BaseJudge) -> object:
@@ -136,20 +162,14 @@ def _start_router(frozen: str, verdicts: pd.DataFrame | None, judges: Sequence[B
     return work
 
 
-def _checked(read: Callable[[Source], pd.DataFrame], job: Callable[..., Judged], source: Source) -> pd.DataFrame:
-    """The rows, once a dry run on the first has shown that the job can use their columns."""
-    frame = read(source)
-    job(frame.head(1), Judge.from_function(lambda prompt: ""), store=":memory:", dry_run=True)
-    return frame
-
-
 def _read_pairs(source: Source) -> pd.DataFrame:
-    return with_usable_history(read_table(source, schemas.PAIRS))
+    return read_table(source, schemas.PAIRS)
 
 
-def _gpus(judge: Judge | BaseJudge) -> int:
+def _gpus(judge: Judge | BaseJudge) -> tuple[int, bool]:
+    """The GPUs that one worker takes, and whether it waits for them where the cluster has none yet."""
     model = judge if isinstance(judge, Judge) else judge.model
-    if model is None or model.engine not in ("vllm", "transformers") or model.options.get("device") == "cpu":
-        return 0
+    if model is None or model.is_hosted or model.engine == "function" or model.options.get("device") == "cpu":
+        return 0, False
     sizes: Any = [model.options.get(f"{way}_parallel_size", 1) for way in ("tensor", "pipeline")]
-    return int(sizes[0] * sizes[1])
+    return int(sizes[0] * sizes[1]), model.engine != "transformers"

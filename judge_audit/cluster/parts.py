@@ -140,6 +140,8 @@ def write_part(rows: pd.DataFrame, path: Path) -> None:
 def join(results: Sequence[Path], rows: int, out: Path) -> None:
     """Write the results as one table, in the input's order and then in the order of `results`."""
     schemas = [pq.read_schema(path).remove_metadata() for path in results]
+    if any(_has_named_scores(each) for each in schemas):  # a part with only numbers, or only failures, must match
+        schemas = [each.set(each.get_field_index("score"), pa.field("score", pa.large_string())) for each in schemas]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     dataset = ds.dataset([str(path) for path in results], schema)
     windows = (
@@ -153,6 +155,10 @@ def join(results: Sequence[Path], rows: int, out: Path) -> None:
     with replacing(out) as draft, pq.ParquetWriter(draft, schema.remove(schema.get_field_index(ROW))) as writer:
         for window in windows:
             writer.write_table(window)
+
+
+def _has_named_scores(schema: pa.Schema) -> bool:
+    return "score" in schema.names and not pa.types.is_floating(schema.field("score").type)
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -38,6 +38,8 @@ class Pass:
     start: Callable[[Runner], Work]
     gpus: int
     """Each worker takes this many, where the cluster has any."""
+    waits_for_gpus: bool = False
+    """Whether to ask a cluster that has none yet, since it may start machines on demand."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@ from .base import Identity as Identity
 from .base import Question as Question
 from .budget import Limits as Limits
 from .budget import Spent as Spent
+from .explaining import Explained as Explained
+from .explaining import explain as explain
 from .jobs import compare as compare
 from .jobs import rate as rate
 from .judge import Judge as Judge

@@ -38,7 +38,10 @@ def _verdict(said: object) -> object:
     return said if said in SIDES else None
 
 
-def _score(said: Any, outcome: Outcome) -> float | None:
+def _score(said: Any, outcome: Outcome) -> float | str | None:
+    named = [name for name in outcome.classes if name.lower() == said]
+    if not outcome.is_ordered or (named and said not in WORDS):
+        return next(iter(named), None)
     try:
         score = float(WORDS.get(said, said))
     except (TypeError, ValueError):

@@ -62,11 +62,15 @@ class BaseJudge(ABC):
 
     @abstractmethod
     async def answer(self, question: Question) -> Row:
-        """The answer's columns: `score` or `verdict` with any others, or else a `failure` that says why not."""
+        """The answer's columns: `score` or `verdict`, with any others such as `explanation`, or else a `failure`."""
 
     def sees_reference(self) -> bool:
         """Whether a row's `reference` is part of what it judges."""
         return True
+
+    def units(self, texts: Mapping[str, Any]) -> Sequence[Mapping[str, Any]]:
+        """The texts of each question that one item or pair gives rise to. A checklist gives several."""
+        return [texts]
 
     def orders(self, wanted: Sequence[str] = BOTH_ORDERS) -> Sequence[str]:
         """The orders in which it is asked about each item or pair. Each gives one row."""
@@ -104,5 +108,6 @@ class BaseJudge(ABC):
         else:
             row = {"item": question.texts["item"], "dimension": self.dimension, "rater": self.name, "panel": "llm"}
             row |= {"score": None, "expected": None, "label_mass": None}
-        row |= {"protocol": self.protocol, "run": str(question.run), "failure": None, "note": None}
+        row |= {"protocol": self.protocol, "run": str(question.run), "explanation": None}
+        row |= {"failure": None, "note": None}
         return row | self.identity._asdict() | {"calls": 1, "in_tokens": 0, "out_tokens": 0, "cost": 0.0}

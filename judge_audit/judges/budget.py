@@ -1,7 +1,7 @@
 """Limits on a run, and the account of what it has spent."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import astuple, dataclass, replace
 
@@ -30,6 +30,15 @@ class Spent:
     out_tokens: int = 0
     cost: float = 0.0
     stored: int = 0
+    lost: int = 0
+    """Requests that gave no reply and may be billed all the same, as after a time-out. They count toward the caps."""
+    lost_cost: float = 0.0
+    """The most that those can have cost."""
+
+    def describe_lost(self) -> str:
+        """A sentence on the lost requests, or nothing."""
+        cost = f", at up to {self.lost_cost:,.4g}" if self.lost_cost else ""
+        return f" {self.lost:,} more requests gave no reply, and may be billed{cost}." if self.lost else ""
 
     def __sub__(self, earlier: "Spent") -> "Spent":
         return Spent(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))
@@ -45,15 +54,15 @@ class Budget:
         self._released = asyncio.Event()
 
     @asynccontextmanager
-    async def holding(self, most: float) -> AsyncIterator[None]:
-        while not self._fits(len(self._held) + 1, sum(self._held) + most):
+    async def holding(self, greatest_cost: Callable[[], float]) -> AsyncIterator[float]:
+        while not self._fits(len(self._held) + 1, sum(self._held) + (most := greatest_cost())):
             if not self._fits(1, most):
                 raise NotAnswered(f"{CAPPED}: the limit on calls or cost was reached")
             self._released.clear()
             await self._released.wait()
         self._held.append(most)
         try:
-            yield
+            yield most
         finally:
             self._held.remove(most)
             self._released.set()
@@ -61,13 +70,16 @@ class Budget:
     def charge(self, reply: Reply, cost: float) -> None:
         was = self.spent
         tokens = was.in_tokens + reply.in_tokens, was.out_tokens + reply.out_tokens
-        self.spent = Spent(was.calls + 1, *tokens, was.cost + cost, was.stored)
+        self.spent = Spent(was.calls + 1, *tokens, was.cost + cost, was.stored, was.lost, was.lost_cost)
+
+    def lose(self, most: float) -> None:
+        self.spent = replace(self.spent, lost=self.spent.lost + 1, lost_cost=self.spent.lost_cost + most)
 
     def count_stored(self) -> None:
         self.spent = replace(self.spent, stored=self.spent.stored + 1)
 
     def _fits(self, calls: int, cost: float) -> bool:
         most_calls, most_cost = self._limits.max_calls, self._limits.max_cost
-        return (most_calls is None or self.spent.calls + calls <= most_calls) and (
-            most_cost is None or self.spent.cost + cost <= most_cost + 1e-12
+        return (most_calls is None or self.spent.calls + self.spent.lost + calls <= most_calls) and (
+            most_cost is None or self.spent.cost + self.spent.lost_cost + cost <= most_cost + 1e-12
         )

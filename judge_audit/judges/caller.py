@@ -6,17 +6,16 @@ from collections import Counter
 from dataclasses import replace
 
 from judge_audit.errors import InputError, option
+from judge_audit.judges.attempts import Attempts
 from judge_audit.judges.batching import Batcher
 from judge_audit.judges.budget import Budget, Limits
-from judge_audit.judges.calls import UNAVAILABLE, Call, NotAnswered, Reply
+from judge_audit.judges.calls import UNAVAILABLE, Call, NotAnswered, Reply, read_again
 from judge_audit.judges.engines import make_engine
 from judge_audit.judges.judge import Judge
 from judge_audit.judges.served import Served
 from judge_audit.judges.settings import digest
 from judge_audit.store import Database
-from judge_audit.store.calls import add_replies, find_replies
-
-_CHAT_TOKENS = 100  # more than a chat template adds to a prompt
+from judge_audit.store.calls import add_replies, find_replies, replace_reply
 
 
 class Caller:
@@ -33,6 +32,7 @@ class Caller:
         self.engine = make_engine(judge, limits)
         self.concurrency = limits.concurrency or self.engine.concurrency
         self._budget = budget
+        self._attempts = Attempts(self.engine, budget, limits)
         self._database = database
         # One name can mean different models on two servers, unless the user vouches for a revision.
         self._identity = digest(judge.identity(), None if judge.revision else judge.base_url)
@@ -49,7 +49,7 @@ class Caller:
 
         If every asker gives up, a call that is still queued is dropped, and one that has begun is kept.
         """
-        key = digest(self._identity, vars(call))
+        key = digest(self._identity, call.key_parts())
         if key in this_run:
             self._budget.count_stored()
             return this_run[key]
@@ -77,31 +77,32 @@ class Caller:
 
     async def _answer(self, key: str, call: Call) -> Reply:
         try:
-            if self.judge.has_stored_replies and (stored := await self._find(await self._in_store(key))):
+            stored = self.judge.has_stored_replies and await self._find(await self._in_store(key))
+            if stored and not self._is_outage(reply := Reply(**json.loads(stored))):
                 self._require_same_model()
                 self._budget.count_stored()
-                return Reply(**json.loads(stored))
-            return await self._call(key, call)
+                return read_again(call, reply)
+            return await self._call(key, call, replaces=bool(stored))
         except NotAnswered as reason:
             return Reply(failure=str(reason), answered=False)
         finally:
             del self._flying[key]
 
-    async def _call(self, key: str, call: Call) -> Reply:
-        most = self.judge.cost(len(call.prompt.encode()) + _CHAT_TOKENS, self.engine.reply_tokens(call))
-        async with self._slots, self._budget.holding(most):
+    def _is_outage(self, stored: Reply) -> bool:
+        """A store may hold a server's error that came with status 200, as an empty reply."""
+        return self.judge.engine == "openai" and stored.failure == "no verdict: the reply is empty"
+
+    async def _call(self, key: str, call: Call, replaces: bool) -> Reply:
+        async with self._slots:
             if key not in self._askers:
                 raise NotAnswered(f"{UNAVAILABLE}: nobody was waiting any more")
             self._require_same_model()
-            reply = await self.engine.reply(call)
-            try:
-                if self._served:
-                    await self._served.notice(reply)
-                if self.judge.has_stored_replies:
-                    text = json.dumps(vars(reply))
-                    await self._add({"key": await self._in_store(key), "model": self.judge.model, "reply": text})
-            finally:
-                self._budget.charge(reply, self.judge.cost(reply.in_tokens, reply.out_tokens))
+            reply = await self._attempts.reply(call)
+            if self._served:
+                await self._served.notice(reply)
+            if self.judge.has_stored_replies:
+                row = {"key": await self._in_store(key), "model": self.judge.model, "reply": json.dumps(vars(reply))}
+                await (asyncio.to_thread(replace_reply, self._database, row) if replaces else self._add(row))
         self._require_same_model()
         return reply
 
@@ -127,9 +128,9 @@ class DryCaller(Caller):
         super().__init__(judge, database, budget, limits)
         self._counted: set[str] = set()
 
-    async def _call(self, key: str, call: Call) -> Reply:
+    async def _call(self, key: str, call: Call, replaces: bool) -> Reply:
         room = self.engine.reply_tokens(call)
-        filler = Reply(key[:8] + " the" * room, next(iter(call.labels), None))
+        filler = Reply(key[:8] + " the" * room, next(iter(call.labels), None), logits={"score": 0.0})
         if key not in self._counted:
             self._counted.add(key)
             reply = replace(filler, in_tokens=await self.engine.count(call), out_tokens=room)

@@ -1,18 +1,19 @@
-"""The model behind a prompted judge: everything that decides its replies and their price, and never a key."""
+"""The model behind a judge: everything that decides its replies and their price, and never a key."""
 
 import functools
-import os
+import inspect
 import re
 from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, PrivateAttr, field_validator
 
 from judge_audit.errors import InputError, option, require_extra
+from judge_audit.judges.hub import find_model
 from judge_audit.judges.options import JudgeSettings, UnnamedSettings
+from judge_audit.judges.providers import OPENAI, provider_of
 from judge_audit.judges.settings import Settings, digest
 
 # Engine options that decide where and how fast a model runs, but not what it answers.
@@ -27,6 +28,8 @@ _PLACEMENT = {
     "max_num_batched_tokens",
     "enforce_eager",
 }
+THINKING_TOKENS = 4096
+_THINKING_TEMPERATURE = 0.6  # what Qwen and DeepSeek advise: a greedy thought can repeat without end
 
 
 class Judge(Settings):
@@ -44,33 +47,35 @@ class Judge(Settings):
     api_key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     logprobs: Literal["auto", "exact", "top", "none"] = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    temperature: float = Field(default=0.0, ge=0)
+    temperature: float | None = Field(default=None, ge=0, description="by default 0, or 0.6 when thinking")
     max_tokens: int | None = Field(default=None, ge=1)
     seed: int = Field(default=0, ge=0)
     thinking: bool = False
+    reward: bool = Field(default=False, description="whether it scores a response, and reads no prompt")
     options: dict[str, JsonValue] = Field(default_factory=dict)
     price_in: float = Field(default=0.0, ge=0, description="per million tokens read")
     price_out: float = Field(default=0.0, ge=0, description="per million tokens written")
     price_call: float = Field(default=0.0, ge=0)
-    _function: Callable[[str], Any] | None = PrivateAttr(default=None)
+    _function: Callable[..., Any] | None = PrivateAttr(default=None)
 
     @classmethod
     def from_function(
-        cls, function: Callable[[str], Any], name: str | None = None, **settings: Unpack[UnnamedSettings]
+        cls, function: Callable[..., Any], name: str | None = None, **settings: Unpack[UnnamedSettings]
     ) -> Self:
-        """A judge from a function, sync or async, of the prompt.
+        """A judge from a function, sync or async.
 
-        It returns the reply's text, or a mapping from labels to probabilities. Nothing shows when a function's
-        answers have changed, so its replies are stored only if it has a `revision`. Change that when they do.
+        A function of the prompt returns the reply's text, or a mapping from labels to probabilities. A function of a
+        request and a response returns a number, and is a reward model. Nothing shows when a function's answers have
+        changed, so its replies are stored only if it has a `revision`. Change that when they do.
         """
         name = name or getattr(function, "__name__", type(function).__name__)
-        fields: dict[str, Any] = {"model": name, "engine": "function", **settings}
+        fields: dict[str, Any] = {"model": name, "engine": "function", "reward": takes_two(function), **settings}
         judge = cls(**fields)
         judge._function = function
         return judge
 
     @property
-    def function(self) -> Callable[[str], Any] | None:
+    def function(self) -> Callable[..., Any] | None:
         return self._function
 
     @property
@@ -81,7 +86,18 @@ class Judge(Settings):
     @property
     def reply_tokens(self) -> int:
         """The most tokens that one reply may take."""
-        return self.max_tokens or (4096 if self.thinking else 512)
+        return self.max_tokens or (THINKING_TOKENS if self.thinking else 512)
+
+    @property
+    def sampling_temperature(self) -> float:
+        default = _THINKING_TEMPERATURE if self.thinking else 0.0
+        return default if self.temperature is None else self.temperature
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether a server runs it."""
+        names_server = bool(self.base_url or provider_of(self.model)[0])
+        return self.engine == "openai" or (self.engine == "auto" and names_server)
 
     @property
     def has_stored_replies(self) -> bool:
@@ -93,6 +109,12 @@ class Judge(Settings):
         """A digest of the settings that shape a reply, whatever the model and the engine."""
         return digest({**self.identity(), "model": None, "revision": None, "engine": None})[:12]
 
+    @property
+    def engine_options(self) -> dict[str, Any]:
+        """Its `options`, less those that say how a reward model is read."""
+        own = ("label", "input") if self.reward else ()
+        return {name: value for name, value in self.options.items() if name not in own}
+
     def cost(self, in_tokens: int, out_tokens: int) -> float:
         return self.price_call + (self.price_in * in_tokens + self.price_out * out_tokens) / 1e6
 
@@ -102,32 +124,40 @@ class Judge(Settings):
         judge._function = self._function
         return judge
 
-    def resolved(self) -> Self:
-        """A copy that names its engine and, for a local model, its exact revision. No weights are loaded."""
-        engine = self.engine
-        if engine == "auto":
-            engine = "openai" if self.base_url else "vllm" if _vllm_has_gpu() else "transformers"
-        if engine == "openai":
-            return self.replace(engine=engine, base_url=self.base_url or os.environ.get("OPENAI_BASE_URL"))
-        if engine == "function":
+    def pinned(self) -> Self:
+        """A copy that names its server or, for a local model, its exact revision and whether it is a classifier.
+
+        Which local engine runs it is left to the machine that will.
+        """
+        if self.is_hosted:
+            provider = provider_of(self.model)[0] or OPENAI
+            return self.replace(engine="openai", base_url=self.base_url or provider.address_here())
+        if self.engine == "function":
             return self
         if self.base_url:
-            raise InputError(f"A base URL needs the openai engine, but the engine is {engine}.")
+            raise InputError(f"A base URL needs the openai engine, but the engine is {self.engine}.")
         if self.api_key_env or self.logprobs != "auto":
-            raise InputError(
-                f"{option('api_key_env')} and {option('logprobs')} are for servers, but the engine is {engine}."
-            )
-        require_extra(engine, "torch", engine)
-        return self.replace(engine=engine, revision=_local_revision(self.model, self.revision))
+            raise InputError(f"{option('api_key_env')} and {option('logprobs')} are for servers, and this is none.")
+        found = find_model(self.model, self.revision)
+        return self.replace(revision=found.revision, reward=self.reward or found.is_classifier)
+
+    def resolved(self) -> Self:
+        """A pinned copy that names its engine too. No weights are loaded."""
+        if self.is_hosted or self.engine == "function":
+            return self.pinned()
+        engine = self.engine if self.engine != "auto" else "vllm" if _vllm_has_gpu() else "transformers"
+        require_extra(engine, "torch", engine, *["accelerate"] * ("device_map" in self.options))
+        return self.replace(engine=engine).pinned()
 
     def identity(self) -> dict[str, JsonValue]:
         """What decides the replies: two resolved judges that agree on this are the same judge.
 
         Names, prices, devices and the server's address play no part.
         """
-        deciding = {"model", "revision", "engine", "logprobs", "dtype", "temperature", "seed", "thinking"}
+        deciding = self.model_dump(include={"model", "revision", "engine", "logprobs", "dtype", "seed", "thinking"})
         options = {name: value for name, value in self.options.items() if name not in _PLACEMENT}
-        return {**self.model_dump(include=deciding), "max_tokens": self.reply_tokens, "options": options}
+        deciding |= {"temperature": self.sampling_temperature, "max_tokens": self.reply_tokens, "options": options}
+        return deciding | ({"reward": True} if self.reward else {})
 
     @field_validator("base_url")
     @classmethod
@@ -137,9 +167,9 @@ class Judge(Settings):
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("it should look like http://localhost:8000/v1")
-        if parts.username or parts.password or parts.query:
-            raise ValueError("it cannot hold a password or a query. Put the key in an environment variable")
-        return url.rstrip("/")
+        if parts.username or parts.password or not re.fullmatch(r"(api-version=[\w.-]+)?", parts.query):
+            raise ValueError("it cannot hold a password, or a query but api-version. Put the key in a variable")
+        return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()
 
     @field_validator("options")
     @classmethod
@@ -158,20 +188,10 @@ def _vllm_has_gpu() -> bool:
     return torch.cuda.device_count() > 0  # unlike is_available(), this leaves CUDA safe to fork
 
 
-def _local_revision(model: str, revision: str | None) -> str:
-    """The hub's commit, or for a folder a digest of its files' names, sizes and times."""
-    if Path(model).is_dir():
-        files = sorted(path for path in Path(model).iterdir() if path.is_file())
-        return digest([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])[:12]
-    if revision and re.fullmatch("[0-9a-f]{40}", revision):
-        return revision
-    from huggingface_hub import hf_hub_download
-
+def takes_two(function: Callable[..., Any]) -> bool:
+    """Whether a function needs two arguments, as one of a request and a response does."""
     try:
-        return Path(hf_hub_download(model, "config.json", revision=revision)).parent.name
-    except Exception as error:
-        raise InputError(
-            f"Cannot find the model {model!r} in a folder or on the Hugging Face hub "
-            f"({type(error).__name__}). For a model on a server, "
-            f"give {option('base_url')} or {option('engine', 'openai')}."
-        ) from error
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):  # some built-in functions have no signature
+        return False
+    return sum(each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters) == 2

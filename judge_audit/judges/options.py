@@ -15,9 +15,10 @@ class RunSettings(TypedDict, total=False):
     api_key_env: str | None
     logprobs: Literal["auto", "exact", "top", "none"]
     dtype: Literal["auto", "float32", "bfloat16", "float16"]
-    temperature: float
+    temperature: float | None
     max_tokens: int | None
     thinking: bool
+    reward: bool
     options: dict[str, Any]
     price_in: float
     price_out: float

@@ -2,58 +2,25 @@
 
 import functools
 import os
-import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Self
 
-import jinja2
-from jinja2.meta import find_undeclared_variables
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import Field, model_validator
 
-from judge_audit.errors import InputError, listing, require_choice
-from judge_audit.judges.calls import Call
-from judge_audit.judges.rubrics import PROMPTS, Rubric, scale_labels
+from judge_audit.errors import InputError, listing, option, require_choice
+from judge_audit.judges.rubrics import PROMPTS, Rubric, load_rubrics, require_labels, scale_labels
 from judge_audit.judges.settings import Settings, digest, read_toml
+from judge_audit.judges.templates import Template
 from judge_audit.tables import refuse_taken, write_files
 
-# Servers turn these into control tokens wherever they stand. Local engines add their tokenizer's own.
-_CONTROL = (
-    r"<[|｜][^\s<>]{1,60}>|<[^\s<>]{1,60}[|｜]>|<</?SYS>>|\[/?(?:INST|SYSTEM_PROMPT|TOOL_[A-Z]+|THINK|gMASK)\]"
-    r"|</?(?:s|bos|eos|think|tool_call|tool_response|start_of_turn|end_of_turn)>"
-)
-_VARIABLES = {
-    "rate": {"rubric", "source", "output", "reference", "item"},
-    "write": {"prompt", "history", "task"},
-    "compare": {"prompt", "history", "reference", "first", "second"},
-    "check": {"prompt", "history", "reference", "response"},
-}
-
-
-def defuse(text: str, markers: re.Pattern[str]) -> str:
-    """Break each marker with a zero-width space, so that it reads the same and controls nothing."""
-    return markers.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", text)
-
-
-class Template(Settings):
-    """One Jinja prompt, and how to read the reply. A pair's template has `labels` or, if blind, a `scale`."""
-
-    prompt: str = Field(min_length=1)
-    cue: str = "Verdict:"
-    reasoning: bool = False
-    labels: dict[str, Literal["first", "second", "tie"]] = Field(default_factory=dict)
-    scale: tuple[int, int] | None = None
-
-    @property
-    def variables(self) -> frozenset[str]:
-        return _compile(self.prompt)[1]
-
-    def call(self, labels: tuple[str, ...], run: int, **values: object) -> Call:
-        try:
-            prompt = _compile(self.prompt)[0].render(values).strip()
-        except Exception as error:
-            raise InputError(f"The protocol's template cannot be filled in: {error}.") from error
-        return Call(prompt, labels, self.cue.strip() if labels else "", self.reasoning, run)
+_SHARED = {"history", "context"}
+_OF_ITEMS = {*_SHARED, "rubric", "source", "output", "reference", "gold", "item"}
+_OF_PAIRS = {*_SHARED, "rubric", "prompt", "reference", "gold"}
+_WRITING = {*_SHARED, "prompt", "task"}
+# Any other name in a template is a column of the table. These would show a pair's label, or tie a side to a position.
+_NOT_OF_PAIRS = {"label", "human_votes", "human_voters", "response_a", "response_b", "model_a", "model_b"}
+_NOT_OF_PAIRS |= {"first", "second", "response"}
+_LATER_FIELDS = ("system", "field", "classes", "syntax", "criteria_column", "uses_reference")
 
 
 class Protocol(Settings):
@@ -61,53 +28,107 @@ class Protocol(Settings):
 
     name: str = Field(min_length=1)
     rate: Template | None = None
+    classify: Template | None = Field(default=None, description="in place of `rate`, under a rubric with classes")
     compare: Template | None = None
+    compare_by_rubric: Template | None = Field(default=None, description="in place of `compare`, under a rubric")
     write: Template | None = None
+    rubric: Rubric | None = Field(default=None, description="what pairs are compared on")
 
     @classmethod
     def load(cls, given: "Protocol | str | os.PathLike[str]") -> "Protocol":
-        """`direct`, `stepwise`, `reference`, or a TOML file."""
+        """`direct`, `stepwise`, `reference`, or a TOML file. `direct:helpfulness` compares by that rubric."""
         if isinstance(given, Protocol):
             return given
         if str(given) in _shipped():
             return _shipped()[str(given)]
-        if not Path(given).is_file():
+        if Path(given).is_file():
+            return _read(Path(given))
+        name, _, rubric = str(given).partition(":")
+        if not (rubric and (name in _shipped() or Path(name).is_file())):
             require_choice("protocol, and no such file:", str(given), _shipped())
-        return _read(Path(given))
+        if len(rubrics := load_rubrics(rubric)) != 1:
+            raise InputError(f"{given} names {len(rubrics)} rubrics. A protocol compares by one.")
+        return cls.load(name).by(rubrics[0])
+
+    def by(self, rubric: Rubric) -> "Protocol":
+        """This protocol, comparing pairs on one rubric. Verdicts have no dimension, so its name holds the rubric's."""
+        if len(rubric.classes) > 2:
+            raise InputError(f"The classes of {rubric.name} have no order, so no response is better on it.")
+        if not (self.compare_by_rubric or (self.compare and "rubric" in self.compare.variables)):
+            raise InputError(f"The protocol {self.name} shows no rubric. Give it a [compare_by_rubric] section.")
+        return self.model_copy(update={"name": f"{self.name}:{rubric.name}", "rubric": rubric})
 
     @property
     def blind(self) -> bool:
         """Whether it compares by scoring each response alone, so that it has no order."""
-        return self.compare is not None and self.compare.scale is not None
+        return bool(self.compare or self.compare_by_rubric) and self.template().scale is not None
 
-    def template(self, job: Literal["rate", "compare"]) -> Template:
-        if (template := self.rate if job == "rate" else self.compare) is None:
-            raise InputError(f"The protocol {self.name} has no [{job}] section.")
+    def own_rubric(self) -> Rubric:
+        """What a prompt with no rubric rates by: its own `scale` or `classes`, under the protocol's name."""
+        template = self.rate or self.classify
+        if not template or "rubric" in template.variables or not (template.scale or template.classes):
+            raise InputError(f"Give at least one {option('rubric')}, or a protocol with a scale or classes of its own.")
+        answers = {"classes": template.classes} if template.classes else {"scale": template.scale}
+        return Rubric(name=self.name, question=self.name, **answers)
+
+    def template(self, rated: Rubric | None = None) -> Template:
+        """The template that rates by a rubric or, without one, that compares pairs."""
+        if rated is None:
+            section, template = "compare", (self.rubric and self.compare_by_rubric) or self.compare
+        else:
+            section, template = "rate", self.classify if rated.classes and self.classify else self.rate
+        if template is None:
+            raise InputError(f"The protocol {self.name} has no [{section}] section.")
+        if rated is None and not self.rubric and "rubric" in template.variables:
+            raise InputError(f"The protocol {self.name} compares by a rubric. Give {option('rubric')}.")
+        if rated and rated.classes and ("rubric", "high") in template.attributes:
+            raise InputError(f"{rated.name} has classes, but {self.name} asks for a number. Add a [classify] section.")
         return template
 
-    def version(self, rubric: Rubric | None = None) -> str:
+    def columns(self, rated: Rubric | None = None) -> set[str]:
+        """The table's own columns that this template shows."""
+        template, rubric = self.template(rated), rated or self.rubric
+        named = {name for owner, name in template.attributes if owner == "item" and not hasattr(dict, name)}
+        bare = template.variables - (_OF_ITEMS if rated else _OF_PAIRS | _NOT_OF_PAIRS)
+        return {*named, *bare, rubric.criteria_column if rubric else ""} - {""}
+
+    def version(self, rated: Rubric | None = None) -> str:
         """A digest of the templates that compare pairs or, given a rubric, of those that rate by it."""
-        parts = [self.template("rate" if rubric else "compare"), self.write, rubric]
-        return digest([part and part.model_dump(mode="json") for part in parts])[:12]
+        return digest([part and _in_use(part) for part in (self.template(rated), self.write, rated or self.rubric)])[
+            :12
+        ]
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        sections = {
-            "rate": self.rate,
-            "write": self.write,
-            "check" if self.blind else "compare": self.compare,
-        }
-        for job, template in sections.items():
-            if template and (unknown := template.variables - _VARIABLES[job]):
-                known = listing(sorted(_VARIABLES[job]))
-                raise ValueError(f"a template uses {listing(sorted(unknown))}, but can use only {known}")
-        if self.compare and self.compare.scale:
-            scale_labels(self.compare.scale)
-        elif self.compare and not {"first", "second"} <= set(self.compare.labels.values()):
-            raise ValueError('[compare] needs labels, such as { A = "first", B = "second" }, or a scale')
-        elif self.compare and not all(label.strip() for label in self.compare.labels):
-            raise ValueError("a label cannot be blank")
+        if self.write and (unknown := self.write.variables - _WRITING):
+            raise ValueError(f"[write] uses {listing(sorted(unknown))}, but can use only {listing(sorted(_WRITING))}")
+        for template in filter(None, (self.rate, self.classify, self.compare, self.compare_by_rubric)):
+            if not template.variables:
+                raise ValueError('a template shows no text to judge. For {name}, set syntax = "format"')
+            if template.classes:
+                require_labels(template.classes)
+        for template in filter(None, (self.compare, self.compare_by_rubric)):
+            _require_comparable(template)
         return self
+
+
+def _require_comparable(template: Template) -> None:
+    responses = {"response"} if template.scale else {"first", "second"}
+    if barred := template.variables & (_NOT_OF_PAIRS - responses):
+        known = listing(sorted(_OF_PAIRS | responses), 10)
+        raise ValueError(f"a template uses {listing(sorted(barred))}, but can use only {known} and your own columns")
+    if template.scale:
+        scale_labels(template.scale)
+    elif not {"first", "second"} <= set(template.labels.values()):
+        raise ValueError('[compare] needs labels, such as { A = "first", B = "second" }, or a scale')
+    elif not all(label.strip() for label in template.labels):
+        raise ValueError("a label cannot be blank")
+
+
+def _in_use(part: Settings) -> dict[str, Any]:
+    """Fields that are not in use leave the digest, and so the routers that were fitted with it, as they are."""
+    unused = [name for name in _LATER_FIELDS if name not in part.model_dump(exclude_defaults=True)]
+    return part.model_dump(mode="json", exclude=set(unused))
 
 
 def copy_prompts(folder: str | os.PathLike[str]) -> list[Path]:
@@ -124,7 +145,11 @@ def _holds(path: Path, text: str) -> bool:
 
 
 def is_shipped(name: str) -> bool:
-    return name in _shipped()
+    """Whether a protocol, and the rubric in a name such as `direct:helpfulness`, come with the package."""
+    protocol, _, rubric = name.partition(":")
+    return protocol in _shipped() and (
+        not rubric or any(path.stem == rubric for path in PROMPTS.rglob("rubrics/**/*.toml"))
+    )
 
 
 @functools.cache
@@ -138,19 +163,3 @@ def _read(path: Path) -> Protocol:
         return Protocol(**{"name": path.stem, **settings})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-@functools.lru_cache(maxsize=64)
-def _compile(source: str) -> tuple[jinja2.Template, frozenset[str]]:
-    """The template and its variables. No value can close one of its tags, or a turn of the chat."""
-    tags = "|".join(sorted(set(re.findall(r"</(\w+)>", source)))) or "think"
-    markers = re.compile(rf"{_CONTROL}|(?i:</?(?:{tags})(?=[\s>]))")
-    environment = ImmutableSandboxedEnvironment(
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        finalize=lambda value: defuse(str(value).encode(errors="replace").decode(), markers),
-    )
-    try:
-        return environment.from_string(source), frozenset(find_undeclared_variables(environment.parse(source)))
-    except (jinja2.TemplateError, RecursionError) as error:
-        raise ValueError(f"a template is not valid Jinja: {error}") from None

@@ -1,12 +1,13 @@
 """What `rate` and `compare` return."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
+from judge_audit.errors import option
 from judge_audit.judges.base import BaseJudge
 from judge_audit.judges.budget import Spent
 from judge_audit.judges.calls import CAPPED, UNAVAILABLE
@@ -17,12 +18,12 @@ from judge_audit.tables.digests import DIGEST
 
 _BANDS = ("shortest quarter", "second quarter", "third quarter", "longest quarter")
 _ACCOUNT = ("protocol", "run", "failure", "model", "template", "decoding", "calls")
-_DETAILS = ("label_mass", "note", "revision", "in_tokens", "out_tokens", "cost", "characters", DIGEST)
+_DETAILS = ("explanation", "label_mass", "note", "revision", "in_tokens", "out_tokens", "cost", "characters", DIGEST)
 
 RATED = OutputTable(
     "rate",
     columns=("item", "dimension", "rater", "panel", "score", *_ACCOUNT),
-    optional=("expected", "p_[0-9]*", *_DETAILS),
+    optional=("expected", "p_*", *_DETAILS),
     key=("item", "dimension", "rater", "protocol", "run"),
     finished=lambda rows: rows["score"] != "",
     own_rows=lambda rows: (rows["model"] != "") & (rows["panel"] == "llm"),
@@ -46,6 +47,8 @@ class Judged(Result):
     spent: Spent
     dry_run: bool = False
     inputs: tuple[Path, ...] = field(default=(), repr=False)
+    classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    """The dimensions that are scored with two names, the passing one first. An audit takes it as its `classes`."""
 
     @property
     def complete(self) -> bool:
@@ -78,7 +81,7 @@ class Judged(Result):
         total, missing = len(self.table), self.table["failure"].count()
         return (
             f"Judged {total - missing:,} of {total:,} rows with {spent.calls:,} new calls: "
-            f"{spent.in_tokens:,} tokens in and {spent.out_tokens:,} out{cost}. {stored}"
+            f"{spent.in_tokens:,} tokens in and {spent.out_tokens:,} out{cost}. {stored}{spent.describe_lost()}"
         )
 
     def findings(self) -> Sequence[Finding]:
@@ -94,6 +97,7 @@ class Judged(Result):
         return [
             *(Finding(line, tone="warning", check="failures") for line in missing),
             *(Finding(f'{rows:,} rows have the note "{note}".', check="notes") for note, rows in notes.items()),
+            *(Finding(_which_passes(*each), check="classes") for each in self.classes.items()),
         ]
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -102,6 +106,11 @@ class Judged(Result):
 
     def _kinds(self) -> pd.Series:
         return kinds_of(self.table["failure"])
+
+
+def _which_passes(dimension: str, classes: Sequence[str]) -> str:
+    declared = option("classes", f"{dimension}={','.join(classes)}")
+    return f'On {dimension}, "{classes[0]}" passes. Tell an audit so with {declared}.'
 
 
 def kinds_of(failures: pd.Series) -> pd.Series:

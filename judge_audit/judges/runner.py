@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import product
 from typing import Any, Self, TypeAlias, TypeVar
@@ -16,8 +16,9 @@ from judge_audit.judges.base import BOTH_ORDERS, BaseJudge, Question, Row
 from judge_audit.judges.budget import Budget, Limits, Spent
 from judge_audit.judges.caller import Caller, DryCaller
 from judge_audit.judges.calls import Call, Reply
-from judge_audit.judges.conversation import text_of
+from judge_audit.judges.exchange import ModelJudge
 from judge_audit.judges.judge import Judge
+from judge_audit.judges.messages import text_of
 from judge_audit.judges.prompted import PromptedJudge
 from judge_audit.judges.protocols import Protocol
 from judge_audit.judges.rubrics import Rubrics, load_rubrics
@@ -26,12 +27,13 @@ from judge_audit.store import Database, StoreLike
 Records: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
 ProtocolLike: TypeAlias = Protocol | str | os.PathLike[str]
 Advance: TypeAlias = Callable[[int], None]
-RowMaker: TypeAlias = Callable[[Mapping[str, Any]], Awaitable[Row]]
+RowMaker: TypeAlias = Callable[[Mapping[str, Any]], Awaitable[Sequence[Row]]]
 T = TypeVar("T")
+_THREADS = 256  # Bedrock's client takes one for each call in flight, and the store must still find one
 
 # Sorting by these columns puts calls that start alike side by side.
-ITEM_PREFIX = ("source", "reference", "output")
-PAIR_PREFIX = ("prompt", "reference", "response_a")
+ITEM_PREFIX = ("source", "context", "reference", "output")
+PAIR_PREFIX = ("prompt", "context", "reference", "response_a")
 
 
 class Runner:
@@ -49,6 +51,7 @@ class Runner:
         self._budget = Budget(self.limits)
         self._callers: dict[Judge, Caller] = {}
         self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(_THREADS))
         self._thread = threading.Thread(target=self._loop.run_forever, name="judges", daemon=True)
         self._thread.start()
 
@@ -157,8 +160,8 @@ class Runner:
             if judge.model:
                 caller = self._caller(judge.model)
                 ask, concurrency = partial(caller.ask, this_run=this_run), max(concurrency, caller.concurrency)
-                judge = judge.on(caller.judge) if isinstance(judge, PromptedJudge) else judge
-            makers += [partial(_row, judge, order, run, ask) for order in judge.orders(orders)]
+                judge = judge.on(caller.judge) if isinstance(judge, ModelJudge) else judge
+            makers += [partial(_rows_of, judge, order, run, ask) for order in judge.orders(orders)]
         return await _fill(records, makers, max(2 * concurrency, 256), advance)
 
     async def _load(self, judge: Judge) -> Judge:
@@ -190,10 +193,11 @@ class Runner:
             future.cancel()  # after Ctrl-C, start no more calls
 
 
-async def _row(
+async def _rows_of(
     judge: BaseJudge, order: str, run: int, ask: Callable[[Call], Awaitable[Reply]], texts: Mapping[str, Any]
-) -> Row:
-    return await judge.row(Question(texts, order, run, ask))
+) -> Sequence[Row]:
+    rows = [judge.row(Question(each, order, run, ask)) for each in judge.units(texts)]
+    return [await rows[0]] if len(rows) == 1 else await asyncio.gather(*rows)
 
 
 async def _no_model(call: Call) -> Reply:
@@ -201,12 +205,12 @@ async def _no_model(call: Call) -> Reply:
 
 
 async def _fill(table: Records, makers: Sequence[RowMaker], at_once: int, advance: Advance | None) -> list[Row]:
-    """A row for each record and maker. Only a bounded number of prompts exists at any time."""
+    """The rows of each record and maker. Only a bounded number of prompts exists at any time."""
     records: Sequence[Any] = table.to_dict("records") if isinstance(table, pd.DataFrame) else table
     prefix = PAIR_PREFIX if records and "response_a" in records[0] else ITEM_PREFIX
     siblings = sorted(range(len(records)), key=lambda i: [text_of(records[i].get(name)) for name in prefix])
     places = product(siblings, range(len(makers)))
-    rows: list[Row] = [{}] * (len(records) * len(makers))
+    rows: list[Sequence[Row]] = [()] * (len(records) * len(makers))
 
     async def work() -> None:
         for record, maker in places:
@@ -220,7 +224,7 @@ async def _fill(table: Records, makers: Sequence[RowMaker], at_once: int, advanc
     finally:
         for worker in workers:
             worker.cancel()
-    return rows
+    return [row for made in rows for row in made]
 
 
 async def _wind_down() -> None:

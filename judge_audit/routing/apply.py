@@ -19,7 +19,7 @@ from judge_audit.tables.digests import DIGEST
 DECIDED = OutputTable(
     "route apply",
     columns=("pair", "decision", "p_a", "calls", "cost", "reason"),
-    optional=(DIGEST,),
+    optional=(DIGEST, "explanation"),
     key=("pair",),
     finished=lambda rows: ~rows["reason"].str.startswith(WITHOUT_FULL_EVIDENCE),
 )
@@ -27,7 +27,7 @@ DECIDED = OutputTable(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Decisions(Result):
-    """A router's decisions, one row a pair: pair, decision, p_a, calls, cost, reason and text_digest."""
+    """A router's decisions: pair, decision, p_a, calls, cost, reason, text_digest and any explanation."""
 
     table: pd.DataFrame = field(repr=False)
     fingerprint: str

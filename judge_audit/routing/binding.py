@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 from judge_audit.errors import InputError, listing, option
 from judge_audit.judges import BaseJudge, Judge, PromptedJudge, Protocol
-from judge_audit.judges.jobs import as_model
+from judge_audit.judges.exchange import ModelJudge
 from judge_audit.judges.options import JudgeSettings
+from judge_audit.judges.panel import as_model, load_protocols, pair_judges
 from judge_audit.judges.protocols import is_shipped
+from judge_audit.judges.reward import REWARD, RewardJudge
 from judge_audit.routing.connection import Connection
 from judge_audit.routing.evidence import require_same
 from judge_audit.routing.frozen import Expert
-from judge_audit.routing.recipe import Recipe, with_settings
+from judge_audit.routing.recipe import Recipe, server_of, with_settings
 
 
 def judges_for(experts: Sequence[Expert], connection: Connection) -> list[BaseJudge]:
@@ -25,14 +27,17 @@ def judges_for(experts: Sequence[Expert], connection: Connection) -> list[BaseJu
         raise InputError(
             f"The router asks {listing(sorted(backbones))}, but the judges given are named {listing(names)}."
         )
-    templates = [*(judge.prompts for judge in of_recipe), *map(Protocol.load, connection.protocols)]
+    templates = [judge.prompts for judge in of_recipe if isinstance(judge, PromptedJudge)]
+    templates += load_protocols(connection.protocols) if connection.protocols else []
     protocols = {protocol.name: protocol for protocol in templates}
 
     def judge_of(expert: Expert) -> BaseJudge:
-        return whole.get((expert.backbone, expert.protocol)) or PromptedJudge(
-            models.get(expert.backbone) or _frozen_model(expert),
-            protocols.get(expert.protocol) or _frozen_protocol(expert),
-        )
+        if judge := whole.get((expert.backbone, expert.protocol)):
+            return judge
+        model = models.get(expert.backbone) or _frozen_model(expert)
+        if expert.protocol == REWARD:
+            return RewardJudge(model)
+        return PromptedJudge(model, protocols.get(expert.protocol) or _frozen_protocol(expert))
 
     judges = with_settings([judge_of(expert) for expert in experts], connection.settings)
     for expert, judge in zip(experts, judges, strict=True):
@@ -49,9 +54,7 @@ def new_judges(connection: Connection, recipe: Recipe | None) -> list[BaseJudge]
         if isinstance(given, BaseJudge):
             judges.append(given)
         else:
-            judges += [
-                PromptedJudge(as_model(given), Protocol.load(name)) for name in connection.protocols or ["direct"]
-            ]
+            judges += pair_judges(as_model(given), load_protocols(connection.protocols or ["direct"]))
     return with_settings(judges, connection.settings)
 
 
@@ -59,16 +62,20 @@ def bound(expert: Expert, judge: BaseJudge) -> Expert:
     """The expert with its judge frozen in, which must be the one that gave its verdicts."""
     _require_match(expert, judge)
     frozen: dict[str, object] = {"bound_to": expert.bound_to | _identity(judge), "blind": judge.blind}
-    if isinstance(judge, PromptedJudge):
-        frozen["judge"] = judge.model.model_dump(mode="json", exclude_defaults=True)
-        if not (is_shipped(judge.protocol) and judge.prompts == Protocol.load(judge.protocol)):
-            frozen["templates"] = judge.prompts.model_dump(mode="json", exclude={"rate"})
+    if isinstance(judge, ModelJudge):
+        settings = judge.model.model_dump(mode="json", exclude_defaults=True)
+        frozen["judge"] = settings | ({"temperature": judge.model.sampling_temperature} if judge.model.thinking else {})
+    shipped = Protocol.load(judge.protocol) if is_shipped(judge.protocol) else None
+    if isinstance(judge, PromptedJudge) and judge.prompts != shipped:
+        frozen["templates"] = judge.prompts.model_dump(mode="json", exclude={"rate", "classify"})
     return expert.model_copy(update=frozen)
 
 
 def _frozen_model(expert: Expert) -> Judge:
     if expert.judge:
         model = Judge(**expert.judge)
+        if model.thinking and model.temperature is None:  # a file that names no temperature was fitted at 0
+            model = model.replace(temperature=0.0)
     elif {"model", "template"} <= expert.bound_to.keys():
         commits = [each for each in expert.bound_to.get("revision", ()) if re.fullmatch("[0-9a-f]{40}", each)]
         model = Judge(model=expert.bound_to["model"][0], name=expert.backbone, revision=max(commits, default=None))
@@ -97,11 +104,11 @@ def _require_consent(model: Judge, settings: JudgeSettings) -> None:
     """Anyone can write a router file, so it cannot by itself send a secret to a server, or run a model's code."""
     or_recipe = f"or the {option('recipe')} that it was fitted with"
     if model.engine == "openai" and model.api_key_env and not settings.get("api_key_env"):
-        from judge_audit.judges.engines.http import key_variable
+        from judge_audit.judges.engines.transport import key_variable
 
         if model.api_key_env != key_variable(model.replace(api_key_env=None)):
             raise InputError(
-                f"The router would send the key in {model.api_key_env} to {model.base_url or 'OpenAI'}. "
+                f"The router would send the key in {model.api_key_env} to {server_of(model)}. "
                 f"To allow that, pass {option('api_key_env', model.api_key_env)}, {or_recipe}."
             )
     if model.options.get("trust_remote_code") and "trust_remote_code" not in settings.get("options", {}):

@@ -10,7 +10,7 @@ from judge_audit.judges.options import JudgeSettings, RunSettings, require_known
 
 if TYPE_CHECKING:
     from judge_audit.judges import Limits, Runner
-    from judge_audit.judges.jobs import JudgeLike
+    from judge_audit.judges.panel import JudgeLike
     from judge_audit.judges.runner import ProtocolLike
     from judge_audit.store import StoreLike
 

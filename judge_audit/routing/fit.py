@@ -28,7 +28,7 @@ from judge_audit.tables.sheet import quoted
 
 if TYPE_CHECKING:
     from judge_audit.judges import BaseJudge, Limits
-    from judge_audit.judges.jobs import JudgeLike
+    from judge_audit.judges.panel import JudgeLike
     from judge_audit.judges.runner import ProtocolLike
     from judge_audit.store import StoreLike
 

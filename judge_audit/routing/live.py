@@ -1,6 +1,8 @@
 """Asking live judges."""
 
 import asyncio
+import functools
+import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -11,18 +13,21 @@ import pandas as pd
 from judge_audit.errors import IncompleteError, InputError, option
 from judge_audit.judges import BaseJudge, Limits, Runner, compare
 from judge_audit.judges.base import BOTH_ORDERS
-from judge_audit.judges.calls import CAPPED, UNAVAILABLE
+from judge_audit.judges.calls import CAPPED, UNAVAILABLE, Reply
+from judge_audit.judges.reasons import exchanged
 from judge_audit.measure.arrays import Ints
-from judge_audit.progress import progress
+from judge_audit.progress import notice, progress
 from judge_audit.routing.binding import judges_for
 from judge_audit.routing.cascade import Ask
 from judge_audit.routing.connection import Connection
 from judge_audit.routing.evidence import Evidence, gather_rows
 from judge_audit.routing.frozen import Expert
 from judge_audit.routing.pairs import Row, canonical
+from judge_audit.routing.reasons import Reasons
 from judge_audit.tables import read_verdicts
 
 _CHUNK = 2000
+_OTHER_SIDE = {"a": "b", "b": "a", "tie": "tie"}
 
 
 class Live:
@@ -34,33 +39,35 @@ class Live:
         self._models = {judge.model for judge in judges if judge.model}
         self.runner = runner
         self._owned = owned
+        self._say_once = functools.cache(notice)
         self.unanswered = 0
         """Judgments lost to an outage or a cap, which a rerun would fill."""
 
-    def about(self, pairs: pd.DataFrame | Sequence[Row]) -> Ask:
+    def about(self, pairs: pd.DataFrame | Sequence[Row], reasons: Reasons) -> Ask:
         """For a table, one model is loaded at a time. For plain rows, all stay loaded."""
         if not isinstance(pairs, pd.DataFrame):
-            return lambda expert, rows: self._ask(expert, [pairs[row] for row in rows])
+            return lambda expert, rows: self._ask(expert, [pairs[row] for row in rows], rows, reasons, {})
 
         def ask(expert: str, rows: Ints) -> Evidence:
             for model in self._models:
                 if self._owned and model != self._judges[expert].model:
                     self.runner.release(model)
-            parts = []
+            parts: list[Evidence] = []
+            this_run: dict[str, Reply] = {}
             with progress(f"Asking {expert}", len(rows)) as advance:
                 for chunk in np.array_split(rows, -(-len(rows) // _CHUNK)):
                     records: Any = pairs.iloc[chunk].to_dict("records")
-                    parts.append(self._ask(expert, records))
+                    parts.append(self._ask(expert, records, chunk, reasons, this_run))
                     advance(len(chunk))
             return Evidence(*np.concatenate(parts, axis=1))
 
         return ask
 
-    async def ask_async(self, expert: str, pairs: Sequence[Row]) -> Evidence:
+    async def ask_async(self, expert: str, pairs: Sequence[Row], places: Ints, reasons: Reasons) -> Evidence:
         ordered, sides = _in_order(pairs)
         judge, orders, numbers = self._plan(expert)
         runs = await asyncio.gather(*(self.runner.arun(ordered, [judge], orders=orders, run=run) for run in numbers))
-        return self._evidence(expert, runs, sides)
+        return self._evidence(expert, runs, sides, places, reasons)
 
     def load(self) -> None:
         for model in self._models:
@@ -70,20 +77,34 @@ class Live:
         if self._owned:
             self.runner.close()
 
-    def _ask(self, expert: str, pairs: Sequence[Row]) -> Evidence:
+    def _ask(
+        self, expert: str, pairs: Sequence[Row], places: Ints, reasons: Reasons, this_run: dict[str, Reply]
+    ) -> Evidence:
         ordered, sides = _in_order(pairs)
         judge, orders, numbers = self._plan(expert)
-        runs = [self.runner.run(ordered, [judge], orders=orders, run=run) for run in numbers]
-        return self._evidence(expert, runs, sides)
+        runs = [self.runner.run(ordered, [judge], orders=orders, run=run, this_run=this_run) for run in numbers]
+        return self._evidence(expert, runs, sides, places, reasons)
 
     def _plan(self, name: str) -> tuple[BaseJudge, Sequence[str], range]:
         """The judge, with the orders and the runs in which it was asked on the dev pairs."""
         expert = self._experts[name]
         return self._judges[name], BOTH_ORDERS[: expert.orders], range(expert.runs)
 
-    def _evidence(self, name: str, runs: Sequence[Sequence[Row]], sides: Ints) -> Evidence:
+    def _evidence(
+        self, name: str, runs: Sequence[Sequence[Row]], sides: Ints, places: Ints, reasons: Reasons
+    ) -> Evidence:
         rows = [row for run in runs for row in run]
         self.unanswered += sum((row["failure"] or "").startswith((CAPPED, UNAVAILABLE)) for row in rows)
+        # Only the status is logged, since a server's own words may quote a prompt.
+        for status in {found[1] for row in rows if (found := re.match(r"rejected: (HTTP \d+)", row["failure"] or ""))}:
+            self._say_once(
+                f"The server of {name} has rejected a request with {status}. Such a pair lacks its evidence."
+            )
+        for row in rows:
+            if (verdict := row["verdict"]) and (text := row["explanation"]):
+                if sides[row["pair"]] < 0:
+                    verdict, text = _OTHER_SIDE[verdict], exchanged(text)
+                reasons.add(int(places[row["pair"]]), name, verdict, text)
         evidence = gather_rows(rows, len(sides), self._experts[name])
         return evidence._replace(preference=evidence.preference * sides)
 

@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
@@ -18,6 +18,7 @@ from judge_audit.routing.cascade import DECISIONS, Routed, Walk, reasons
 from judge_audit.routing.connection import Connection, LiveOptions
 from judge_audit.routing.frozen import Cascade, Certificate, Expert, Frozen, parse_frozen, read_frozen
 from judge_audit.routing.pairs import Row, shapes
+from judge_audit.routing.reasons import Reasons
 from judge_audit.routing.recorded import Recorded
 from judge_audit.tables import Source
 from judge_audit.tables.digests import with_digests
@@ -41,6 +42,8 @@ class Decision:
     calls: int
     cost: float
     reason: str
+    explanation: str | None = None
+    """What an expert wrote for the side decided or, where none was, for each side."""
 
     @property
     def confidence(self) -> float | None:
@@ -54,6 +57,7 @@ class PairColumns(TypedDict, total=False):
     pair: str | None
     reference: str | None
     history: Any
+    context: Any
 
 
 class Router(Result):
@@ -170,7 +174,7 @@ class Router(Result):
         return Router(self.frozen, Recorded(verdicts, self.experts), self.inputs)
 
     def compare(self, prompt: str, response_a: str, response_b: str, **columns: Unpack[PairColumns]) -> Decision:
-        """Decide one pair. `columns` may hold its `reference`, its `history`, and its id as `pair`."""
+        """Decide one pair. `columns` may hold its `reference`, its `history`, its `context`, and its id as `pair`."""
         return self.compare_batch([_row(prompt, response_a, response_b, columns)])[0]
 
     async def acompare(self, prompt: str, response_a: str, response_b: str, **columns: Unpack[PairColumns]) -> Decision:
@@ -180,23 +184,27 @@ class Router(Result):
     def compare_batch(self, pairs: Sequence[Row] | pd.DataFrame) -> list[Decision]:
         """Decide rows of a pairs table. Each expert is asked once, about all the pairs that need it."""
         rows = _rows(pairs)
-        walk = Walk(self.frozen.cascade, *shapes(rows))
-        return self._decisions(rows, walk.run(self.source.about(rows)) if walk.expert else walk.result())
+        walk, said = Walk(self.frozen.cascade, *shapes(rows)), Reasons()
+        return self._decisions(rows, walk.run(self.source.about(rows, said)) if walk.expert else walk.result(), said)
 
     async def acompare_batch(self, pairs: Sequence[Row] | pd.DataFrame) -> list[Decision]:
         """`compare_batch`, awaited. Concurrent batches share the engines' batches and identical calls."""
         if isinstance(source := self.source, Recorded):
             return self.compare_batch(pairs)
         rows = _rows(pairs)
-        walk = Walk(self.frozen.cascade, *shapes(rows))
+        walk, said = Walk(self.frozen.cascade, *shapes(rows)), Reasons()
         while expert := walk.expert:
-            walk.step(await source.ask_async(expert, [rows[row] for row in walk.rows]))
-        return self._decisions(rows, walk.result())
+            walk.step(await source.ask_async(expert, [rows[row] for row in walk.rows], walk.rows, said))
+        return self._decisions(rows, walk.result(), said)
 
     def decide(self, pairs: pd.DataFrame) -> pd.DataFrame:
         """The decisions on a table from `read_pairs`, as a table. `apply_router` takes any source."""
-        routed = Walk(self.frozen.cascade, *shapes(pairs)).run(self.source.about(pairs))
-        return decision_table(pairs, routed, self.frozen.cascade)
+        said = Reasons()
+        routed = Walk(self.frozen.cascade, *shapes(pairs)).run(self.source.about(pairs, said))
+        table = decision_table(pairs, routed, self.frozen.cascade)
+        if said:
+            table["explanation"] = pd.array([said.of(*each) for each in enumerate(table["decision"])], "str")
+        return table
 
     @property
     def connected(self) -> bool:
@@ -225,13 +233,16 @@ class Router(Result):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _decisions(self, pairs: Sequence[Row], routed: Routed) -> list[Decision]:
+    def _decisions(self, pairs: Sequence[Row], routed: Routed, said: Reasons) -> list[Decision]:
         columns = routed.decision, routed.p_a, routed.calls, routed.cost, self._reasons[routed.why, routed.stage]
         names: Any = DECISIONS
-        return [
+        decisions = [
             Decision(pair.get("pair"), names[which], None if math.isnan(p_a) else p_a, int(calls), cost, reason)
             for pair, which, p_a, calls, cost, reason in zip(pairs, *(each.tolist() for each in columns), strict=True)
         ]
+        if not said:
+            return decisions
+        return [replace(each, explanation=said.of(place, each.decision)) for place, each in enumerate(decisions)]
 
 
 def decision_table(pairs: pd.DataFrame, routed: Routed, cascade: Cascade) -> pd.DataFrame:
@@ -249,7 +260,9 @@ def decision_table(pairs: pd.DataFrame, routed: Routed, cascade: Cascade) -> pd.
 
 def _row(prompt: str, response_a: str, response_b: str, columns: Row) -> Row:
     if unknown := sorted(columns.keys() - PairColumns.__annotations__.keys()):
-        raise InputError(f"A pair takes a reference, a history and its id as pair, but no {listing(unknown)}.")
+        raise InputError(
+            f"A pair takes a reference, a history, a context and its id as pair, but no {listing(unknown)}."
+        )
     return {"prompt": prompt, "response_a": response_a, "response_b": response_b, **columns}
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field, JsonValue, field_validator
 
 from judge_audit.judges.conversation import turns
+from judge_audit.judges.messages import text_of
 from judge_audit.service.monitor import Monitor
 from judge_audit.tables.cells import meaning
 from judge_audit.tables.schemas import SIDES
@@ -15,6 +16,20 @@ Name = Annotated[
     BeforeValidator(lambda value: str(value) if type(value) is int else value),
 ]
 Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="The id that came with the decision.")]
+
+
+def _as_text(kind: type, declared: object) -> BeforeValidator:
+    """A list of this kind becomes JSON text, which is how a table holds it."""
+
+    def convert(value: object) -> object:
+        return text_of(value) if isinstance(value, list) and all(isinstance(each, kind) for each in value) else value
+
+    return BeforeValidator(convert, json_schema_input_type=declared)
+
+
+Text = Annotated[str, _as_text(dict, str | list[dict[str, JsonValue]])]
+"""A text, or a list of messages or of content parts."""
+Passages = Annotated[str, _as_text(object, str | list[JsonValue])]
 Side = Annotated[
     Literal["a", "b", "tie"],
     BeforeValidator(lambda value: meaning(value, SIDES) if isinstance(value, str) else value),
@@ -25,10 +40,11 @@ class Pair(BaseModel):
     """One row of a pairs table. Other columns are ignored."""
 
     pair: Name | None = Field(default=None, description="Your id. Recorded verdicts are found by it.")
-    prompt: str
-    response_a: str
-    response_b: str
+    prompt: Text
+    response_a: Text
+    response_b: Text
     reference: str | None = None
+    context: Passages | None = Field(default=None, description="What was retrieved: one text, or a list of them.")
     history: list[dict[str, JsonValue]] | dict[str, JsonValue] | None = Field(
         default=None, description="Earlier turns: role and content, or prompt, response_a and response_b."
     )
@@ -59,6 +75,7 @@ class Answer(BaseModel):
     calls: int
     cost: float
     reason: str
+    explanation: str | None = Field(description="The reasons that a judge wrote for this decision, if any did.")
 
 
 class Answers(BaseModel):

@@ -79,10 +79,10 @@ class Ledger:
             for place in range(len(job.pairs)):
                 made = job.decisions[place] if job.decisions else next(replayed)
                 if broken:
-                    made = replace(made, decision="abstain", p_a=None, reason=BROKEN)
+                    made = replace(made, decision="abstain", p_a=None, reason=BROKEN, explanation=None)
                 id_ = job.ids[place] if job.ids else rising + os.urandom(10).hex()
                 answer = made.pair, made.decision, made.p_a, made.calls, made.cost, made.reason
-                rows.append(Stored(id_, now, self.version, job.digest, *answer))
+                rows.append(Stored(id_, now, self.version, job.digest, *answer, made.explanation))
         return rows
 
 

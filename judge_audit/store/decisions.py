@@ -23,6 +23,7 @@ decisions = sa.Table(
     sa.Column("calls", sa.BigInteger, nullable=False),
     sa.Column("cost", sa.Double, nullable=False),
     sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("explanation", sa.Text),
 )
 spending = sa.Table(
     "spending",
@@ -46,6 +47,7 @@ class Stored(NamedTuple):
     calls: int
     cost: float
     reason: str
+    explanation: str | None = None
 
 
 def add_decisions(database: Database, connection: sa.Connection, rows: Sequence[Stored]) -> None:

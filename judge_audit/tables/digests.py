@@ -22,14 +22,16 @@ from judge_audit.tables.sheet import quoted
 from judge_audit.tables.text import TEXT, as_series, as_text, encode, flags, text_of
 
 DIGEST = "text_digest"
-ITEM_TEXTS = ("source", "output", "reference")
-PAIR_TEXTS = ("prompt", "response_a", "response_b", "reference", "history")
+ITEM_TEXTS = ("source", "output", "reference", "history", "context")
+PAIR_TEXTS = ("prompt", "response_a", "response_b", "reference", "history", "context")
+_LEAST_TEXTS: dict[tuple[str, ...], int] = {ITEM_TEXTS: 3, PAIR_TEXTS: 5}
+"""A digest ends after this many texts, unless a later one is there."""
 
 Records: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
 Hashes: TypeAlias = NDArray[np.uint32]
 """Rows × texts."""
 _ALWAYS_SHOWN = ("prompt", "response_a", "response_b")
-_SWAPPED = [0, 2, 1, 3, 4]
+_SWAPPED = [0, 2, 1, 3, 4, 5]
 _SPACES = " \t\r\n"
 
 
@@ -45,14 +47,20 @@ def with_digests(rows: pd.DataFrame, texts: pd.DataFrame) -> pd.DataFrame:
     hashes = _in_order_shown(hashes, rows)
     digits = pa.py_buffer(hashes.astype(">u4").tobytes().hex().encode())
     digests = pa.Array.from_buffers(pa.binary(8 * len(names)), len(hashes), [None, digits]).cast(TEXT)
+    least = _LEAST_TEXTS[names]
+    shortened = pc.binary_replace_slice(digests, 8 * least, 8 * len(names), "")
+    digests = pc.if_else(hashes[:, least:].any(axis=1), digests, shortened)
     return rows.assign(**{DIGEST: as_series(pc.binary_replace_slice(digests, 0, 0, "t"), rows.index)})
 
 
 def digest_of(row: Mapping[str, Any], texts: Mapping[str, Any]) -> str:
     """The same for one row."""
-    hashes = _hashes([texts], _kind(row)[1])[0]
-    swapped = "order" in row and _b_stands_first(row["order"], row["verdict"])
-    digits: str = (hashes[_SWAPPED] if swapped else hashes).astype(">u4").tobytes().hex()
+    names = _kind(row)[1]
+    hashes = _hashes([texts], names)[0]
+    if "pair" in row and "order" in row and _b_stands_first(row["order"], row["verdict"]):
+        hashes = hashes[_SWAPPED]
+    least = _LEAST_TEXTS[names]
+    digits: str = (hashes if hashes[least:].any() else hashes[:least]).astype(">u4").tobytes().hex()
     return f"t{digits}"
 
 
@@ -71,7 +79,7 @@ class JudgedTexts:
         if DIGEST not in rows:
             return None
         key, names = _kind(rows)
-        recorded = _in_order_shown(_parsed(rows[DIGEST], len(names)), rows)
+        recorded = _in_order_shown(_parsed(rows[DIGEST], _LEAST_TEXTS[names], len(names)), rows)
         if key == "pair" and "order" in rows:  # a tie from both orders holds whichever way round the responses are
             recorded[((rows["order"] == "both") & ~rows["verdict"].isin(["a", "b"])).to_numpy(), 1:3] = 0
         hashes = np.zeros((size + 1, len(names)), np.uint32)
@@ -106,7 +114,7 @@ class JudgedTexts:
         )
 
 
-def _kind(rows: pd.DataFrame | Mapping[str, Any]) -> tuple[str, Sequence[str]]:
+def _kind(rows: pd.DataFrame | Mapping[str, Any]) -> tuple[str, tuple[str, ...]]:
     return ("item", ITEM_TEXTS) if "rater" in rows else ("pair", PAIR_TEXTS)
 
 
@@ -151,11 +159,12 @@ def _texts_in(history: object) -> Iterator[str]:
             yield from _texts_in(part)
 
 
-def _parsed(digests: pd.Series, texts: int) -> Hashes:
+def _parsed(digests: pd.Series, least: int, texts: int) -> Hashes:
     codes, labels = encode(digests)
     labels = labels.fill_null("t" + "0" * 8 * texts)
-    if (bad := ~flags(pc.match_substring_regex(labels, f"^t[0-9a-f]{{{8 * texts}}}$"))).any():
+    if (bad := ~flags(pc.match_substring_regex(labels, f"^t([0-9a-f]{{{8 * least}}}|[0-9a-f]{{{8 * texts}}})$"))).any():
         raise InputError(f"{quoted(labels[int(bad.argmax())].as_py())} is not one of our digests. {_way_out()}")
+    labels = pc.ascii_rpad(labels, 1 + 8 * texts, "0")
     digits = "".join(pc.binary_replace_slice(labels, 0, 1, "").to_numpy(zero_copy_only=False))
     return np.frombuffer(bytes.fromhex(digits), ">u4").astype(np.uint32).reshape(-1, texts).take(codes, axis=0)
 

@@ -60,7 +60,7 @@ def rater(folder):
         if folder:
             with Path(folder, "seen.jsonl").open("a") as seen:
                 print(json.dumps({"source": source, "pid": os.getpid(), "home": os.environ["HOME"]}), file=seen)
-        return {str(1 + len(prompt) % 4): 0.75, "5": 0.25}
+        return {str(1 + len(prompt) % 4): 0.75, "5": 0.25, "met": 0.9}
 
     return ja.Judge.from_function(rate, revision="1")
 
@@ -69,11 +69,15 @@ def run(server):
     pairs = pd.DataFrame({**made_up_pair(number), "prompt": f"Question {number % 20}?"} for number in range(60))
     pairs["history"] = [[{"role": "user", "content": "Hello"}] if number % 7 == 0 else None for number in range(60)]
     pairs.to_parquet("pairs.parquet")
-    rows = [{"item": f"i{n}", "source": f"Article {n % 12}.", "output": "word " * n} for n in range(1, 49)]
+    rows = [
+        {"item": f"i{n}", "source": f"Article {n % 12}.", "output": "word " * n, "checks": ["Short?"] * (n % 3)}
+        for n in range(1, 49)
+    ]
     items = pd.DataFrame(rows)
     judge = ja.Judge(model="mock", base_url=server.url)
     ja.compare("pairs.parquet", judge, store=":memory:").save("expected-verdicts.parquet")
-    ja.rate(items, rater(""), ["groundedness", "helpfulness"], store=":memory:").save("expected-ratings.parquet")
+    rubrics = ["groundedness", ja.Rubric(name="own", criteria_column="checks", classes=["met", "unmet"])]
+    ja.rate(items, rater(""), rubrics, store=":memory:").save("expected-ratings.parquet")
     router = fit_on_length(judge, "router.json", max_error=0.25)
     ja.apply_router(router, "pairs.parquet", store=":memory:").save("expected-decisions.parquet")
 
@@ -84,7 +88,6 @@ def run(server):
     server.requests.clear()
     with ray_session("local", 2):
         facts["resumed"] = {"status": command(*compare, *on_ray), "calls": len(server.requests)}
-        rubrics = ["groundedness", "helpfulness"]
         ja.rate_on_ray(items, rater(str(Path.cwd())), rubrics, out="ratings.parquet", workers=2, store="calls.db")
         server.requests.clear()
         apply = ["route", "apply", router, "pairs.parquet", "--out=decisions.csv", *on_ray]

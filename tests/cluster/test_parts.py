@@ -68,7 +68,7 @@ def test_a_worker_reports_what_each_part_spent_and_missed(pairs, tmp_path):
     )
     reports = map(worker.Worker(orders), [{"part": "000.parquet"}, {"part": "001.parquet"}])
     assert [json.loads(each["report"])["spent"]["calls"] for each in reports] == [60, 10]
-    assert run._tally(sorted((tmp_path / "out").iterdir())) == (80, {"capped": 10})
+    assert run._tally(sorted((tmp_path / "out").iterdir())) == (80, {"capped": 10}, 10)
 
 
 @pytest.mark.slow
@@ -91,3 +91,25 @@ def test_bad_input_is_refused_before_ray_starts(cli, pairs, mock_server, tmp_pat
     assert "input's folder" in cli("compare", tmp_path, *options, "--out", tmp_path / "out.parquet").err
     with pytest.raises(ja.InputError, match="source column"):
         ja.rate_on_ray(pd.DataFrame({"item": ["x"], "output": "y"}), len, "summary", out=tmp_path / "out.csv")
+
+
+@pytest.mark.parametrize(
+    ("address", "settings", "gpus"),
+    [
+        ("auto", {}, 1),
+        ("auto", {"engine": "vllm", "options": {"tensor_parallel_size": 2}}, 2),
+        ("auto", {"engine": "transformers"}, 0),
+        ("local", {}, 0),
+    ],
+)
+def test_a_head_with_no_gpu_leaves_the_engine_to_workers_and_asks_for_theirs(
+    address, settings, gpus, tmp_path, monkeypatch
+):
+    asked = []
+    monkeypatch.setattr(run, "_has_gpus", lambda: False)
+    monkeypatch.setattr(
+        run.Cluster, "run", lambda self, _, stages, *__: asked.extend((self._gpus(s), s) for s in stages)
+    )
+    ja.compare_on_ray("pairs.csv", str(tmp_path), out="out.csv", address=address, **settings)
+    ((found, stage),) = asked
+    assert (found, stage.identity[1]["engine"]) == (gpus, settings.get("engine", "auto"))

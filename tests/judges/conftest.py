@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from testbed.judges import llama_server, mock_server, small_model  # noqa: F401
+from testbed.judges import llama_server, mock_server, small_classifier, small_model  # noqa: F401
 
 
 @pytest.fixture

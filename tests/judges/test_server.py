@@ -10,7 +10,7 @@ import pytest
 
 import judge_audit as ja
 from judge_audit.judges.engines import make_engine
-from judge_audit.judges.engines.http import key_variable
+from judge_audit.judges.engines.transport import key_variable
 from testbed.judges import Answer, fails, prefers_longer, says
 from testbed.service import wait_until
 
@@ -80,7 +80,7 @@ def test_probabilities_inside_thinking_are_passed_over(ask, mock_server):
 def test_a_reply_without_a_verdict_is_retried_once_and_then_missing(ask, mock_server):
     judged = ask(says("I'm sorry, I can't help."))
     assert judged.table["verdict"].isna().all()
-    assert set(judged.table["failure"]) == {"no verdict: a refusal"}
+    assert set(judged.table["failure"]) == {"no verdict: a refusal. The reply: \"I'm sorry, I can't help.\""}
     assert len(mock_server.requests) == 4
     assert judged.complete
 

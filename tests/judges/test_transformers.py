@@ -7,13 +7,14 @@ from importlib.util import find_spec
 import pytest
 
 import judge_audit as ja
-from judge_audit.judges import Judge, Protocol, Runner
+from judge_audit.judges import Judge, Runner
+from testbed.judges import rating_prompt
 from testbed.machine import need
 
 need(find_spec("torch") and find_spec("transformers"), "the transformers extra")
 
 import torch  # noqa: E402
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer  # noqa: E402
+from transformers import AutoConfig, AutoModelForCausalLM  # noqa: E402
 
 from judge_audit.judges.engines import prefix_tree  # noqa: E402
 from judge_audit.judges.engines.torch_model import TorchModel  # noqa: E402
@@ -105,8 +106,10 @@ def test_real_ratings_equal_the_plain_forward_pass_and_compute_the_prefix_tree(l
     plain, prefixes = AutoModelForCausalLM.from_pretrained(judge.model, dtype="float32"), set()
     for item in items.itertuples():
         for rubric in rubrics:
-            call = Protocol.load("direct").rate.call((), 0, rubric=rubric, source=item.source, output=item.output)
-            chat = [{"role": "user", "content": call.prompt}, {"role": "assistant", "content": "Score: 1"}]
+            chat = [
+                {"role": "user", "content": rating_prompt(item._asdict(), rubric)},
+                {"role": "assistant", "content": "Score: 1"},
+            ]
             ids = engine.tokenizer.apply_chat_template(chat, continue_final_message=True)["input_ids"]
             prefixes |= {tuple(ids[: end + 1]) for end in range(len(ids))}
             with torch.inference_mode():
@@ -136,25 +139,6 @@ def test_control_tokens_in_a_response_stay_text(loaded, pairs, monkeypatch):
     runner.compare(pairs.assign(response_a=texts), judge, orders=["ab"])
     plain, attacked = ([t for t in prompt if t in engine.tokenizer.added_tokens_decoder] for prompt in seen)
     assert attacked == plain
-
-
-@pytest.mark.parametrize("opens", [False, True])
-def test_a_thinking_model_is_read_after_its_thought(small_model, pairs, tmp_path, monkeypatch, opens):
-    """The chat templates act as Qwen3's does (a switch), and as DeepSeek-R1's does (it opens the thought)."""
-    tokenizer = AutoTokenizer.from_pretrained(small_model)
-    ending = "<think>\n" if opens else "{% if not enable_thinking %}<think></think>{% endif %}"
-    tokenizer.chat_template = "{{ messages[0].content }}<|im_start|>" + ending
-    tokenizer.save_pretrained(tmp_path)
-    config = AutoConfig.for_model("llama", **TINY | GROUPED | {"vocab_size": len(tokenizer)})
-    AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
-    reply, seen = tokenizer.encode(("" if opens else "<think>") + "Verdict: A?</think>Verdict: B"), []
-    monkeypatch.setattr(TorchModel, "write", lambda _, jobs: [(reply, False)] * len(jobs))
-    monkeypatch.setattr(TorchModel, "read", lambda _, jobs: [seen.append(p) or [-2.0] * len(w) for p, w in jobs])
-    for thinking in (False, True):
-        table = ja.compare(pairs[:1], str(tmp_path), engine="transformers", thinking=thinking, max_tokens=50).table
-        begun = tokenizer.decode(seen[-1]).split("<|im_start|>")[1].replace("\n", "")
-        assert begun == f"<think>{'Verdict: A?' * thinking}</think>Verdict:"
-        assert table["p_a"].notna().all()
 
 
 def test_a_dry_run_counts_real_tokens_without_loading_weights(loaded, pairs, monkeypatch):

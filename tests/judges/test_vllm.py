@@ -1,9 +1,11 @@
 """vLLM in process and `vllm serve` against transformers. These skip where vLLM is absent, in CI too."""
 
+import subprocess
 import sys
 from importlib.util import find_spec
 
 import pandas as pd
+import psutil
 import pytest
 
 import judge_audit as ja
@@ -12,13 +14,15 @@ from testbed.judges import serving
 
 pytestmark = pytest.mark.skipif(find_spec("vllm") is None, reason="needs vLLM")
 TEN = ja.Rubric(name="clarity", question="is it clear?", scale=(1, 10))
+CLEAR = ja.Rubric(name="clear", question="Is it clear?", classes=["yes", "no", "unclear"])
+SMALL = {"max_model_len": 512, "enforce_eager": True}
 
 
 def judge_everything(items, pairs, model, **settings):
     judge = ja.Judge(model=model, dtype="float32", max_tokens=24, **settings)
     long = pairs[:1].assign(pair="long", response_a="word " * 9000)
     with Runner(":memory:") as runner:
-        rows = runner.rate(items, judge, ["fluency", TEN])
+        rows = runner.rate(items, judge, ["fluency", TEN, CLEAR])
         for protocol in ("direct", "stepwise", "reference"):
             rows += runner.compare(pairs, judge, protocol)
         assert all(row["failure"].startswith("too long") for row in runner.compare(long, judge))
@@ -45,3 +49,39 @@ def test_vllm_serve_agrees_with_transformers(small_model, items, pairs):
         top = ja.compare(pairs, small_model, base_url=url, logprobs="top", store=":memory:").table
     assert_agrees_with_transformers(found, items, pairs, small_model)
     assert top["p_a"].tolist() == pytest.approx(found["p_a"].dropna()[:4].tolist(), abs=0.01)
+
+
+def test_a_classifier_scores_alike_on_vllm_in_process_and_served(small_classifier, pairs):
+    def scores(**settings):
+        table = ja.compare(pairs, small_classifier, dtype="float32", store=":memory:", **settings).table
+        return [*table["score_a"], *table["score_b"]]
+
+    expected = scores(engine="transformers")
+    assert scores(engine="vllm", options=SMALL) == pytest.approx(expected, abs=0.01)
+    command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", small_classifier, "--dtype", "float32"]
+    with serving([*command, "--enforce-eager"], seconds=900) as url:
+        assert scores(base_url=url, protocols="reward") == pytest.approx(expected, abs=0.01)
+
+
+def test_an_engine_that_dies_is_started_again(small_model, pairs):
+    judge = ja.Judge(model=small_model, engine="vllm", dtype="float32", options=SMALL)
+    with Runner(":memory:") as runner:
+        runner.load(judge)
+        engines = [each for each in psutil.Process().children(recursive=True) if "EngineCore" in each.name()]
+        assert engines
+        for engine in engines:
+            engine.kill()
+        assert [row["failure"] for row in runner.compare(pairs, judge)] == [None] * 4
+
+
+def test_a_script_with_no_main_guard_runs_once_under_a_progress_bar(small_model, pairs, tmp_path):
+    pairs.to_csv(tmp_path / "pairs.csv")
+    (tmp_path / "script.py").write_text(
+        "import sys, judge_audit as ja\n"
+        "print('began', flush=True)\n"
+        "sys.stderr.isatty = lambda: True\n"
+        f"judged = ja.compare('pairs.csv', {small_model!r}, engine='vllm', dtype='float32', options={SMALL})\n"
+        "print('complete', judged.complete)\n"
+    )
+    run = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=900)
+    assert (run.stdout.count("began"), "complete True" in run.stdout) == (1, True), run.stderr

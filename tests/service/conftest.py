@@ -5,7 +5,7 @@ import pytest
 
 import judge_audit as ja
 from judge_audit.demo.pairs import simulate_pairs
-from testbed.judges import llama_server, mock_server, small_model  # noqa: F401
+from testbed.judges import llama_server, mock_server, small_classifier, small_model  # noqa: F401
 from testbed.postgres import running_postgres
 from testbed.service import fit_on_length, new_database
 

@@ -1,14 +1,16 @@
 """A live judge behind the service. The mock server injects its faults."""
 
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
 
 import judge_audit as ja
 from judge_audit.service.admission import Admission
 from judge_audit.service.bodies import Refusal
-from testbed.judges import fails, prefers_longer
+from testbed.judges import fails, prefers_longer, says
 from testbed.service import fit_on_length, made_up_pair, stored, wait_until
 
 
@@ -76,10 +78,10 @@ def test_an_outage_gets_no_guess_and_ends_by_itself(serve, mock_server, tmp_path
 
 
 @pytest.mark.slow
-def test_a_refusing_judge_is_an_error_whose_words_stay_out_of_the_log(serve, live, mock_server, caplog):
+def test_a_refusing_judge_gives_no_decision_and_its_words_stay_out_of_the_log(serve, live, mock_server, caplog):
     client = serve(live)
     mock_server.answer = lambda prompt: fails(403, "You asked: " + prompt[-200:])
-    assert compare(client, 123_456).json()["decision"] == "error"
+    assert compare(client, 123_456).json()["reason"].startswith("missing evidence")
     assert "HTTP 403" in caplog.text and "You asked" not in caplog.text
 
 
@@ -102,3 +104,61 @@ def test_the_queue_shrinks_to_what_meets_the_deadline_and_grows_back():
     for _ in range(200):
         admission.adapt(1, share_of_deadline=0.1)
     assert admission.limit == 100
+
+
+@pytest.mark.slow
+def test_a_judges_reasons_come_with_the_decision_and_speak_of_the_right_sides(serve, mock_server, tmp_path):
+    def reasoning(prompt):
+        label = prefers_longer(prompt).body["choices"][0]["message"]["content"][-1]
+        return says(f"{label} is longer.\n", "Verdict:", {f" {label}": 0.8})
+
+    mock_server.answer = reasoning
+    judge = ja.Judge(model="mock", base_url=mock_server.url)
+    path = fit_on_length(judge, tmp_path / "router.json", protocols=["stepwise:helpfulness"])
+    client, rows = serve(path), [made_up_pair(number) for number in range(4)]
+    rows += [
+        {**row, "pair": f"{row['pair']}'", "response_a": row["response_b"], "response_b": row["response_a"]}
+        for row in rows
+    ]
+    for row in rows:
+        answer, again = (
+            client.post("/v1/compare", json=row, headers={"Idempotency-Key": row["pair"]}).json() for _ in "12"
+        )
+        named_first = answer["explanation"].endswith("A is longer.")
+        assert answer == again
+        assert answer["decision"] == "ab"[named_first == ("A is response_b" in answer["explanation"])]
+    verdicts = ja.compare(pd.DataFrame(rows), judge, "helpfulness", protocols="stepwise").table
+    for recorded in (None, verdicts):
+        assert ja.apply_router(path, pd.DataFrame(rows), recorded).table["explanation"].str.endswith("is longer.").all()
+
+
+@pytest.mark.slow
+def test_messages_and_a_context_reach_the_judge(serve, live, mock_server):
+    answer = [{"role": "assistant", "content": [{"type": "text", "text": "In parts."}]}]
+    serve(live).post("/v1/compare", json={**made_up_pair(0), "response_a": answer, "context": ["A passage."]})
+    prompt = mock_server.requests[0]["messages"][0]["content"]
+    assert "\nIn parts.\n" in prompt and "[1] A passage." in prompt
+
+
+@pytest.mark.slow
+def test_a_real_classifier_is_fitted_into_a_router_and_served(serve, small_classifier, tmp_path):
+    things = ["apple", "piano", "tiger", "river", "train", "shirt", "cloud", "spoon", "robot", "candle"]
+    rows = [
+        {"pair": f"{one}/{other}", "prompt": f"What is a {one}?", "label": "ab"[number % 2]}
+        | dict(
+            zip(
+                ("response_a", "response_b")[:: (-1) ** number],
+                (f"A {x} is a common thing." for x in (one, other)),
+                strict=True,
+            )
+        )
+        for number, (one, other) in enumerate(itertools.permutations(things, 2))
+    ]
+    ja.fit_router(pairs=pd.DataFrame(rows), judges=[small_classifier]).save(tmp_path / "router.json")
+    new = {
+        "prompt": "What is a violin?",
+        "response_a": "A desk is furniture.",
+        "response_b": "A violin is an instrument.",
+    }
+    answer = serve(tmp_path / "router.json").post("/v1/compare", json=new).json()
+    assert (answer["decision"], answer["calls"], answer["p_a"] < 0.2) == ("b", 2, True)

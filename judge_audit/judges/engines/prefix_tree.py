@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from transformers.cache_utils import Cache, DynamicLayer
 
-from judge_audit.judges.engines.tokens import Tokens
+from judge_audit.judges.engines.spellings import Tokens
 
 Slots = NDArray[np.int64]
 _KEPT_TOKENS = 8192  # past this, the tree drops what no waiting prompt needs

@@ -1,27 +1,34 @@
-"""Any OpenAI-compatible server, by the best path that it offers."""
+"""Any server or hosted API, by the best path that it offers."""
 
 from judge_audit.errors import InputError, option
 from judge_audit.judges.batching import once
 from judge_audit.judges.budget import Limits
 from judge_audit.judges.calls import UNAVAILABLE, Call, NotAnswered, Reply
-from judge_audit.judges.engines.base import Engine
+from judge_audit.judges.engines.base import Disconnected, Engine
 from judge_audit.judges.engines.chat import ChatServer
-from judge_audit.judges.engines.http import Disconnected, Http, ModelCard, Rejected, key_variable
-from judge_audit.judges.engines.vllm_server import VllmServer
+from judge_audit.judges.engines.http import Http
+from judge_audit.judges.engines.native import Native
+from judge_audit.judges.engines.transport import ModelCard, Rejected, Transport, key_variable
+from judge_audit.judges.engines.vllm_server import VllmClassifier, VllmServer
 from judge_audit.judges.judge import Judge
+from judge_audit.judges.providers import provider_of
 
 
 class ServerEngine(Engine):
     """Neither the server nor a key is needed until a call misses the store."""
 
     concurrency = 32
+    learns = True
 
     def __init__(self, judge: Judge, limits: Limits) -> None:
         super().__init__(judge, limits)
-        self._http: Http | None = None
+        self._transport: Transport | None = None
+        self._chat: Engine | None = None
         self._forget()
 
     def reply_tokens(self, call: Call) -> int:
+        if self._chat:
+            return self._chat.reply_tokens(call)
         return self.judge.reply_tokens if call.retry else super().reply_tokens(call)
 
     async def listed(self) -> str | None:
@@ -44,7 +51,6 @@ class ServerEngine(Engine):
             hints = {
                 401: f"Put it in {variable}.",
                 402: "Check the account's balance.",
-                403: "Check what the key may use.",
                 404: "Check the model's name, and the base URL, which usually ends in /v1.",
             }
             if refusal.status in hints:
@@ -54,31 +60,37 @@ class ServerEngine(Engine):
             self._forget()  # it may come back with another model, and another tokenizer
             raise
         except (LookupError, TypeError, AttributeError, ArithmeticError):
-            raise NotAnswered(f"{UNAVAILABLE}: the server's answer is not in OpenAI's format") from None
+            reason = f"{UNAVAILABLE}: the server's answer is not in OpenAI's format"
+            raise NotAnswered(reason, billable=True, wait=0) from None
 
     async def close(self) -> None:
-        if self._http:
-            await self._http.close()
+        if self._transport:
+            await self._transport.close()
 
     def _forget(self) -> None:
         self._card = once(self._read_card)
         self._path = once(self._choose_path)
 
-    def _connect(self) -> Http:
-        self._http = self._http or Http(self.judge, self.limits)
-        return self._http
+    def _connect(self) -> Transport:
+        provider = provider_of(self.judge.model)[0]
+        self._transport = self._transport or (Native if provider and provider.native else Http)(self.judge, self.limits)
+        return self._transport
 
     async def _read_card(self) -> ModelCard:
-        return await self._connect().card() if self.judge.base_url else ModelCard("openai")
+        return await self._connect().card()
 
     async def _choose_path(self) -> Engine:
-        http, wanted, owner = self._connect(), self.judge.logprobs, (await self._card()).owner
+        transport, wanted, owner = self._connect(), self.judge.logprobs, (await self._card()).owner
+        if self.judge.reward:
+            if not isinstance(transport, Http) or owner not in ("vllm", ""):
+                raise InputError(f"A reward model runs here or on `vllm serve`, and {transport.address} is neither.")
+            return VllmClassifier(self.judge, self.limits, transport)
         if wanted == "exact" or (wanted == "auto" and owner == "vllm"):
-            exact = VllmServer(self.judge, self.limits, http)
-            if await exact.works():
+            if isinstance(transport, Http) and await (exact := VllmServer(self.judge, self.limits, transport)).works():
                 return exact
             if wanted == "exact":
                 raise InputError(
                     f"The server does not return chosen tokens' probabilities. Use {option('logprobs', 'top')}."
                 )
-        return ChatServer(self.judge, self.limits, http, owner)
+        self._chat = self._chat or ChatServer(self.judge, self.limits, transport, owner)
+        return self._chat

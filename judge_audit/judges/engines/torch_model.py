@@ -4,29 +4,52 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, GenerationConfig
+import transformers
+from transformers import AutoConfig, GenerationConfig
 from transformers.utils import logging
 
+from judge_audit.errors import listing
 from judge_audit.judges.engines.packing import pack_weights
 from judge_audit.judges.engines.prefix_tree import PrefixTree, shares_prefixes
-from judge_audit.judges.engines.tokens import Tokens
+from judge_audit.judges.engines.spellings import Tokens
 
 _ROW_TOKENS = 1536  # a batch of longer rows than this is made smaller
 
 
-def load_model(name: str, revision: str | None, dtype: str, device: str | None = None, **options: Any) -> Any:
-    """Load onto the accelerator, if there is one. A CPU defaults to float32."""
+def load_model(
+    name: str, revision: str | None, dtype: str, reward: bool, device: str | None = None, **options: Any
+) -> Any:
+    """Load onto the accelerator, if there is one. A CPU defaults to bfloat16 where it has instructions for that."""
     where = torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
-    dtype = "float32" if dtype == "auto" and where.type == "cpu" else dtype
+    if dtype == "auto" and where.type == "cpu":
+        dtype = "bfloat16" if cpu_has_bfloat16() else "float32"
+    options = {"trust_remote_code": False, "revision": revision, **options}
+    config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=options["trust_remote_code"])
     shown = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
-        options = {"trust_remote_code": False, **options}
-        model: Any = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=dtype, **options)
+        model, loading = _kind(config, reward).from_pretrained(name, dtype=dtype, output_loading_info=True, **options)
     finally:
         if shown:
             logging.enable_progress_bar()  # type: ignore[no-untyped-call]
+    if missing := sorted(loading["missing_keys"]):  # transformers would fill them with random numbers
+        job = "score responses" if reward else "write"
+        raise ValueError(f"it has no weights for {listing(missing, 3)}, so it was not trained to {job}.")
     return model if "device_map" in options else model.to(where)
+
+
+def cpu_has_bfloat16() -> bool:
+    """Without these instructions bfloat16 is emulated, and far slower than float32."""
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def _kind(config: Any, reward: bool) -> Any:
+    if reward:
+        return transformers.AutoModelForSequenceClassification
+    is_causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    if not is_causal and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:  # such as Mistral 3
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
 
 
 class TorchModel:

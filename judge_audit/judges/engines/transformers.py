@@ -4,28 +4,28 @@ import asyncio
 import gc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from judge_audit.judges.batching import Batcher
 from judge_audit.judges.budget import Limits
 from judge_audit.judges.calls import TOO_LONG, NotAnswered
-from judge_audit.judges.engines.local import LocalEngine
-from judge_audit.judges.engines.tokens import Tokens, Written
+from judge_audit.judges.engines.local import LocalEngine, Encoded
+from judge_audit.judges.engines.spellings import Tokens
+from judge_audit.judges.engines.tokens import Written
 from judge_audit.judges.judge import Judge
-
-if TYPE_CHECKING:
-    from judge_audit.judges.engines.torch_model import TorchModel
 
 
 class TransformersEngine(LocalEngine):
     concurrency = 256
-    model: "TorchModel"
+    model: Any
+    """A `TorchModel` or, for a reward model, a `TorchClassifier`."""
 
     def __init__(self, judge: Judge, limits: Limits) -> None:
         super().__init__(judge, limits)
         self._thread = ThreadPoolExecutor(1)  # reads and writes take turns on the model
         self._reads = Batcher[Any, Any](lambda jobs: self._fitting(self.model.read, jobs), self._thread)
         self._writes = Batcher[Any, Any](lambda jobs: self._fitting(self.model.write, jobs), self._thread)
+        self._scores = Batcher[Any, Any](lambda jobs: self._fitting(self.model.classify, jobs), self._thread)
 
     async def load_weights(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._load_model)
@@ -35,7 +35,10 @@ class TransformersEngine(LocalEngine):
 
     async def write(self, tokens: Tokens, room: int, seed: int) -> Written:
         new, cut = await self._writes((tokens, room, seed))
-        return Written(self.tokenizer.decode(new, skip_special_tokens=True), len(new), cut)
+        return Written(tuple(new if cut else new[:-1]), len(new), cut)
+
+    async def classify(self, encoded: Encoded) -> dict[str, float]:
+        return dict(await self._scores(encoded))
 
     async def close(self) -> None:
         await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
@@ -44,14 +47,19 @@ class TransformersEngine(LocalEngine):
             _free_memory()
 
     def _load_model(self) -> None:
+        from judge_audit.judges.engines.torch_classifier import TorchClassifier
         from judge_audit.judges.engines.torch_model import TorchModel, load_model
 
         limit = self.options.get("max_model_len")
         options = {name: value for name, value in self.options.items() if name != "max_model_len"}
-        model = load_model(self.judge.model, self.revision, self.judge.dtype, **options)
-        self.model = TorchModel(model, self.tokenizer.eos_token_id, self.judge.temperature)
-        config = model.config.get_text_config()
-        self.context = limit or getattr(config, "max_position_embeddings", self.tokenizer.model_max_length)
+        model = load_model(self.judge.model, self.revision, self.judge.dtype, self.judge.reward, **options)
+        longest = getattr(model.config.get_text_config(), "max_position_embeddings", self.tokenizer.model_max_length)
+        if not self.judge.reward:
+            self.model = TorchModel(model, self.tokenizer.eos_token_id, self.judge.sampling_temperature)
+        else:
+            self.model = TorchClassifier(model)
+            longest = min(longest, self.tokenizer.model_max_length)  # RoBERTa keeps two of its positions for itself
+        self.context = limit or longest
 
     def _fitting(self, step: Callable[[list[Any]], list[Any]], jobs: list[Any]) -> list[Any]:
         """Run a step on as many of the jobs as the device's memory allows."""

@@ -1,11 +1,18 @@
 """vLLM in this process. It batches, and shares prefixes, by itself."""
 
+import asyncio
 import itertools
+import os
+import sys
+import types
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from judge_audit.judges.calls import UNAVAILABLE, NotAnswered
-from judge_audit.judges.engines.local import LocalEngine
-from judge_audit.judges.engines.tokens import Tokens, Written
+from judge_audit.judges.engines.local import LocalEngine, Encoded
+from judge_audit.judges.engines.spellings import Tokens
+from judge_audit.judges.engines.tokens import Written
 
 _requests = itertools.count()
 
@@ -15,13 +22,8 @@ class VllmEngine(LocalEngine):
     _llm: Any = None
 
     async def load_weights(self) -> None:
-        from vllm import AsyncEngineArgs
-        from vllm.v1.engine.async_llm import AsyncLLM
-
-        settings = {"revision": self.revision, "dtype": self.judge.dtype, "disable_log_stats": True}
-        # -1 is the longest context that fits in memory: a model's full length often does not.
-        defaults = {"enable_prefix_caching": True, "max_model_len": -1}
-        self._llm = AsyncLLM.from_engine_args(AsyncEngineArgs(self.judge.model, **settings | defaults | self.options))
+        await self.close()  # one that has died
+        self._llm = await asyncio.to_thread(self._start)
         self.context = self._llm.model_config.max_model_len
 
     async def read(self, tokens: Tokens, wanted: Tokens) -> list[float]:
@@ -29,20 +31,67 @@ class VllmEngine(LocalEngine):
         return [output.logprobs[0][token].logprob for token in wanted]
 
     async def write(self, tokens: Tokens, room: int, seed: int) -> Written:
-        output = await self._generate(tokens, max_tokens=room, temperature=self.judge.temperature, seed=seed)
-        return Written(output.text, len(output.token_ids), output.finish_reason == "length")
+        output = await self._generate(tokens, max_tokens=room, temperature=self.judge.sampling_temperature, seed=seed)
+        new, cut = tuple(output.token_ids), output.finish_reason == "length"
+        return Written(new if cut else new[:-1], len(new), cut)
+
+    async def classify(self, encoded: Encoded) -> dict[str, float]:
+        from vllm import PoolingParams
+
+        second = None if encoded.second_text is None else {"compressed_token_type_ids": encoded.second_text}
+        parameters = PoolingParams(task="classify", use_activation=False, extra_kwargs=second)
+        logits = (await self._request("encode", encoded.tokens, parameters)).data.flatten().tolist()
+        names = self._llm.model_config.hf_config.id2label
+        return {str(names[place]): logit for place, logit in enumerate(logits)}
 
     async def close(self) -> None:
         if self._llm is not None:
-            self._llm.shutdown()
-            self._llm = None
+            llm, self._llm = self._llm, None
+            llm.shutdown()
+
+    def _start(self) -> Any:
+        from vllm import AsyncEngineArgs
+        from vllm.v1.engine.async_llm import AsyncLLM
+
+        settings = {"revision": self.revision, "dtype": self.judge.dtype, "disable_log_stats": True}
+        # -1 is the longest context that fits in memory: a model's full length often does not.
+        defaults = {"max_model_len": -1} | (
+            {"runner": "pooling"} if self.judge.reward else {"enable_prefix_caching": True}
+        )
+        with _spawning():
+            return AsyncLLM.from_engine_args(AsyncEngineArgs(self.judge.model, **settings | defaults | self.options))
 
     async def _generate(self, tokens: Tokens, **sampling: Any) -> Any:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
         parameters = SamplingParams(output_kind=RequestOutputKind.FINAL_ONLY, **sampling)
-        stream = self._llm.generate({"prompt_token_ids": list(tokens)}, parameters, str(next(_requests)))
+        return (await self._request("generate", tokens, parameters))[0]
+
+    async def _request(self, method: str, tokens: Tokens, parameters: Any) -> Any:
+        await self.load()
+        llm, loaded = self._llm, self._weights_loaded
         try:
-            return [result async for result in stream][-1].outputs[0]
+            stream = getattr(llm, method)({"prompt_token_ids": list(tokens)}, parameters, str(next(_requests)))
+            return [result async for result in stream][-1].outputs
         except Exception as error:
-            raise NotAnswered(f"{UNAVAILABLE}: vLLM failed with {type(error).__name__}") from error
+            if not llm.errored:
+                raise NotAnswered(f"{UNAVAILABLE}: vLLM failed with {type(error).__name__}") from error
+            if loaded is self._weights_loaded:  # the first call to notice has it started again for all
+                self.forget_weights()
+            raise NotAnswered(f"{UNAVAILABLE}: vLLM's engine died", wait=0) from error
+
+
+@contextmanager
+def _spawning() -> Iterator[None]:
+    """Have vLLM start its engine as a new process, and not by a fork.
+
+    A fork copies the locks that other threads hold, such as a progress bar's, and can then wait on them for ever.
+    A spawned process would run the user's script again, so it is not told of that script.
+    """
+    main = sys.modules["__main__"]
+    os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
