@@ -41,6 +41,7 @@ from .errors import InputError as InputError
 from .errors import JudgeAuditError as JudgeAuditError
 from .errors import MissingExtraError as MissingExtraError
 from .judges import BaseJudge as BaseJudge
+from .judges import Explained as Explained
 from .judges import Identity as Identity
 from .judges import Judge as Judge
 from .judges import Judged as Judged
@@ -49,6 +50,7 @@ from .judges import Protocol as Protocol
 from .judges import Rubric as Rubric
 from .judges import Runner as Runner
 from .judges import compare as compare
+from .judges import explain as explain
 from .judges import rate as rate
 from .routing import Decision as Decision
 from .routing import Decisions as Decisions
