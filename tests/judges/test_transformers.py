@@ -29,6 +29,7 @@ SHAPES = {
     "qwen3": GROUPED,
     "mistral": GROUPED | {"sliding_window": 7},
     "gemma3_text": GROUPED | {"sliding_window": 7, "layer_types": ["sliding_attention", "full_attention"]},
+    "gemma2": GROUPED | {"sliding_window": 7},
     "gpt2": {},
     "bloom": {},
     "lfm2": GROUPED | {"layer_types": ["conv", "full_attention"]},

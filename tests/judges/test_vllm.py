@@ -5,7 +5,6 @@ import sys
 from importlib.util import find_spec
 
 import pandas as pd
-import psutil
 import pytest
 
 import judge_audit as ja
@@ -63,25 +62,21 @@ def test_a_classifier_scores_alike_on_vllm_in_process_and_served(small_classifie
         assert scores(base_url=url, protocols="reward") == pytest.approx(expected, abs=0.01)
 
 
-def test_an_engine_that_dies_is_started_again(small_model, pairs):
-    judge = ja.Judge(model=small_model, engine="vllm", dtype="float32", options=SMALL)
-    with Runner(":memory:") as runner:
-        runner.load(judge)
-        engines = [each for each in psutil.Process().children(recursive=True) if "EngineCore" in each.name()]
-        assert engines
-        for engine in engines:
-            engine.kill()
-        assert [row["failure"] for row in runner.compare(pairs, judge)] == [None] * 4
+SCRIPT = """
+import sys, psutil, judge_audit as ja
+print("began", flush=True)
+sys.stderr.isatty = lambda: True
+pairs, judge = ja.read_pairs("pairs.csv"), ja.Judge(model=sys.argv[1], engine="vllm", dtype="float32", options={})
+with ja.Runner(":memory:") as runner:
+    first = ja.compare(pairs[:1], judge, runner=runner)
+    engines = [each.kill() for each in psutil.Process().children(recursive=True) if "EngineCore" in each.name()]
+    print("complete", first.complete, len(engines), ja.compare(pairs[1:], judge, runner=runner).complete)
+"""
 
 
-def test_a_script_with_no_main_guard_runs_once_under_a_progress_bar(small_model, pairs, tmp_path):
+def test_an_engine_starts_under_a_progress_bar_with_no_main_guard_and_again_when_it_dies(small_model, pairs, tmp_path):
     pairs.to_csv(tmp_path / "pairs.csv")
-    (tmp_path / "script.py").write_text(
-        "import sys, judge_audit as ja\n"
-        "print('began', flush=True)\n"
-        "sys.stderr.isatty = lambda: True\n"
-        f"judged = ja.compare('pairs.csv', {small_model!r}, engine='vllm', dtype='float32', options={SMALL})\n"
-        "print('complete', judged.complete)\n"
-    )
-    run = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=900)
-    assert (run.stdout.count("began"), "complete True" in run.stdout) == (1, True), run.stderr
+    (tmp_path / "script.py").write_text(SCRIPT.format(SMALL))
+    command = [sys.executable, "script.py", small_model]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900)
+    assert (run.stdout.count("began"), "complete True 1 True" in run.stdout) == (1, True), run.stdout + run.stderr

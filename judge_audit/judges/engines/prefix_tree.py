@@ -5,7 +5,8 @@ position, and a mask lets it see only its ancestors, so the result is that of a 
 """
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,26 @@ def shares_prefixes(model: Any) -> bool:
         and kinds <= {"full_attention", "sliding_attention"}
         and not any(name in rope for name in ("dynamic", "longrope", "mrope"))
     )
+
+
+@contextmanager
+def _last_block_only_at(model: Any, rows: torch.Tensor) -> Iterator[None]:
+    """The last layer's feed-forward block feeds nothing but logits, so it runs only where those are wanted."""
+    block = getattr(getattr(model.get_decoder(), "layers", [None])[-1], "mlp", None)
+    if block is None or not hasattr(block, "down_proj") or "forward" in vars(block) or not len(rows):
+        yield
+        return
+    whole = block.forward
+
+    def only_there(hidden: torch.Tensor) -> torch.Tensor:
+        there = rows.to(hidden.device)
+        return torch.zeros_like(hidden).index_copy_(1, there, whole(hidden[:, there]))
+
+    block.forward = only_there
+    try:
+        yield
+    finally:
+        del block.forward
 
 
 class _Layer(DynamicLayer):
@@ -124,14 +145,15 @@ class PrefixTree:
         ends = np.flatnonzero(np.isin(new, [path[-1] for path in paths]))
 
         cache = self._cache(past[None], len(new))
-        output = self._model(
-            input_ids=self._tensor([tokens]),
-            position_ids=self._tensor(depths[None]),
-            attention_mask=self._masks(visible, distance),
-            use_cache=True,
-            logits_to_keep=self._tensor(ends) if len(ends) else 1,
-            **{self.cache_name: cache},
-        )
+        with _last_block_only_at(self._model, self._tensor(ends)):
+            output = self._model(
+                input_ids=self._tensor([tokens]),
+                position_ids=self._tensor(depths[None]),
+                attention_mask=self._masks(visible, distance),
+                use_cache=True,
+                logits_to_keep=self._tensor(ends) if len(ends) else 1,
+                **{self.cache_name: cache},
+            )
         self._store(cache, new)
         self.computed += len(new)
         return dict(zip(new[ends], output.logits[0], strict=False))

@@ -13,6 +13,8 @@ from judge_audit.judges.engines.spellings import Spellings, Tokens, in_each_case
 from judge_audit.judges.judge import Judge
 from judge_audit.judges.thoughts import left_open, to_answer
 
+_END = 32  # tokens at a prompt's end, which hold any marker that opens the reply
+
 
 class Written(NamedTuple):
     tokens: Tokens
@@ -73,7 +75,7 @@ class TokenEngine(Engine):
             tokens += await self._opening("" if call.labels else call.cue)
         self.check_fits(len(tokens), self.reply_tokens(call))
         written = await self.write(tokens, self.reply_tokens(call), self.seed(call))
-        thought = left_open(await self.decode(tokens[-8:])) if thinking else None
+        thought = left_open(await self.decode(tokens[-_END:])) if thinking else None
         opened, text = thought.opening if thought else "", await self.decode(written.tokens)
         reply = decide(call, opened + text, {}, cut=written.cut)
         if reply.read_at is not None:
@@ -108,7 +110,7 @@ class TokenEngine(Engine):
 
     async def _find_opening(self, cue: str) -> Tokens:
         """How the reply is begun for the judge. Some chat templates open a thought, or need a channel named."""
-        prompt_end = await self.decode((await self.chat(Call("?"), False))[-8:])
+        prompt_end = await self.decode((await self.chat(Call("?"), False))[-_END:])
         return await self.encode(to_answer(prompt_end) + cue)
 
     async def _spell(self, labels: tuple[str, ...], spaced: bool) -> Spellings:

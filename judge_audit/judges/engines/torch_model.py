@@ -12,6 +12,7 @@ from judge_audit.errors import listing
 from judge_audit.judges.engines.packing import pack_weights
 from judge_audit.judges.engines.prefix_tree import PrefixTree, shares_prefixes
 from judge_audit.judges.engines.spellings import Tokens
+from judge_audit.judges.engines.tree_attention import use_tree_attention
 
 _ROW_TOKENS = 1536  # a batch of longer rows than this is made smaller
 
@@ -59,10 +60,11 @@ class TorchModel:
         self.model = model.eval()
         self._temperature = temperature
         on_cpu = model.device.type == "cpu"
-        self._step_tokens, self._step_writes = (1024, 16) if on_cpu else (8192, 64)
-        self.tree = PrefixTree(model, 320 if on_cpu else 2048) if shares_prefixes(model) else None
+        self._step_tokens, self._step_writes = (1200, 16) if on_cpu else (8192, 64)
+        self.tree = PrefixTree(model, 640 if on_cpu else 2048) if shares_prefixes(model) else None
         if self.tree:
             pack_weights(model)
+            use_tree_attention(model)
         ends = model.generation_config.eos_token_id
         self._ends = [end for end in [*(ends if isinstance(ends, list) else [ends]), end_of_turn] if end is not None]
         # A model's own defaults, such as a repetition penalty, would make engines disagree.

@@ -9,7 +9,7 @@ from typing import Any
 from judge_audit.judges.batching import Batcher
 from judge_audit.judges.budget import Limits
 from judge_audit.judges.calls import TOO_LONG, NotAnswered
-from judge_audit.judges.engines.local import LocalEngine, Encoded
+from judge_audit.judges.engines.local import Encoded, LocalEngine
 from judge_audit.judges.engines.spellings import Tokens
 from judge_audit.judges.engines.tokens import Written
 from judge_audit.judges.judge import Judge

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from judge_audit.judges.calls import UNAVAILABLE, NotAnswered
-from judge_audit.judges.engines.local import LocalEngine, Encoded
+from judge_audit.judges.engines.local import Encoded, LocalEngine
 from judge_audit.judges.engines.spellings import Tokens
 from judge_audit.judges.engines.tokens import Written
 
@@ -20,10 +20,12 @@ _requests = itertools.count()
 class VllmEngine(LocalEngine):
     concurrency = 512
     _llm: Any = None
+    _death: asyncio.Task[None]
 
     async def load_weights(self) -> None:
         await self.close()  # one that has died
         self._llm = await asyncio.to_thread(self._start)
+        self._death = asyncio.create_task(_until_dead(self._llm))
         self.context = self._llm.model_config.max_model_len
 
     async def read(self, tokens: Tokens, wanted: Tokens) -> list[float]:
@@ -47,6 +49,7 @@ class VllmEngine(LocalEngine):
     async def close(self) -> None:
         if self._llm is not None:
             llm, self._llm = self._llm, None
+            self._death.cancel()
             llm.shutdown()
 
     def _start(self) -> Any:
@@ -69,16 +72,31 @@ class VllmEngine(LocalEngine):
 
     async def _request(self, method: str, tokens: Tokens, parameters: Any) -> Any:
         await self.load()
-        llm, loaded = self._llm, self._weights_loaded
-        try:
+        llm, death, loaded = self._llm, self._death, self._weights_loaded
+
+        async def last_output() -> Any:
             stream = getattr(llm, method)({"prompt_token_ids": list(tokens)}, parameters, str(next(_requests)))
             return [result async for result in stream][-1].outputs
-        except Exception as error:
-            if not llm.errored:
-                raise NotAnswered(f"{UNAVAILABLE}: vLLM failed with {type(error).__name__}") from error
-            if loaded is self._weights_loaded:  # the first call to notice has it started again for all
-                self.forget_weights()
-            raise NotAnswered(f"{UNAVAILABLE}: vLLM's engine died", wait=0) from error
+
+        request = asyncio.create_task(last_output())
+        try:
+            await asyncio.wait([request, death], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            request.cancel()
+        if request.done() and not request.exception():
+            return request.result()
+        if not (death.done() or llm.errored):
+            error = request.exception()
+            raise NotAnswered(f"{UNAVAILABLE}: vLLM failed with {type(error).__name__}") from error
+        if loaded is self._weights_loaded:  # the first call to notice has it started again for all
+            self.forget_weights()
+        raise NotAnswered(f"{UNAVAILABLE}: vLLM's engine died", wait=0)
+
+
+async def _until_dead(llm: Any) -> None:
+    """A request that is sent just as the engine dies is never answered, so the engine is watched too."""
+    while not llm.errored:
+        await asyncio.sleep(0.5)
 
 
 @contextmanager
