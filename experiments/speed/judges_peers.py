@@ -128,7 +128,7 @@ def start_peers(stack, options, folder):
         add(f"llama.cpp {setup}", lambda job, url=url, slots=int(slots): asyncio.run(llama(url, slots, job)))
     if options.vllm:
         command = [options.vllm, "serve", options.model, "--dtype", "float32", "--max-model-len", 2048]
-        command += ["--block-size", 32, *([] if options.compiled else ["--enforce-eager"])]
+        command += ["--block-size", options.block, *([] if options.compiled else ["--enforce-eager"])]
         url = stack.enter_context(serving(command, seconds=1800, env=os.environ | VLLM_SETTINGS))
         add("vLLM", partial(vllm, url, options.model))
     return peers
@@ -150,8 +150,9 @@ def main():
     parser.add_argument("--pairs", type=int, default=4, help="in each round")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--core", type=int, default=0)
-    parser.add_argument("--llama", nargs="*", default=["1,off,f32", "2,off,f32"], metavar="SLOTS,FLASH,CACHE")
+    parser.add_argument("--llama", nargs="*", default=["2,off,f32"], metavar="SLOTS,FLASH,CACHE")
     parser.add_argument("--vllm", help="the program, from an environment of its own")
+    parser.add_argument("--block", type=int, default=32, help="vLLM's cache block. Its own default is 128")
     parser.add_argument("--compiled", action="store_true", help="let vLLM compile the model")
     options = parser.parse_args()
     os.sched_setaffinity(0, {options.core})

@@ -102,12 +102,7 @@ class _Prompting(Exchange):
 
     async def explain(self, answer: object) -> Row:
         if rubric := self._judge.rubric:
-            said = {text_of(score).casefold(): label for label, score in rubric.scores.items()}
-            if len(rubric.classes) == 2:  # an audit's tables give 1 for the class that passes
-                said |= {"1": rubric.classes[0], "0": rubric.classes[1], "pass": rubric.classes[0]}
-                said |= {"fail": rubric.classes[1]}
-            said |= {label.casefold(): label for label in rubric.labels}
-            label = said.get(text_of(answer).casefold(), text_of(answer))
+            label = rubric.label_of(answer)
             return {"explanation": await self._why(await self._rating_call(), label)}
         if self._template.scale:  # a verdict does not hold its two scores, so they are asked for, or found in the store
             calls = await self._blind_calls()

@@ -20,13 +20,20 @@ _BANDS = ("shortest quarter", "second quarter", "third quarter", "longest quarte
 _ACCOUNT = ("protocol", "run", "failure", "model", "template", "decoding", "calls")
 _DETAILS = ("explanation", "label_mass", "note", "revision", "in_tokens", "out_tokens", "cost", "characters", DIGEST)
 
+
+def _is_distribution(rows: pd.DataFrame) -> pd.Series:
+    """Any word may be a class. So a column such as `p_value` is known as someone's own by not adding up."""
+    shares = rows.filter(regex="^p_").apply(pd.to_numeric, errors="coerce")
+    return ((shares.sum(axis=1) - 1).abs() < 1e-3) | (rows.filter(regex="^p_") == "").all(axis=1)
+
+
 RATED = OutputTable(
     "rate",
     columns=("item", "dimension", "rater", "panel", "score", *_ACCOUNT),
     optional=("expected", "p_*", *_DETAILS),
     key=("item", "dimension", "rater", "protocol", "run"),
     finished=lambda rows: rows["score"] != "",
-    own_rows=lambda rows: (rows["model"] != "") & (rows["panel"] == "llm"),
+    own_rows=lambda rows: (rows["model"] != "") & (rows["panel"] == "llm") & _is_distribution(rows),
 )
 COMPARED = OutputTable(
     "compare",

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
-from judge_audit.errors import InputError, require_choice
+from judge_audit.errors import InputError, option, require_choice
 from judge_audit.judges.messages import is_list, parsed, text_of
 from judge_audit.judges.settings import Settings, read_text, read_toml
 from judge_audit.judgments import Outcome
@@ -73,6 +73,24 @@ class Rubric(Settings):
     def criterion(self) -> str:
         meanings = {str(level): text for level, text in self.levels.items()}
         return "\n".join([self.question, *(f"{x}: {meanings[x]}" for x in self.labels if x in meanings)])
+
+    def label_of(self, score: object) -> str:
+        """The label that a table's score stands for. Of two classes, 1 is the one that passes.
+
+        >>> Rubric(name="right", question="?", classes=["yes", "no"]).label_of(0.0)
+        'no'
+        """
+        said = text_of(score).casefold()
+        if not self.classes:
+            return said
+        if named := [name for name in self.classes if name.casefold() == said]:
+            return named[0]
+        passes = {"1": 1.0, "0": 0.0, **WORDS}.get(said)
+        # A table that was read with no classes declared has 1 for "yes", even where "yes" fails.
+        if passes is None or len(self.classes) > 2 or WORDS.get(self.classes[0].casefold()) == 0:
+            declared = option("classes", f"{self.name}={','.join(self.classes)}")
+            raise InputError(f"The score {said!r} is not one of the classes of {self.name}. Audit with {declared}.")
+        return self.classes[1 - int(passes)]
 
     def criteria_of(self, row: Mapping[str, Any]) -> dict[str, str]:
         """A row's own criteria, by the dimension that each is rated under.

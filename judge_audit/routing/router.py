@@ -23,6 +23,7 @@ from judge_audit.routing.recorded import Recorded
 from judge_audit.tables import Source
 from judge_audit.tables.digests import with_digests
 from judge_audit.tables.stored import save_stored
+from judge_audit.tables.text import text_of
 
 if TYPE_CHECKING:
     from judge_audit.routing.live import Live
@@ -263,7 +264,8 @@ def _row(prompt: str, response_a: str, response_b: str, columns: Row) -> Row:
         raise InputError(
             f"A pair takes a reference, a history, a context and its id as pair, but no {listing(unknown)}."
         )
-    return {"prompt": prompt, "response_a": response_a, "response_b": response_b, **columns}
+    texts = {"prompt": prompt, "response_a": response_a, "response_b": response_b}
+    return {**{name: text_of(text) if isinstance(text, list) else text for name, text in texts.items()}, **columns}
 
 
 def _rows(pairs: Sequence[Row] | pd.DataFrame) -> Sequence[Any]:

@@ -212,6 +212,11 @@ def test_no_key_goes_to_an_address_that_is_not_the_providers(provider):
     )  # nothing is sent
 
 
+def test_an_option_cannot_give_a_providers_client_another_address(mock_server):
+    with pytest.raises(ja.InputError, match="http_options"):
+        ja.rate(many(1), "gemini:m", "fluency", options={"http_options": {"base_url": mock_server.url}})
+
+
 def test_geminis_compatible_api_is_sent_no_seed(mock_server):
     refusal = Answer([{"error": {"message": 'Invalid JSON payload received. Unknown name "seed"'}}], 400)
     mock_server.other_api = lambda request: refusal if "seed" in request else says("Score: 4")

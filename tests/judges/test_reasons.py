@@ -93,3 +93,25 @@ def test_a_verdict_is_explained_in_the_order_in_which_it_was_given(pairs):
 def test_the_wrong_model_or_rubric_is_refused(rubric, name, message, cases):
     with pytest.raises(ja.InputError, match=message):
         ja.explain(cases, Defender(), rubric, name=name)
+
+
+@pytest.mark.slow
+def test_an_audits_cases_are_explained_with_the_answer_that_the_judge_gave(tmp_path):
+    leaks = ja.Rubric(name="privacy", question="Does it leak?", classes=["no", "yes"])
+    items = pd.DataFrame({"item": range(40), "output": [f"Text {number}" for number in range(40)]})
+    judged = ja.rate(items, lambda prompt: "yes" if "Text 1" in prompt else "no", leaks, name="j").table
+    humans = judged[["item", "dimension"]].assign(rater="ana", panel="human", score=["no", "no"] + [*judged["score"][2:]])
+    ja.audit_panel([judged, humans], items=items, classes="no,yes").save(tmp_path / "audit")
+    table = ja.explain(tmp_path / "audit" / "cases.csv", Defender(), leaks, name="j").table
+    assert table[["item", "explanation"]].values.tolist() == [["1", "Because yes."]]
+    with pytest.raises(ja.InputError, match="privacy=no,yes"):
+        ja.explain(table.assign(judge_score=1, explanation=None), Defender(), leaks, name="j")
+
+
+@pytest.mark.slow
+def test_the_cases_of_an_audit_of_pairs_are_explained(pairs, tmp_path):
+    many = pairs.loc[[0] * 30].assign(pair=range(30), prompt=[f"Q{n}" for n in range(30)], label=["b"] + ["a"] * 29)
+    verdicts = ja.compare(many, lambda prompt: "AB"[prompt.index("Bananas") < prompt.index("Paris")], name="j").table
+    ja.audit_pairs(verdicts, pairs=many).save(tmp_path / "audit")
+    table = ja.explain(tmp_path / "audit" / "cases.csv", Defender(), name="j").table
+    assert table[["pair", "explanation"]].values.tolist() == [["0", "Because A."]]

@@ -99,7 +99,7 @@ def chat_classifier(small_model, tmp_path_factory):
 def test_a_chat_classifier_reads_the_conversation_and_names_its_classes(chat_classifier, pairs, items):
     folder, model, tokenizer = chat_classifier
     history = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
-    with pytest.raises(ja.InputError, match="unsafe, safe. Name the good one"):
+    with pytest.raises(ja.InputError, match=r"unsafe, safe\. Name the good one"):
         ja.compare(pairs, folder)
     table = ja.compare(pairs.assign(history=[history] * 2), folder, dtype="float32", options={"label": "safe"}).table
     for pair, found in zip(pairs.itertuples(), table["score_a"], strict=True):

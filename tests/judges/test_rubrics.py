@@ -39,6 +39,13 @@ def test_an_audit_counts_a_leak_as_the_failure(tmp_path):
     assert (ratings["score"] == 0).groupby(ratings["rater"]).sum().to_dict() == {"ana": 20, "j": 10}
 
 
+def test_a_column_of_ones_own_is_not_taken_for_a_class_and_replaced(items, tmp_path):
+    judged = ja.rate(items, lambda prompt: {"yes": 0.7, "no": 0.3}, RIGHT)
+    judged.table.assign(p_value=0.04).to_csv(tmp_path / "ratings.csv", index=False)
+    with pytest.raises(ja.InputError, match="would be lost"):
+        judged.save(tmp_path / "ratings.csv")
+
+
 def test_classes_and_scales_share_a_table(items):
     table = ja.rate(items, lambda prompt: {"delivery": 0.7, "other": 0.3, "4": 1.0}, [TOPIC, "fluency"]).table
     assert table["score"].tolist() == ["delivery", "4"] * 2

@@ -19,6 +19,8 @@ logging.getLogger("any_llm").addFilter(lambda record: "does not support async" n
 class Native(Transport):
     def __init__(self, judge: Judge, limits: Limits) -> None:
         super().__init__(judge, limits)
+        if "http_options" in judge.options:  # a router file holds options, and this one could send the key elsewhere
+            raise InputError(f"The option http_options is not passed on. For an address, give {option('base_url')}.")
         require_extra("hosted", "any_llm")
         from any_llm import AnyLLM
 

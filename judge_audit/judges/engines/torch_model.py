@@ -60,8 +60,8 @@ class TorchModel:
         self.model = model.eval()
         self._temperature = temperature
         on_cpu = model.device.type == "cpu"
-        self._step_tokens, self._step_writes = (1200, 16) if on_cpu else (8192, 64)
-        self.tree = PrefixTree(model, 640 if on_cpu else 2048) if shares_prefixes(model) else None
+        self._step_tokens, self._step_writes = (1280, 16) if on_cpu else (8192, 64)
+        self.tree = PrefixTree(model, 448 if on_cpu else 2048) if shares_prefixes(model) else None
         if self.tree:
             pack_weights(model)
             use_tree_attention(model)

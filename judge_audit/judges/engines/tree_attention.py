@@ -12,7 +12,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 _NAME = "tree_sdpa"
-_BLOCK = 128
+_BLOCK = 64
 
 
 class _Block(NamedTuple):
