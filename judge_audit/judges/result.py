@@ -23,8 +23,9 @@ _DETAILS = ("explanation", "label_mass", "note", "revision", "in_tokens", "out_t
 
 def _is_distribution(rows: pd.DataFrame) -> pd.Series:
     """Any word may be a class. So a column such as `p_value` is known as someone's own by not adding up."""
-    shares = rows.filter(regex="^p_").apply(pd.to_numeric, errors="coerce")
-    return ((shares.sum(axis=1) - 1).abs() < 1e-3) | (rows.filter(regex="^p_") == "").all(axis=1)
+    cells = rows.filter(regex="^p_")
+    total: pd.Series = cells.apply(pd.to_numeric, errors="coerce").sum(axis=1)
+    return total.between(0.999, 1.001) | (cells == "").all(axis=1)
 
 
 RATED = OutputTable(

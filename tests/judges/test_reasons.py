@@ -100,7 +100,8 @@ def test_an_audits_cases_are_explained_with_the_answer_that_the_judge_gave(tmp_p
     leaks = ja.Rubric(name="privacy", question="Does it leak?", classes=["no", "yes"])
     items = pd.DataFrame({"item": range(40), "output": [f"Text {number}" for number in range(40)]})
     judged = ja.rate(items, lambda prompt: "yes" if "Text 1" in prompt else "no", leaks, name="j").table
-    humans = judged[["item", "dimension"]].assign(rater="ana", panel="human", score=["no", "no"] + [*judged["score"][2:]])
+    humans = judged[["item", "dimension", "score"]].assign(rater="ana", panel="human")
+    humans.loc[1, "score"] = "no"
     ja.audit_panel([judged, humans], items=items, classes="no,yes").save(tmp_path / "audit")
     table = ja.explain(tmp_path / "audit" / "cases.csv", Defender(), leaks, name="j").table
     assert table[["item", "explanation"]].values.tolist() == [["1", "Because yes."]]

@@ -156,6 +156,29 @@ def test_the_exact_path_is_refused_where_the_server_lacks_it(ask):
         ask(prefers_longer, logprobs="exact")
 
 
+@pytest.mark.parametrize("refused", ["chat_template_kwargs", "system"])
+def test_the_exact_path_leaves_out_what_a_familys_tokenizer_refuses(ask, mock_server, refused):
+    """Mistral's takes no options for its template, and Gemma's no system message. Each character is a token here."""
+    refusals = {"system": "System role not supported", "chat_template_kwargs": "chat_template is not supported"}
+
+    def vllm(request):
+        if request["path"] != "/tokenize":
+            top = {
+                f"token_id:{token}": -0.5 if token == ord("B") else -2.0
+                for token in request.get("logprob_token_ids", ())
+            }
+            return Answer({"prompt": "", "choices": [{"logprobs": {"top_logprobs": [top]}}]})
+        if refused in request or refused in [each["role"] for each in request.get("messages", ())]:
+            return fails(400, refusals[refused])
+        text = request.get("prompt") or "".join(each["content"] for each in request["messages"])
+        return Answer({"tokens": list(text.encode()), "max_model_len": 999})
+
+    mock_server.card["owned_by"], mock_server.other_api = "vllm", vllm
+    template = {"system": "Be fair.", "prompt": "{{ first }} {{ second }}", "labels": {"A": "first", "B": "second"}}
+    assert ask(None, protocols=ja.Protocol(name="p", compare=template)).table["verdict"].tolist() == ["b", "a"]
+    assert bytes(mock_server.requests[-1]["prompt"]).startswith(b"Be fair.")
+
+
 @pytest.mark.slow
 def test_concurrency_is_bounded(ask, mock_server, pairs):
     table = pairs.loc[[0] * 12].assign(pair=range(12), prompt=list("abcdefghijkl"))

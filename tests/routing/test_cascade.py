@@ -80,7 +80,8 @@ def test_single_pairs_batches_and_tables_get_the_same_decisions(name):
     table, rows = ja.apply_router(router, pairs).table, pairs.to_dict("records")
     singles = [router.compare(**row) for row in rows]
     assert singles == router.compare_batch(rows) == router.compare_batch(pairs)
-    pd.testing.assert_frame_equal(pd.DataFrame(singles), table.drop(columns="text_digest"), check_exact=True)
+    expected = table.drop(columns="text_digest").assign(explanation=None)
+    pd.testing.assert_frame_equal(pd.DataFrame(singles), expected, check_exact=True)
 
 
 @pytest.mark.parametrize("head", ["stacking", "reliability", "vote"])
