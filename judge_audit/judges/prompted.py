@@ -237,7 +237,7 @@ class _Prompting(Exchange):
             raise Failed(reply.failure)
         if not (reasons := storable(reasoning_in(_final_answer(reply), call.labels, call.cue, call.field))):
             raise Failed("no reasons: the judge wrote none")
-        return reasons
+        return reasons + "…" * reply.cut
 
 
 def _surroundings(shown: Conversation, template: Template) -> dict[str, Any]:

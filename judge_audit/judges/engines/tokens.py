@@ -1,6 +1,7 @@
 """Exact label probabilities, for every engine that takes token ids."""
 
 import asyncio
+import math
 from abc import abstractmethod
 from dataclasses import replace
 from typing import NamedTuple
@@ -62,10 +63,8 @@ class TokenEngine(Engine):
         opening, spellings = await self._opening(call.opening), await self._spellings(call.labels, call.spaced)
         tokens = await self.chat(call, False) + opening
         reply = decide_unwritten(await self._probabilities(tokens, spellings))
-        if reply.label == "1" and "10" not in call.labels:  # many tokenizers begin 10 with the same token
-            or_ten = await self._probabilities(tokens, await self._spellings(("1", "10"), call.spaced))
-            if or_ten.get("10", 0) > or_ten.get("1", 0):
-                reply = decide_unwritten({}, f"{call.opening} 10")
+        if reply.label == "1" and "10" not in call.labels and await self._goes_on_as_ten(tokens, call.spaced):
+            reply = decide_unwritten({}, f"{call.opening} 10")
         return replace(reply, in_tokens=len(tokens + spellings.stem), out_tokens=1)
 
     async def _write_then_read(self, call: Call) -> Reply:
@@ -86,6 +85,15 @@ class TokenEngine(Engine):
                 call, reply.text, await self._probabilities(tokens + up_to_label, spellings), cut=written.cut
             )
         return replace(reply, in_tokens=len(tokens), out_tokens=written.used)
+
+    async def _goes_on_as_ten(self, tokens: Tokens, spaced: bool) -> bool:
+        """Many tokenizers spell 10 as a 1 and a 0, so a likely 1 may be the start of a score off the scale."""
+        spellings = await self._spellings(("1", "10"), spaced)
+        after_one = [fork for fork in spellings.forks if spellings.labels.get(fork) == "1"]
+        if not after_one:
+            return False
+        logprobs = await self.read(tokens + spellings.stem + after_one[0], spellings.forks[after_one[0]])
+        return max(logprobs) > math.log(0.5)
 
     async def _spelling_of(self, start: str, written: Tokens) -> Tokens:
         """The tokens with which the model itself wrote this start of its reply. Encoding it again may give others."""
