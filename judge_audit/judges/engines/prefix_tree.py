@@ -38,7 +38,7 @@ def shares_prefixes(model: Any) -> bool:
 def _last_block_only_at(model: Any, rows: torch.Tensor) -> Iterator[None]:
     """The last layer's feed-forward block feeds nothing but logits, so it runs only where those are wanted."""
     block = getattr(getattr(model.get_decoder(), "layers", [None])[-1], "mlp", None)
-    if block is None or not hasattr(block, "down_proj") or "forward" in vars(block) or not len(rows):
+    if block is None or not hasattr(block, "down_proj") or "forward" in vars(block):
         yield
         return
     whole = block.forward
@@ -52,6 +52,10 @@ def _last_block_only_at(model: Any, rows: torch.Tensor) -> Iterator[None]:
         yield
     finally:
         del block.forward
+
+
+def _rows_of(state: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+    return state.index_select(0, rows.flatten().to(state.device)).view(*rows.shape, *state.shape[1:])
 
 
 class _Layer(DynamicLayer):
@@ -115,7 +119,10 @@ class PrefixTree:
                 if len(todo) >= most:
                     break
             logits: dict[int, torch.Tensor] = {}
-            for part in np.array_split(np.array(list(todo.values())), -(-len(todo) // self._pass_tokens)):
+            # Leaves go last, so that most passes need no logits, for which the whole vocabulary's weights are read.
+            is_leaf = ~np.isin(list(todo), np.concatenate([path[:-1] for path in paths]))
+            nodes = np.array(list(todo.values()))[np.argsort(is_leaf, kind="stable")]
+            for part in np.array_split(nodes, -(-len(todo) // self._pass_tokens)):
                 logits |= self._forward(prompts, paths, *part.T)
         except BaseException:
             self._slots, self._free, self._size, self._states = {}, [], 0, {}  # some slots were never filled
@@ -151,7 +158,7 @@ class PrefixTree:
                 position_ids=self._tensor(depths[None]),
                 attention_mask=self._masks(visible, distance),
                 use_cache=True,
-                logits_to_keep=self._tensor(ends) if len(ends) else 1,
+                logits_to_keep=self._tensor(ends),
                 **{self.cache_name: cache},
             )
         self._store(cache, new)
@@ -174,7 +181,7 @@ class PrefixTree:
         rows = self._tensor(slots)
         layers = [
             _Layer(
-                [state[rows.to(state.device)].transpose(1, 2) for state in self._states.get(layer, ())],
+                [_rows_of(state, rows).transpose(1, 2) for state in self._states.get(layer, ())],
                 slots.shape[1] + room,
             )
             for layer in range(self._config.num_hidden_layers)
@@ -192,7 +199,7 @@ class PrefixTree:
                 if len(old) < self._size:
                     states[kind] = part.new_empty(self._size + _KEPT_TOKENS, *part.shape[1:])
                     states[kind][: len(old)] = old
-                states[kind][rows.to(part.device)] = part
+                states[kind].index_copy_(0, rows.to(part.device), part)
 
     def _find(self, prompt: Tokens) -> list[int]:
         """The slots of the longest start of the prompt that the tree holds."""

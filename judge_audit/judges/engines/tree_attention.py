@@ -38,23 +38,22 @@ def _attend(
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
     shared = key.shape[1]  # the heads that share their keys are stacked as further rows
     if not hasattr(attention_mask, "blocks"):  # every layer gets the same mask
-        attention_mask.blocks = _blocks(attention_mask[0, 0])
+        attention_mask.blocks = _blocks(attention_mask[0, 0], heads // shared)
     outputs = query.new_empty(1, rows, heads, value.shape[-1])
     for block in attention_mask.blocks:
         queries = query[:, :, block.rows].reshape(1, shared, -1, query.shape[-1])
         keys, values = (each.index_select(2, block.keys) for each in (key, value))
-        mask = block.mask.repeat(heads // shared, 1)
         mixed = torch.nn.functional.scaled_dot_product_attention(
-            queries, keys, values, mask, scale=options.get("scaling")
+            queries, keys, values, block.mask, scale=options.get("scaling")
         )
         outputs[0, block.rows] = mixed.reshape(heads, -1, value.shape[-1]).transpose(0, 1)
     return outputs, None
 
 
-def _blocks(mask: torch.Tensor) -> list[_Block]:
+def _blocks(mask: torch.Tensor, stacked: int) -> list[_Block]:
     blocks = []
     for start in range(0, len(mask), _BLOCK):
         rows = slice(start, start + _BLOCK)
         keys = (mask[rows] == 0).any(0).nonzero()[:, 0]
-        blocks.append(_Block(rows, keys, mask[rows][:, keys]))
+        blocks.append(_Block(rows, keys, mask[rows][:, keys].repeat(stacked, 1)))
     return blocks
