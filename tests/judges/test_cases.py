@@ -86,7 +86,7 @@ def test_nan_and_positive_log_probabilities_are_none(logprob, mock_server, pairs
     mock_server.answer = lambda prompt: answer
     row = ja.compare(pairs[:1], "mock", base_url=mock_server.url).table.iloc[0]
     assert (row["verdict"], row["note"]) == ("b", "no probabilities")
-    of_function = ja.compare(pairs[:1], lambda prompt: {"A": math.exp(logprob), "B": 0.2}).table
+    of_function = ja.compare(pairs[:1], lambda prompt: {"A": -logprob, "B": 0.2}).table
     assert of_function["verdict"].isna().all()
 
 

@@ -67,7 +67,8 @@ class FunctionEngine(Engine):
         for said, p in answer.items():
             if label := spelt.get(str(said)):
                 probabilities[label] += float(p)
-        return decide_unwritten(probabilities)
+        total = max(sum(probabilities.values()), 1.0)  # weights, such as counts of votes, are scaled
+        return decide_unwritten({label: p / total for label, p in probabilities.items()})
 
     def _scored(self, answer: object) -> Reply:
         if answer is None:
