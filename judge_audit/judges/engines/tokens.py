@@ -1,7 +1,6 @@
 """Exact label probabilities, for every engine that takes token ids."""
 
 import asyncio
-import math
 from abc import abstractmethod
 from dataclasses import replace
 from typing import NamedTuple
@@ -28,6 +27,7 @@ class TokenEngine(Engine):
     """Writes if the call needs it, then reads the labels' probabilities where the verdict stands."""
 
     brief = 1
+    reads_ahead = False  # whether one more token is so cheap now, and so dear later, that it is read in case
 
     def __init__(self, judge: Judge, limits: Limits) -> None:
         super().__init__(judge, limits)
@@ -62,8 +62,13 @@ class TokenEngine(Engine):
             return await self._write_then_read(call)
         opening, spellings = await self._opening(call.opening), await self._spellings(call.labels, call.spaced)
         tokens = await self.chat(call, False) + opening
-        reply = decide_unwritten(await self._probabilities(tokens, spellings))
-        if reply.label == "1" and "10" not in call.labels and await self._goes_on_as_ten(tokens, call.spaced):
+        with_ten = await self._spellings_with_ten(call)
+        probabilities = await self._probabilities(tokens, with_ten if with_ten and self.reads_ahead else spellings)
+        if with_ten and not self.reads_ahead and decide_unwritten(probabilities).label == "1":
+            probabilities = await self._probabilities(tokens, with_ten)
+        ten = probabilities.pop("10") if with_ten and "10" in probabilities else 0.0
+        reply = decide_unwritten(probabilities | {"1": probabilities["1"] + ten} if ten else probabilities)
+        if reply.label == "1" and ten > probabilities["1"]:
             reply = decide_unwritten({}, f"{call.opening} 10")
         return replace(reply, in_tokens=len(tokens + spellings.stem), out_tokens=1)
 
@@ -86,14 +91,12 @@ class TokenEngine(Engine):
             )
         return replace(reply, in_tokens=len(tokens), out_tokens=written.used)
 
-    async def _goes_on_as_ten(self, tokens: Tokens, spaced: bool) -> bool:
-        """Many tokenizers spell 10 as a 1 and a 0, so a likely 1 may be the start of a score off the scale."""
-        spellings = await self._spellings(("1", "10"), spaced)
-        after_one = [fork for fork in spellings.forks if spellings.labels.get(fork) == "1"]
-        if not after_one:
-            return False
-        logprobs = await self.read(tokens + spellings.stem + after_one[0], spellings.forks[after_one[0]])
-        return max(logprobs) > math.log(0.5)
+    async def _spellings_with_ten(self, call: Call) -> Spellings | None:
+        """Many tokenizers spell 10 as a 1 and a 0. On a scale without 10, a 1 may then begin a score that is off it."""
+        if "1" not in call.labels or "10" in call.labels:
+            return None
+        spellings = await self._spellings((*call.labels, "10"), call.spaced)
+        return spellings if any(spellings.labels.get(fork) == "1" for fork in spellings.forks) else None
 
     async def _spelling_of(self, start: str, written: Tokens) -> Tokens:
         """The tokens with which the model itself wrote this start of its reply. Encoding it again may give others."""

@@ -17,6 +17,7 @@ from judge_audit.judges.judge import Judge
 
 class TransformersEngine(LocalEngine):
     concurrency = 256
+    reads_ahead = True  # a later read waits its turn, by when its prompt may have left the cache
     model: Any
     """A `TorchModel` or, for a reward model, a `TorchClassifier`."""
 
