@@ -108,12 +108,12 @@ def _rates(row: Any) -> str:
 
 
 def _evidence(audited: Audited, table: pd.DataFrame) -> Iterator[Block]:
+    who = "a judge" if len(audited.names) <= MOST_JUDGES else f"one of the best {MOST_JUDGES} judges"
+    outcome = "These held." if len(table) else "Nothing held."
     yield (
-        "The items' columns, "
-        f"lengths and words were searched for slices in which each of the best {MOST_JUDGES} judges "
-        "errs more than the slice's mix of labels explains. Each half of the sources was searched, "
-        "and what it suggested "
-        "was tried on the other half. " + ("These held." if len(table) else "Nothing held.")
+        f"The items' columns, lengths and words were searched for slices in which {who} errs more than the slice's "
+        "mix of labels explains. Each half of the sources was searched, and what it suggested was tried on the "
+        f"other half. {outcome}"
     )
     if len(table):
         caption = "Error rates are from the half that the search did not see. Units and agreement are from both."
