@@ -149,8 +149,7 @@ def _in_words(audited: Audited, row: Any, name_judge: bool) -> str:
     measure = f"{row.judge}'s " * name_judge + row.measure.replace("_", " ")
     return (
         f"{measure if name_judge else measure.capitalize()}{audited.on(row.reference, row.dimension)}: "
-        f"{row.now:{spec}} "
-        f"against {row.before:{spec}}, or {change}, on the same {count(row.units, 'unit')}."
+        f"{row.now:{spec}} against {row.before:{spec}}, or {change}, on the same {count(row.units, 'unit')}."
     )
 
 

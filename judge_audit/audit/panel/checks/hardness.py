@@ -102,9 +102,8 @@ def _findings(panel: Panel, contrast: Contrast) -> Iterator[Finding]:
             detail += f" The reliability of residual hardness is {' and '.join(figures)}."
         overall = contrast.gaps.iloc[0]
         detail += (
-            " Split at its medians, "
-            f"it calls {overall['human_easy_llm_hard']:.0%} of units easy for humans and hard for "
-            f"judges, where chance gives {overall['llm_hard'] * (1 - overall['human_hard']):.0%}."
+            f" Split at its medians, it calls {overall['human_easy_llm_hard']:.0%} of units easy for humans and hard "
+            f"for judges, where chance gives {overall['llm_hard'] * (1 - overall['human_hard']):.0%}."
         )
         if panel.humans_are_split:
             detail += " This pools the groups of humans, and the report gives each group's figures."

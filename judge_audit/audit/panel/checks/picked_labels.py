@@ -18,9 +18,8 @@ def check(panel: Panel) -> Check:
         verdict = labels.outcome.decode(np.array(first.scores))[0]
     detail = (
         f"On {panel.title_of(name)}, {first.judge} gives {verdict} to {first.in_labels:.0%} of the labelled units and "
-        f"{first.in_pool:.0%} of all, which a random sample would not do. So agreement, "
-        "recall and precision weigh each "
-        "label by the units that share its verdict."
+        f"{first.in_pool:.0%} of all, which a random sample would not do. So agreement, recall and precision "
+        "weigh each label by the units that share its verdict."
     )
     if labels.outcome.is_ordered and not first.unseen:
         weighted, plain = (np.average(labels.truth, weights=weights) for weights in (labels.weight, None))
