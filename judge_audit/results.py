@@ -32,6 +32,9 @@ class NextStep(Finding):
     """What to do now. The findings up to this one are a result's answer, and the rest are its detail."""
 
     command: str = ""
+    """It names the tables by stand-ins, so that a report is the same wherever they lie, and gives no path away."""
+    as_typed: str = field(default="", repr=False)
+    """The same with the user's own paths and table options. It is shown in the terminal, and never saved."""
 
 
 def answer_and_rest(findings: Sequence[Finding]) -> tuple[Sequence[Finding], Sequence[Finding]]:

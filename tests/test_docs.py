@@ -57,5 +57,5 @@ def test_the_examples_run(page, demo, cli, tmp_path, monkeypatch):
 def test_links_and_experiments_exist(page):
     text = page.read_text()
     paths = [page.parent / link for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text)]
-    paths += [ROOT / f"{module.replace('.', '/')}.py" for module in re.findall(r"-m (experiments[\w.]*[a-z])", text)]
+    paths += [ROOT / f"{module.replace('.', '/')}.py" for module in re.findall(r"-m (experiments[\w.]*\w)", text)]
     assert [path for path in paths if not path.exists() and not (path.with_suffix("") / "__main__.py").exists()] == []

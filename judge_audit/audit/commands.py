@@ -1,11 +1,12 @@
 """The user's own tables and options as words of a command, so that a report can say what to run next."""
 
 import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from judge_audit.errors import on_command_line, option
+from judge_audit.results import NextStep
 from judge_audit.tables import Source
 from judge_audit.tables.source import as_list, parts_of
 
@@ -20,12 +21,22 @@ class Given:
     options: Mapping[str, list[str]] = field(default_factory=dict)
     """Other flags, each with its values."""
 
+    def next_step(self, advise: Callable[["Given"], NextStep]) -> NextStep:
+        """What `advise` says of tables under their stand-in names, with the user's own command beside it."""
+        judged, described = self.stand_ins
+        anonymous = replace(self, judged=judged, described=None if self.described is None else described)
+        return replace(advise(anonymous), as_typed=advise(self).command)
+
     @property
     def judged_paths(self) -> str:
-        return _paths(self.judged, self.stand_ins[0])
+        return " ".join(_paths(self.judged, self.stand_ins[0]))
+
+    def judged_as(self, flag: str) -> str:
+        return " ".join(f"--{flag} {path}" for path in _paths(self.judged, self.stand_ins[0]))
 
     def described_as(self, flag: str) -> str:
-        return "" if self.described is None else f"--{flag} {_paths(self.described, self.stand_ins[1])}"
+        paths = [] if self.described is None else _paths(self.described, self.stand_ins[1])
+        return " ".join(f"--{flag} {path}" for path in paths)
 
     def command(self, *words: str) -> str:
         """The words, followed by the options under which the tables were read."""
@@ -35,9 +46,9 @@ class Given:
         return " ".join(filter(None, ["judge-audit", *words, *flags]))
 
 
-def _paths(source: Source, stand_in: str) -> str:
+def _paths(source: Source, stand_in: str) -> list[str]:
     paths = (str(part) if isinstance(part, Path) else stand_in for part, _ in parts_of(source))
-    return shlex.join(f"./{path}" if path.startswith("-") else path for path in dict.fromkeys(paths))
+    return [shlex.quote(f"./{path}" if path.startswith("-") else path) for path in dict.fromkeys(paths)]
 
 
 def _shape_flags(source: Source) -> Iterator[str]:

@@ -39,7 +39,7 @@ def show_findings(findings: Iterable[Finding]) -> None:
         console.print(headline, soft_wrap=True)
         if finding.detail:
             console.print(Padding(_text(finding.detail), (0, 0, 0, 2), expand=False))
-        if command := getattr(finding, "command", ""):
+        if command := getattr(finding, "as_typed", ""):
             say(f"  {command}", "cyan")
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import pydantic_core
 
 from judge_audit.report.page import Page, Section
-from judge_audit.results import Result
+from judge_audit.results import Finding, Result
 from judge_audit.tables import Files, refuse_taken, write_files
 
 
@@ -70,7 +70,7 @@ class Analysis(Result):
             "version": self.VERSION,
             "simulated": self.simulated,
             "files": sorted(files),
-            "findings": [dataclasses.asdict(finding) for finding in self.findings()],
+            "findings": [_saved_fields(finding) for finding in self.findings()],
             **self.figures(),
         }
         text = pydantic_core.to_json(summary, indent=2, inf_nan_mode="null", fallback=_plain).decode()
@@ -96,6 +96,10 @@ def _earlier_files(folder: Path, kind: str) -> set[str]:
         return {"summary.json", *summary["files"]} if summary["kind"] == kind else set()
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return set()
+
+
+def _saved_fields(finding: Finding) -> dict[str, str]:
+    return {each.name: getattr(finding, each.name) for each in dataclasses.fields(finding) if each.repr}
 
 
 def _plain(value: object) -> object:

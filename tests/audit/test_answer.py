@@ -36,6 +36,9 @@ def test_the_next_command_runs_as_it_is_printed(cli, tmp_path, monkeypatch, size
     lines = cli("audit", "my scores.csv", "--column", "item=the id", "--out", "first").out.splitlines()
     printed = next(line for line in lines[:10] if line.startswith("  judge-audit"))
     assert shlex.split(printed)[1] == command
+    assert (
+        "my scores" not in (tmp_path / "first/report.html").read_text() + (tmp_path / "first/summary.json").read_text()
+    )
     assert cli(*shlex.split(printed)[1:]).status == 0
 
 

@@ -1,10 +1,12 @@
 """What should the user run next?"""
 
 import shlex
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from judge_audit.audit.commands import Given
 from judge_audit.audit.pairs.checks.accuracy import accuracy, ranking
 from judge_audit.audit.pairs.comparisons import Comparisons
 from judge_audit.audit.rule import LEAST_UNITS, is_worth_labelling
@@ -15,18 +17,17 @@ _FIRST_LABELS = 200
 
 
 def check(compared: Comparisons) -> Check:
-    return Check("Accuracy", [_next_step(compared)])
+    return Check("Accuracy", [compared.given.next_step(partial(_next_step, compared))])
 
 
-def _next_step(compared: Comparisons) -> NextStep:
-    given = compared.given
+def _next_step(compared: Comparisons, given: Given) -> NextStep:
     verdicts, pairs = given.judged_paths, given.described_as("pairs")
     ranked = [place for labels in compared.labels for place in compared.measured(ranking)(labels)]
     if not ranked:
-        return _label_more(compared, _FIRST_LABELS)
+        return _label_more(compared, given, _FIRST_LABELS)
     best = next(records(compared.measured(accuracy).loc[ranked[:1]]))
     if is_worth_labelling(best, best.labelled):
-        return _label_more(compared, _FIRST_LABELS if pd.isna(best.more_labels) else int(best.more_labels))
+        return _label_more(compared, given, _FIRST_LABELS if pd.isna(best.more_labels) else int(best.more_labels))
     if best.status == "pass":
         command = given.command("route fit", verdicts, pairs, "--max-error 0.1 --out router.json")
         return NextStep("Next: find which pairs can be left to judges, with a bound on their error.", command=command)
@@ -45,14 +46,13 @@ def _next_step(compared: Comparisons) -> NextStep:
     )
 
 
-def _label_more(compared: Comparisons, labels: int) -> NextStep:
-    given = compared.given
+def _label_more(compared: Comparisons, given: Given, labels: int) -> NextStep:
     verdicts, pairs = given.judged_paths, given.described_as("pairs")
     if (unlabelled := int(np.isnan(compared.judgments.label).sum())) < LEAST_UNITS:
         headline = f"Next: judge and label about {labels:,} more pairs, from new sources, and audit again."
         return NextStep(headline, command=given.command("audit-pairs", verdicts, pairs, "--out audit"))
     budget = min(labels, unlabelled)
     command = given.command(
-        "annotate select", pairs, f"--verdicts {verdicts} --goal calibrate --budget {budget} --campaign labels"
+        "annotate select", pairs, f"{given.judged_as('verdicts')} --goal calibrate --budget {budget} --campaign labels"
     )
     return NextStep(f"Next: have a person label {budget:,} of the judged pairs.", command=command)

@@ -78,8 +78,9 @@ def _in_words(outcome: Outcome) -> str:
 
 def _evidence(panel: Panel, flight: Preflight) -> Iterator[Block]:
     scales = listing(sorted({_in_words(outcome) for outcome in panel.judgments.outcomes.values()}))
+    humans = sorted(panel.judgments.human_ratings["rater"].unique())
     facts = [
-        f"Scale: {scales}.",
+        f"Scale: {scales}." + f" Labels by: {listing(humans, 10)}." * bool(humans),
         f"Rated items missing from the items table: {len(flight.unlisted_items):,}.",
         f"Listed items with no rating: {len(flight.unrated_items):,}.",
         f"Items that duplicate another's texts: {flight.duplicate_outputs:,}.",

@@ -1,10 +1,12 @@
 """What should the user run next?"""
 
 import shlex
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from judge_audit.audit.commands import Given
 from judge_audit.audit.panel.checks.answer import choices
 from judge_audit.audit.panel.checks.reversed_scale import reversed_scales
 from judge_audit.audit.panel.panel import Panel
@@ -16,11 +18,13 @@ _FIRST_LABELS = 200
 
 
 def check(panel: Panel) -> Check:
-    return Check("Agreement with humans", [_next_step(panel)] if panel.judgments.judges else [])
+    return Check(
+        "Agreement with humans", [panel.given.next_step(partial(_next_step, panel))] if panel.judgments.judges else []
+    )
 
 
-def _next_step(panel: Panel) -> NextStep:
-    given, chosen = panel.given, panel.measured(choices)
+def _next_step(panel: Panel, given: Given) -> NextStep:
+    chosen = panel.measured(choices)
     tables = given.judged_paths, given.described_as("items")
     again = given.command("audit", *tables, "--out audit")
     if panel.humans_are_split:
@@ -31,7 +35,7 @@ def _next_step(panel: Panel) -> NextStep:
             "Next: name the humans to trust, as in", command=f"{again} --reference {shlex.quote(most_consistent)}"
         )
     if chosen.empty:
-        return _label_more(panel, _FIRST_LABELS)
+        return _label_more(panel, given, _FIRST_LABELS)
     row = next(records(chosen))
     if row.status == "pass":
         return NextStep(
@@ -42,7 +46,7 @@ def _next_step(panel: Panel) -> NextStep:
     if row.judge in set(turned["judge"][~turned["is_mapped"]]):
         return NextStep("Next: turn its scores around, and audit it again.", command=again)
     if is_worth_labelling(row, row.units):
-        return _label_more(panel, _FIRST_LABELS if pd.isna(row.more_labels) else int(row.more_labels))
+        return _label_more(panel, given, _FIRST_LABELS if pd.isna(row.more_labels) else int(row.more_labels))
     if row.needs == "agreeing humans":
         return NextStep("Next: settle the rubric where the humans differ, label again, and audit again.", command=again)
     versus = f"--compare {shlex.quote(f'revised={row.judge}')}"
@@ -53,9 +57,9 @@ def _next_step(panel: Panel) -> NextStep:
     )
 
 
-def _label_more(panel: Panel, labels: int) -> NextStep:
+def _label_more(panel: Panel, given: Given, labels: int) -> NextStep:
     """A campaign draws from the judged units that have no label, where there are enough of them."""
-    given, judgments = panel.given, panel.judgments
+    judgments = panel.judgments
     tables = given.judged_paths, given.described_as("items")
     unlabelled = int((judgments.answered.any(axis=1) & np.isnan(judgments.label)).sum())
     if (
