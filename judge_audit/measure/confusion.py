@@ -86,7 +86,7 @@ def _imagined_weights(first: Floats, second: Floats, agree: Floats, weight: Floa
     """For a right row and a wrong one, by level and class: the usual weight of a row that was given that class.
 
     Rows come in runs. So a right one weighs at least as much as that class does in any one cluster, and a wrong one
-    as much as the errors do.
+    as much as the errors do, or the second class: a whole run of failures might have been missed.
     """
     of_a_row = ratio(*(np.array([sums_by(by, power * votes) for votes in first.T]).T for power in (weight**2, weight)))
     of_any_row = ratio(sums_by(by, weight), sums_by(by, weight > 0))
@@ -95,4 +95,6 @@ def _imagined_weights(first: Floats, second: Floats, agree: Floats, weight: Floa
     most = np.zeros((len(of_any_row), in_a_cluster.shape[1]))
     np.maximum.at(most, by[example], in_a_cluster)
     usual = np.where(np.isnan(of_a_row), of_any_row[:, None], of_a_row)
-    return np.array([np.fmax(usual, most[:, :-1]), np.fmax(usual, most[:, -1:])])
+    of_a_class, of_errors = most[:, :-1], most[:, -1:]
+    of_a_missed_run = np.sort(of_a_class)[:, -2:-1]
+    return np.array([np.fmax(usual, of_a_class), np.fmax(usual, np.maximum(of_errors, of_a_missed_run))])

@@ -20,6 +20,7 @@ from judge_audit.report.words import records
 MOST_JUDGES = 12
 _SAME = 0.6
 """Two slices that share this much of their units are one."""
+_CLEARLY_LOWER = 0.05
 _COLUMNS = ["reference", "dimension", "judge", "slice", "units", "agreement", "agreement_elsewhere"]
 _UNSEEN = ["unseen_units", "error_rate", "error_rate_elsewhere", "p_value"]
 
@@ -93,10 +94,9 @@ def _findings(audited: Audited, table: pd.DataFrame, ranking: Ranking) -> Iterat
     surest = table.groupby(_COLUMNS[:3], sort=False)["p_value"].min()
     for key in sorted(surest.index, key=lambda key: (key not in best, surest[key]))[:2]:
         first, *others = records(table[(table[_COLUMNS[:3]] == list(key)).all(axis=1)].head(3))
-        detail = (
-            f"On sources that the search did not see, it errs on {_rates(first)} elsewhere. "
-            f"Its agreement there is {first.agreement:z.2f}, against {first.agreement_elsewhere:z.2f}."
-        )
+        detail = f"On sources that the search did not see, it errs on {_rates(first)} elsewhere."
+        if first.agreement < first.agreement_elsewhere - _CLEARLY_LOWER:  # errors that all lean one way leave it high
+            detail += f" Its agreement there is {first.agreement:z.2f}, against {first.agreement_elsewhere:z.2f}."
         if others:
             detail += f" Also {', and '.join(f'where {row.slice} ({_rates(row)})' for row in others)}."
         where = audited.on(first.reference, first.dimension)

@@ -34,7 +34,7 @@ def _next_step(compared: Comparisons, given: Given) -> NextStep:
     old = compared.names[ranked[0]]
     new = "revised" + old.removeprefix(str(best.backbone))
     return NextStep(
-        "Next: read its mistakes in cases.csv, revise it, and see whether that helped.",
+        f"Next: read the mistakes of {old} in cases.csv, revise it, and see whether that helped.",
         "Save the revised judge's verdicts on the same pairs in revised.csv, under the backbone name `revised`.",
         command=given.command(
             "audit-pairs",

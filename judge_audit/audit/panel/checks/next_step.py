@@ -39,19 +39,19 @@ def _next_step(panel: Panel, given: Given) -> NextStep:
     row = next(records(chosen))
     if row.status == "pass":
         return NextStep(
-            "Next: score your systems with it, corrected by your labels.",
+            "Next: score your systems, with the judges' bias corrected by your labels.",
             command=given.command("estimate", *tables, "--out estimate"),
         )
     turned = panel.measured(reversed_scales)
     if row.judge in set(turned["judge"][~turned["is_mapped"]]):
-        return NextStep("Next: turn its scores around, and audit it again.", command=again)
+        return NextStep(f"Next: for {row.judge}, turn its scores around, and audit it again.", command=again)
     if is_worth_labelling(row, row.units):
         return _label_more(panel, given, _FIRST_LABELS if pd.isna(row.more_labels) else int(row.more_labels))
     if row.needs == "agreeing humans":
         return NextStep("Next: settle the rubric where the humans differ, label again, and audit again.", command=again)
     versus = f"--compare {shlex.quote(f'revised={row.judge}')}"
     return NextStep(
-        "Next: read its mistakes in cases.csv, revise it, and see whether that helped.",
+        f"Next: read {row.judge}'s mistakes in cases.csv, revise it, and see whether that helped.",
         "Save the revised judge's scores of the same items in revised.csv, under the rater name `revised`.",
         command=given.command("audit", tables[0], "revised.csv", tables[1], versus, "--out audit-revised"),
     )
