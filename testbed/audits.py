@@ -101,13 +101,23 @@ def picked_by_verdict(rng, each=150):
 
 def against_noisy_humans(rng, units, noise):
     """The judge is the mean of 500 humans, and two others label."""
-    quality = rng.normal(size=(units + 20_000, 1))
-    people, mean = stars(quality.repeat(2, axis=1), noise, rng), np.interp(quality[:, 0], *mean_of_many(noise))
-    row = first_finding(
-        table({"judge": mean[:units]}, {"ana": people[:units, 0], "ben": people[:units, 1]}), scale="1-5"
-    )
-    true = agreement(mean[units:], people[units:, 0])
-    return {"agreement": covers(row, "agreement", true), "a good judge fails": row["status"] == "fail"}
+    mean, people = _mean_and_two_humans(units, noise, rng)
+    row = first_finding(table({"judge": mean}, {"ana": people[:, 0], "ben": people[:, 1]}), scale="1-5")
+    return {
+        "agreement": covers(row, "agreement", _true_of_the_mean(noise)),
+        "a good judge fails": row["status"] == "fail",
+    }
+
+
+def _mean_and_two_humans(units, noise, rng):
+    quality = rng.normal(size=(units, 1))
+    return np.interp(quality[:, 0], *mean_of_many(noise)), stars(quality.repeat(2, axis=1), noise, rng)
+
+
+@cache
+def _true_of_the_mean(noise):
+    mean, people = _mean_and_two_humans(2_000_000, noise, np.random.default_rng(0))
+    return agreement(mean, people[:, 0])
 
 
 @cache
