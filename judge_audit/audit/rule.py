@@ -14,6 +14,8 @@ BAR = 0.4
 LEAST_UNITS = 20
 LEAST_SOURCES = 5
 MOST_FAILED = 0.2
+FIRST_LABELS = 200
+"""How many labels to ask for where the data cannot say."""
 _MOST_GROWTH = 12
 _AFFORDABLE_LABELS = 1000
 _CONSTANT_LABELS = "The humans gave every unit the same score."

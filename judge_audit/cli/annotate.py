@@ -16,9 +16,18 @@ from judge_audit.cli.estimate import (
     Ratings,
     ThisPool,
     Verdicts,
-    compared,
 )
-from judge_audit.cli.options import HardCases, OutFile, OutFolder, Reference, Scale, Seed, mapping, reads_tables
+from judge_audit.cli.options import (
+    HardCases,
+    OutFile,
+    OutFolder,
+    Reference,
+    Scale,
+    Seed,
+    mapping,
+    named_values,
+    reads_tables,
+)
 from judge_audit.cli.terminal import save_and_show, say, show
 
 app = typer.Typer(help="Select items for humans, and turn their labels into answers.", no_args_is_help=True)
@@ -141,7 +150,7 @@ def estimate(
         campaign,
         level=level,
         precision=precision,
-        compare=compared(compare),
+        compare=named_values(compare),
         this_pool=this_pool,
         control_length=control_length,
     )

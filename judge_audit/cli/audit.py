@@ -15,6 +15,7 @@ from judge_audit.cli.options import (
     Scale,
     Seed,
     mapping,
+    named_values,
     numbers,
     reads_tables,
 )
@@ -105,8 +106,7 @@ def audit(
 def own_systems(own: list[str] | None) -> dict[str, list[str]]:
     """A judge that is named twice has the systems of both."""
     systems: dict[str, list[str]] = {}
-    for setting in own or ():
-        [(judge, named)] = mapping([setting]).items()
+    for judge, named in named_values(own):
         systems.setdefault(judge, []).extend(named.split(","))
     return systems
 

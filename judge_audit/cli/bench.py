@@ -7,7 +7,7 @@ import typer
 
 import judge_audit as ja
 from judge_audit.cli import terminal
-from judge_audit.cli.options import OutFile, OutFolder, Seed, mapping, reads_tables
+from judge_audit.cli.options import OutFile, OutFolder, Seed, named_values, reads_tables
 
 app = typer.Typer(help="Calibrate and compress benchmarks, and rank models from few items.", no_args_is_help=True)
 
@@ -65,7 +65,7 @@ def calibrate(
         pairs=pairs,
         condition=condition,
         baseline=baseline,
-        compare=[pair for setting in compare or () for pair in mapping([setting]).items()],
+        compare=named_values(compare),
         threshold=threshold,
         criterion=criterion,
         published=published,

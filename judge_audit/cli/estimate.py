@@ -7,7 +7,7 @@ import typer
 
 import judge_audit as ja
 from judge_audit.cli.audit import enforce
-from judge_audit.cli.options import Classes, OutFolder, Reference, Scale, mapping, reads_tables
+from judge_audit.cli.options import Classes, OutFolder, Reference, Scale, named_values, reads_tables
 from judge_audit.cli.terminal import save_and_show, say
 from judge_audit.errors import InputError
 
@@ -28,11 +28,6 @@ Precision = Annotated[
 ]
 ThisPool = Annotated[bool, typer.Option("--this-pool", help="Describe only these prompts, not new ones like them.")]
 ControlLength = Annotated[bool, typer.Option("--control-length", help="Rank models at equal length of response.")]
-
-
-def compared(settings: list[str] | None) -> list[tuple[str, str]]:
-    """Read repeated A=B options. A name may come in several."""
-    return [pair for setting in settings or () for pair in mapping([setting]).items()]
 
 
 @app.command()
@@ -63,7 +58,7 @@ def estimate(
     from judge_audit.systems.result import require_gate
 
     if gate:
-        require_gate(compared(compare), margin or 0)
+        require_gate(named_values(compare), margin or 0)
     elif strict or margin is not None:
         raise InputError("--margin and --strict are settings of --gate. Add it.")
     result = ja.estimate_systems(
@@ -72,7 +67,7 @@ def estimate(
         verdicts=verdicts or None,
         decisions=decisions,
         pairs=pairs,
-        compare=compared(compare),
+        compare=named_values(compare),
         reference=reference,
         scale=scale or None,
         classes=classes or None,

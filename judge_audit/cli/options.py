@@ -93,17 +93,21 @@ def _table_settings(
     **rest: Any,
 ) -> dict[str, Any]:
     columns: dict[str, list[str]] = {}
-    for setting in column or ():
-        [(ours, theirs)] = mapping([setting]).items()
+    for ours, theirs in named_values(column):
         columns.setdefault(ours.strip().lower(), []).append(theirs)
     return {"columns": columns, "humans": human or (), "ignore": ignore or (), "fill": mapping(fill), **rest}
 
 
-def mapping(settings: list[str] | None) -> dict[str, str]:
-    """Read repeated NAME=VALUE options."""
+def named_values(settings: list[str] | None) -> list[tuple[str, str]]:
+    """Read repeated NAME=VALUE options. A name may come in several."""
     if bad := [setting for setting in settings or () if "=" not in setting]:
         raise InputError(f"Expected NAME=VALUE, but got {bad[0]!r}.")
-    return dict(setting.split("=", 1) for setting in settings or ())
+    return [(name, value) for name, _, value in (setting.partition("=") for setting in settings or ())]
+
+
+def mapping(settings: list[str] | None) -> dict[str, str]:
+    """The same, where a name's last value stands."""
+    return dict(named_values(settings))
 
 
 def numbers(settings: list[str] | None) -> dict[str, float]:

@@ -46,14 +46,14 @@ def _disagreements(audited: Audited, labels: LabelledUnits, ranked: list[int]) -
     outcome = labels.outcome
     kinds = outcome.disagreement(labels.judge_scores, labels.truth[:, None])
     row, judge = np.nonzero(kinds >= 0)
-    said, truth, given = labels.judge_scores[row, judge], labels.truth[row], audited.scores_as_given(labels)[row, judge]
-    is_mapped = (audited.scores_as_given(labels) != labels.judge_scores) & ~np.isnan(labels.judge_scores)
+    said, truth, given = labels.judge_scores[row, judge], labels.truth[row], audited.scores_as_given(labels)
+    is_mapped = (given != labels.judge_scores) & ~np.isnan(labels.judge_scores)
     rank = np.full(len(audited.names), len(ranked))
     rank[ranked] = np.arange(len(ranked))
     columns = {
         "unit": labels.unit[row],
         "judge": judge,
-        "judge_score": np.where(is_mapped.any(axis=0)[judge], given, outcome.written(said)),
+        "judge_score": np.where(is_mapped.any(axis=0)[judge], given[row, judge], outcome.written(said)),
         "human_score": outcome.written(truth.round(6)),
         "kind": pd.Index(outcome.wording.disagreements).take(kinds[row, judge]),
         "humans": labels.reference,

@@ -9,11 +9,9 @@ import pandas as pd
 from judge_audit.audit.commands import Given
 from judge_audit.audit.pairs.checks.accuracy import accuracy, ranking
 from judge_audit.audit.pairs.comparisons import Comparisons
-from judge_audit.audit.rule import LEAST_UNITS, is_worth_labelling
+from judge_audit.audit.rule import FIRST_LABELS, LEAST_UNITS, is_worth_labelling
 from judge_audit.report import Check, NextStep
 from judge_audit.report.words import records
-
-_FIRST_LABELS = 200
 
 
 def check(compared: Comparisons) -> Check:
@@ -24,10 +22,10 @@ def _next_step(compared: Comparisons, given: Given) -> NextStep:
     verdicts, pairs = given.judged_paths, given.described_as("pairs")
     ranked = [place for labels in compared.labels for place in compared.measured(ranking)(labels)]
     if not ranked:
-        return _label_more(compared, given, _FIRST_LABELS)
+        return _label_more(compared, given, FIRST_LABELS)
     best = next(records(compared.measured(accuracy).loc[ranked[:1]]))
     if is_worth_labelling(best, best.labelled):
-        return _label_more(compared, given, _FIRST_LABELS if pd.isna(best.more_labels) else int(best.more_labels))
+        return _label_more(compared, given, FIRST_LABELS if pd.isna(best.more_labels) else int(best.more_labels))
     if best.status == "pass":
         command = given.command("route fit", verdicts, pairs, "--max-error 0.1 --out router.json")
         return NextStep("Next: find which pairs can be left to judges, with a bound on their error.", command=command)

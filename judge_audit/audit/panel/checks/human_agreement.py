@@ -11,7 +11,8 @@ from judge_audit.audit.panel.panel import Panel
 from judge_audit.audit.rule import LEAST_UNITS
 from judge_audit.errors import listing
 from judge_audit.measure.agreement import Moments, rank_correlation
-from judge_audit.measure.arrays import Floats, sums_by
+from judge_audit.measure.arrays import Floats, Ints, sums_by
+from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.measure.confusion import ClassAgreement
 from judge_audit.report import Check, Finding, Grid, readable
 
@@ -47,9 +48,14 @@ def _overlap(labels: HumanLabels) -> Floats:
     return sums_by(labels.level, labels.count > 1)
 
 
+def _by_rating(labels: HumanLabels) -> tuple[ClusterBootstrap, Floats, Ints]:
+    """The resamples, weights and levels, with a row for each rating."""
+    return labels.boot.for_rows(labels.place), labels.weight[labels.place], labels.level[labels.place]
+
+
 def _two_humans(labels: HumanLabels) -> tuple[Floats, Floats]:
     """Resamples × levels: the kappa and the alpha of one human against another."""
-    boot, weight, level = labels.boot.for_rows(labels.place), labels.weight[labels.place], labels.level[labels.place]
+    boot, weight, level = _by_rating(labels)
     if labels.outcome.is_graded:
         moments = Moments.of(boot, labels.score, labels.rest[0], weight, y_scatter=labels.rest[1], by=level)
         return moments.weighted_kappa, moments.alpha(values_per_row=1)
@@ -71,11 +77,7 @@ def _among_themselves(labels: HumanLabels) -> pd.DataFrame:
     kappa, alpha = _two_humans(labels)
     spearman = np.full_like(kappa, np.nan)
     if labels.outcome.is_ordered:
-        boot, weight, level = (
-            labels.boot.for_rows(labels.place),
-            labels.weight[labels.place],
-            labels.level[labels.place],
-        )
+        boot, weight, level = _by_rating(labels)
         spearman = rank_correlation(boot, labels.score, labels.rest[0], weight, level)
     sources = labels.effective_sources(np.where(labels.count > 1, 1, np.nan)[:, None])[:, 0]
     table = pd.DataFrame({"level": labels.level_names, "units": _overlap(labels).astype(int)})

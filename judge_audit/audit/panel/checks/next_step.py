@@ -10,11 +10,9 @@ from judge_audit.audit.commands import Given
 from judge_audit.audit.panel.checks.answer import choices
 from judge_audit.audit.panel.checks.reversed_scale import reversed_scales
 from judge_audit.audit.panel.panel import Panel
-from judge_audit.audit.rule import LEAST_UNITS, is_worth_labelling
+from judge_audit.audit.rule import FIRST_LABELS, LEAST_UNITS, is_worth_labelling
 from judge_audit.report import Check, NextStep
 from judge_audit.report.words import records
-
-_FIRST_LABELS = 200
 
 
 def check(panel: Panel) -> Check:
@@ -35,7 +33,7 @@ def _next_step(panel: Panel, given: Given) -> NextStep:
             "Next: name the humans to trust, as in", command=f"{again} --reference {shlex.quote(most_consistent)}"
         )
     if chosen.empty:
-        return _label_more(panel, given, _FIRST_LABELS)
+        return _label_more(panel, given, FIRST_LABELS)
     row = next(records(chosen))
     if row.status == "pass":
         return NextStep(
@@ -46,7 +44,7 @@ def _next_step(panel: Panel, given: Given) -> NextStep:
     if row.judge in set(turned["judge"][~turned["is_mapped"]]):
         return NextStep(f"Next: for {row.judge}, turn its scores around, and audit it again.", command=again)
     if is_worth_labelling(row, row.units):
-        return _label_more(panel, given, _FIRST_LABELS if pd.isna(row.more_labels) else int(row.more_labels))
+        return _label_more(panel, given, FIRST_LABELS if pd.isna(row.more_labels) else int(row.more_labels))
     if row.needs == "agreeing humans":
         return NextStep("Next: settle the rubric where the humans differ, label again, and audit again.", command=again)
     versus = f"--compare {shlex.quote(f'revised={row.judge}')}"
