@@ -78,7 +78,8 @@ class ComparedPairs(Material):
             human_votes=cast["value"].array,
             human_voters=cast["annotator"].array,
             weight=labelling.weight[units],
-            draw=np.where(labelling.uniform[units], "uniform", "selected"),
+            unanswered_weight=labelling.unanswered[units],
+            draw=labelling.draw[units],
         )
 
     def hardness(self, votes: pd.DataFrame, weights: Floats, definition: Definition) -> HardnessForecast:

@@ -8,6 +8,8 @@ import pandas as pd
 from judge_audit.annotation.campaign import Campaign, Folder
 from judge_audit.annotation.material import Labelling, Material
 from judge_audit.errors import InputError
+from judge_audit.measure.arrays import Bools, Floats, sums_by
+from judge_audit.systems.pool import Pool
 from judge_audit.tables import OutputTable
 
 
@@ -17,8 +19,8 @@ def export_labels(
     """The labels, each with the `weight` that keeps later analyses unbiased.
 
     For ratings these are the campaign's own labels, to be read together with the table that they were picked from. For
-    pairs they are all labelled pairs, with a `draw` column that marks the `uniform` sample, which alone can certify a
-    router.
+    pairs they are all labelled pairs. A `draw` column marks the `uniform` sample, which alone can certify a router.
+    `unanswered_weight` records the tasks that were skipped or are still out, so that `estimate` can allow for them.
 
     Args:
         campaign: The campaign's folder.
@@ -36,13 +38,45 @@ def export_labels(
     (20, 100)
     """
     state = Campaign.open(campaign)
-    weight = np.maximum(state.weights * state.pool.weight, 1e-9)
-    labelling = Labelling(state.table_votes, state.own_votes, state.truth, weight, state.history.uniform)
-    if np.isnan(state.truth).all() or (table := state.material.export(labelling, complete)).empty:
+    if np.isnan(state.truth).all() or (table := state.material.export(_labelling(state), complete)).empty:
         raise InputError(f"{campaign} has no labels yet. Bring them in with `annotate import`.")
     if out is not None:
         _earlier_export(state.material, table).save(table, out, state.paths())
     return table
+
+
+def _labelling(state: Campaign) -> Labelling:
+    pool, sample = state.pool, state.history.sample(state.truth)
+    goals = {batch.goal for batch in state.manifest.batches}
+    is_census = sample.known.all() and "queue" not in goals and not np.ptp(pool.weight)
+    return Labelling(
+        table_votes=state.table_votes,
+        own_votes=state.own_votes,
+        truth=state.truth,
+        weight=np.maximum(sample.weight * pool.weight, 1e-9),
+        unanswered=_onto_nearest_labels(sample.unanswered * pool.weight, sample.known, pool),
+        uniform=state.history.uniform | is_census,
+        is_for_certificate=bool(goals & {"calibrate", "queue"}),
+    )
+
+
+def _onto_nearest_labels(weight: Floats, labelled: Bools, pool: Pool) -> Floats:
+    """Hand each unlabelled unit's weight to the labelled one that the judges score most alike.
+
+    That one is of the same system or, where the system has no label, of the same dimension.
+    """
+    units = pd.DataFrame({"stratum": pool.stratum, "dimension": pool.dimension, "judged": np.nan_to_num(pool.panel)})
+    units = units.assign(unit=np.arange(len(pool))).sort_values("judged", kind="stable")
+    givers, takers = units[weight[units["unit"]] > 0], units[labelled[units["unit"]]]
+    of_system, of_dimension = (
+        pd.merge_asof(givers, takers, on="judged", by=group, direction="nearest", suffixes=("", "_taking"))[
+            "unit_taking"
+        ]
+        for group in ("stratum", "dimension")
+    )
+    taker = of_system.fillna(of_dimension).to_numpy(float)
+    found = ~np.isnan(taker)
+    return sums_by(taker[found].astype(int), weight[givers["unit"]][found], len(pool))
 
 
 def _earlier_export(material: Material, table: pd.DataFrame) -> OutputTable:

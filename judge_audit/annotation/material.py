@@ -7,10 +7,12 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from judge_audit.audit.hardness.missed import Definition
 from judge_audit.errors import InputError, listing
 from judge_audit.judgments import Judgments
+from judge_audit.judgments.draws import SELECTED, UNIFORM
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.systems.pool import Pool
 
@@ -22,7 +24,15 @@ class Labelling(NamedTuple):
     own_votes: pd.DataFrame
     truth: Floats
     weight: Floats
+    unanswered: Floats
+    """How many units each label stands in for, whose tasks were skipped or are still out."""
     uniform: Bools
+    is_for_certificate: bool
+    """Whether the uniform labels are there to certify a router."""
+
+    @property
+    def draw(self) -> NDArray[np.str_]:
+        return np.where(self.uniform, UNIFORM, SELECTED)
 
 
 class HardnessForecast(NamedTuple):

@@ -17,7 +17,7 @@ from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.systems.pool import Pool
 from judge_audit.systems.rated import TEXTS, RatedPool
 from judge_audit.tables.digests import DIGEST, ITEM_TEXTS, with_digests
-from judge_audit.tables.schemas import ITEM_FACTS
+from judge_audit.tables.schemas import ITEM_FACTS, UNANSWERED
 
 _RATING = ["item", "dimension", "rater", "score", "panel", "rater_group", "protocol", "run", "weight"]
 
@@ -75,14 +75,19 @@ class RatedItems(Material):
         return type(self)(rows, self.items, scales, self.reference)
 
     def export(self, labelling: Labelling, complete: bool) -> pd.DataFrame:
+        by_unit = pd.DataFrame({"weight": labelling.weight, UNANSWERED: labelling.unanswered})
+        if labelling.is_for_certificate:  # otherwise the weights certify, as those of a stratified sample
+            by_unit["draw"] = labelling.draw
         own = self.rows(labelling.own_votes, labelling.weight)
+        own = own.assign(**by_unit.iloc[labelling.own_votes["unit"]].reset_index(drop=True))
         if self.items is not None:
             own = with_digests(own, self.items)
         if not complete:
             return own
         kept = labelling.table_votes
         rest = self.tables()["ratings.parquet"].drop(self.votes.index.difference(kept.index))
-        rest.loc[kept.index, "weight"] = labelling.weight[kept["unit"]]
+        for name, values in by_unit.items():
+            rest.loc[kept.index, name] = values.to_numpy()[kept["unit"]]
         return pd.concat([rest, own], ignore_index=True)
 
     def rows(self, votes: pd.DataFrame, weights: Floats) -> pd.DataFrame:

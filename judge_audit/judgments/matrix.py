@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from judge_audit.errors import InputError
+from judge_audit.judgments.draws import DRAWS, SELECTED
 from judge_audit.judgments.outcomes import Outcome
-from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of
+from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of, sums_by
 
 MOST_CELLS = 400_000_000
 FEW_UNMATCHED = 3
@@ -34,6 +36,8 @@ class Judgments(ABC):
     judges: list[str]
     unlisted: list[str]
     """The ids that were judged, but that the table of items or pairs lacks."""
+    set_aside: int = 0
+    """How many units lost their labels to `as_sampled`."""
 
     def __post_init__(self) -> None:
         if len(self.units) * len(self.judges) > MOST_CELLS:
@@ -80,6 +84,29 @@ class Judgments(ABC):
     @abstractmethod
     def weight(self) -> Floats:
         """How many units each one's label stands for."""
+
+    @property
+    @abstractmethod
+    def unanswered(self) -> Floats:
+        """For each label, how many units like its own were asked about and got no answer."""
+
+    @property
+    @abstractmethod
+    def draw(self) -> pd.Series | None:
+        """Each unit's word in the `draw` column, if there is one."""
+
+    @abstractmethod
+    def without_labels(self, units: Bools) -> Self:
+        """The same units, with no human's answer on these."""
+
+    def as_sampled(self) -> Self:
+        """Less the labels that are marked as picked on purpose, where no weights say what they stand for."""
+        if self.draw is None or not self.draw.isin(DRAWS).all():  # such a column means something else
+            return self
+        is_labelled = ~np.isnan(self.label) & self.asked
+        has_weights = sums_by(self.dimension, is_labelled & ~np.isclose(self.weight, 1)) > 0
+        selected = is_labelled & (self.draw == SELECTED).to_numpy() & ~has_weights[self.dimension]
+        return replace(self.without_labels(selected), set_aside=int(selected.sum())) if selected.any() else self
 
     @property
     def is_weighted(self) -> bool:

@@ -1,7 +1,7 @@
 """The matrix from a ratings table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.errors import InputError, listing, require_choice
+from judge_audit.judgments.draws import draws_of
 from judge_audit.judgments.items import rated_items
 from judge_audit.judgments.matrix import Judgments
 from judge_audit.judgments.outcomes import Outcome, rating_outcome
@@ -19,6 +20,7 @@ from judge_audit.tables.digests import JudgedTexts
 from judge_audit.tables.joins import match_ids
 from judge_audit.tables.own_scales import OwnScales
 from judge_audit.tables.read import read_encoded
+from judge_audit.tables.schemas import UNANSWERED
 from judge_audit.tables.source import as_list
 from judge_audit.tables.spelling import refuse_reformatted
 
@@ -178,6 +180,23 @@ class RatingJudgments(Judgments):
         labelled = self.human_ratings
         return np.nan_to_num(means_by(labelled["unit"].to_numpy(), labelled["weight"], len(self.units)), nan=1)
 
+    @cached_property
+    def unanswered(self) -> Floats:
+        return self._of_labels(UNANSWERED).fillna(0).to_numpy(float)
+
+    @cached_property
+    def draw(self) -> pd.Series | None:
+        """It is that of the humans' rows, or else of the items."""
+        if "draw" in self.rows:
+            return draws_of(self._of_labels("draw"))
+        return draws_of(self.items["draw"].iloc[self.item_row]) if "draw" in self.items else None
+
+    def without_labels(self, units: Bools) -> Self:
+        kept = ~(units[self.rows["unit"]] & (self.rows["panel"] == "human").to_numpy())
+        rows = self.rows[kept].reset_index(drop=True)
+        names = {name: rows[name].cat.remove_unused_categories() for name in ("rater", "panel", "rater_group")}
+        return replace(self, rows=rows.assign(**names), own_scale=self.own_scale[kept])
+
     @property
     def is_weighted(self) -> bool:
         return bool((self.rows.groupby("panel")["weight"].nunique() > 1).any())
@@ -206,6 +225,11 @@ class RatingJudgments(Judgments):
         """The place of each of the judges' rows in a flattened matrix."""
         cell: Ints = self._calls["unit"].to_numpy() * len(self.judges) + self._judge_of(self._calls)
         return cell
+
+    def _of_labels(self, column: str) -> pd.Series:
+        """For each unit, the first thing that its labels' rows hold in a column."""
+        rows = self.rows.reindex(index=self.votes.index, columns=["unit", column])
+        return rows.groupby("unit")[column].first().reindex(self.units.index)
 
     def _totals(self, column: str) -> Floats:
         given = pd.to_numeric(self._calls.get(column, pd.Series(1.0, self._calls.index)), errors="coerce").fillna(1)

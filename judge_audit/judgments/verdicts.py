@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from judge_audit.errors import InputError, listing
+from judge_audit.judgments.draws import draws_of
 from judge_audit.judgments.matrix import Judgments
 from judge_audit.judgments.merging import MergedVerdicts, verdict_columns
 from judge_audit.judgments.orders import SIGNS
@@ -18,7 +19,7 @@ from judge_audit.judgments.setups import Setup, judge_codes, setups_of
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.tables import read_verdicts
 from judge_audit.tables.joins import locate
-from judge_audit.tables.schemas import SIDES
+from judge_audit.tables.schemas import SIDES, UNANSWERED
 
 UNNAMED = ""
 """The annotator of a label whose author the table does not give."""
@@ -134,6 +135,18 @@ class PairJudgments(Judgments):
     @cached_property
     def weight(self) -> Floats:
         return self.items["weight"].to_numpy()
+
+    @cached_property
+    def unanswered(self) -> Floats:
+        return self.items.reindex(columns=[UNANSWERED])[UNANSWERED].fillna(0).to_numpy(float)
+
+    @cached_property
+    def draw(self) -> pd.Series | None:
+        return draws_of(self.items["draw"]) if "draw" in self.items else None
+
+    def without_labels(self, units: Bools) -> Self:
+        answers = {name: self.items[name].mask(units) for name in ("label", "human_votes") if name in self.items}
+        return replace(self, items=self.items.assign(**answers))
 
 
 def places_among(verdicts: pd.DataFrame, setups: Sequence[Setup]) -> Ints:

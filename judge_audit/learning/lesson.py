@@ -181,6 +181,7 @@ class PairedLesson(Lesson):
         if added:
             verdicts = pd.concat([judgments.rows, read_verdicts(added)], ignore_index=True)
             judgments = PairJudgments.of(verdicts, judgments.items)
+        judgments = judgments.as_sampled()
         return _PlainlyNamed(judgments=judgments, unmatched=judgments.unmatched, own_systems={}, seed=self.seed)
 
     def figures(self, audited: Audited) -> pd.DataFrame:

@@ -23,3 +23,13 @@ def weighted_labels() -> Finding:
         f"If that column means something else, pass {option('ignore', 'weight')}."
     )
     return Finding("This analysis is weighted.", detail, "note", "weights")
+
+
+def selected_labels(number: int, unit: str) -> list[Finding]:
+    """The finding, if any, for labels that were set aside as no sample."""
+    detail = (
+        "The `draw` column does not mark them `uniform`, and no `weight` says what they stand for, so they would bias "
+        f"every figure. To take them for a sample all the same, pass {option('ignore', 'draw')}."
+    )
+    headline = f"Left out of the figures: the labels of {count(number, unit)} that were picked on purpose."
+    return [Finding(headline, detail, "warning", "selected_labels")] * bool(number)

@@ -9,10 +9,11 @@ import pandas as pd
 
 from judge_audit.errors import InputError, listing, option, require_choice
 from judge_audit.judgments import PairJudgments, RatingJudgments
+from judge_audit.judgments.draws import SELECTED, STRATIFIED, UNIFORM
 from judge_audit.judgments.picking import PickedByVerdict
-from judge_audit.measure.arrays import Bools, Ints
+from judge_audit.measure.arrays import Bools
 from judge_audit.routing.cascade import UNDECIDED
-from judge_audit.routing.draws import SELECTED, STRATIFIED, UNIFORM, draws_of, sample_of
+from judge_audit.routing.draws import sample_of
 from judge_audit.routing.frozen import MOST_DIMENSIONS, Expert, FrozenOutcome
 from judge_audit.routing.items import item_facts, no_facts
 from judge_audit.routing.labelled import LabelledEvidence
@@ -57,7 +58,7 @@ def labelled_pairs(offered: PairJudgments, experts: Sequence[Expert]) -> DevUnit
     judgments = offered.only(offered.asked)
     pairs = judgments.items
     implied = pd.Series(SELECTED if judgments.is_weighted else UNIFORM, pairs.index)
-    draw = draws_of(pairs["draw"]) if "draw" in pairs else implied
+    draw = implied if judgments.draw is None else judgments.draw
     return DevUnits.of(LabelledEvidence.of(judgments, experts), pairs, draw, offered.unmatched["item"].tolist())
 
 
@@ -151,10 +152,9 @@ def _as_drawn(judgments: RatingJudgments, units: LabelledEvidence) -> DevUnits:
     is_its = (judgments.units["dimension"] == units.dimension).to_numpy()
     unit = np.flatnonzero(is_its & np.isin(judgments.item_row, units.row))
     unjudged = judgments.unmatched.query("dimension == @units.dimension")["item"].tolist()
-    declared = _declared_draws(judgments, unit)
     is_weighted = bool(np.ptp(units.weight))
     implied = pd.Series([STRATIFIED if is_weighted else UNIFORM] * len(unit))
-    draw = implied if declared is None else declared
+    draw = implied if judgments.draw is None else judgments.draw.iloc[unit]
     sampled = sample_of(draw, units.weight).certifies
     picked = PickedByVerdict.find(judgments, unit[sampled]) if sampled.any() else None
     if picked and not is_weighted and sampled.all():
@@ -163,13 +163,3 @@ def _as_drawn(judgments: RatingJudgments, units: LabelledEvidence) -> DevUnits:
         found = DevUnits.of(units, judgments.items, pd.Series([SELECTED] * len(unit)), unjudged)
         return dataclasses.replace(found, picked_by=picked.judge)
     return DevUnits.of(units, judgments.items, draw, unjudged)
-
-
-def _declared_draws(judgments: RatingJudgments, unit: Ints) -> pd.Series | None:
-    """The `draw` column of the humans' rows, or else of the items."""
-    if "draw" in judgments.rows:
-        votes = judgments.rows.loc[judgments.votes.index]
-        return draws_of(votes.groupby("unit")["draw"].first().reindex(unit).reset_index(drop=True))
-    if "draw" in judgments.items:
-        return draws_of(judgments.items["draw"].iloc[judgments.item_row[unit]].reset_index(drop=True))
-    return None

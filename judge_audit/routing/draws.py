@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.errors import InputError, listing, option
+from judge_audit.judgments.draws import DRAWS, STRATIFIED, UNIFORM
 from judge_audit.measure.arrays import Bools, Floats
 
-UNIFORM, STRATIFIED, SELECTED = DRAWS = ("uniform", "stratified", "selected")
 _ALIKE = 1.25
 """The weights of a uniform sample may differ by this factor, as they do where annotators skip some tasks."""
 _CLEAR = 2.2
@@ -23,16 +23,10 @@ class CertifyingSample(NamedTuple):
     """What each counts for in a certificate."""
 
 
-def draws_of(cells: pd.Series) -> pd.Series:
-    """A `draw` column, checked. A blank is `selected`."""
-    draw = cells.astype("str").fillna("").str.strip().str.lower().replace("", SELECTED)
-    if unknown := sorted(set(draw) - set(DRAWS)):
-        raise InputError(f"The draw column holds {listing(unknown)}. Write stratified, uniform or selected.")
-    return draw
-
-
 def sample_of(draw: pd.Series, weight: Floats) -> CertifyingSample:
     """A uniform sample may lie within a larger weighted one, whose weights it then does not need."""
+    if unknown := sorted(set(draw) - set(DRAWS)):
+        raise InputError(f"The draw column holds {listing(unknown)}. Write stratified, uniform or selected.")
     uniform, stratified = (draw == UNIFORM).to_numpy(bool), (draw == STRATIFIED).to_numpy(bool)
     if uniform.any() and stratified.any():
         raise InputError("The labels are of two samples, a uniform and a stratified one. Mark one of them `selected`.")

@@ -38,7 +38,7 @@ Turns = Annotated[
     Field(description="Earlier turns: role and content or, for a pair, prompt, response_a and response_b."),
     AfterValidator(_with_turns),
 ]
-ABOUT_LABELS = frozenset({"label", "human_votes", "human_voters", "weight", "draw"})
+ABOUT_LABELS = frozenset({"label", "human_votes", "human_voters", "weight", "unanswered_weight", "draw"})
 """Columns of a labelled table that no judge is ever shown. A request may keep them."""
 
 

@@ -14,6 +14,7 @@ from judge_audit.errors import InputError, listing, option
 from judge_audit.judgments import PREFERENCE
 from judge_audit.report import Finding, Result, count
 from judge_audit.routing.pairs import digest
+from judge_audit.service.bodies import ABOUT_LABELS
 from judge_audit.service.monitor import spot_checks
 from judge_audit.store import StoreLike, opened
 from judge_audit.store.humans import human_queue, labels
@@ -114,7 +115,7 @@ def _ids(served: pd.Series, texts: pd.Series, decision: pd.Series) -> pd.Series:
 
 def _pairs(rows: pd.DataFrame, texts: dict[str, dict[str, object]], pairs: "Source | None") -> ServedLabels:
     if pairs is not None:
-        own = read_table(pairs, schemas.PAIRS).drop(columns=["label", "human_votes", "weight", "draw"], errors="ignore")
+        own = read_table(pairs, schemas.PAIRS).drop(columns=list(ABOUT_LABELS), errors="ignore")
         texts = own[own["pair"].isin(rows["key"])].set_index("pair").to_dict("index") | texts  # type: ignore[assignment]
     table = pd.DataFrame({"pair": key, **dict.fromkeys(_PAIR_TEXTS), **texts.get(key, {})} for key in rows["key"])
     table = table.assign(label=rows["label"].array, draw=rows["draw"].array)

@@ -8,7 +8,7 @@ from judge_audit.errors import listing, option
 from judge_audit.judgments import Judgments
 from judge_audit.measure.estimates import BIAS
 from judge_audit.report import Check, Finding, count
-from judge_audit.report.notes import unmatched_labels
+from judge_audit.report.notes import selected_labels, unmatched_labels
 from judge_audit.systems.labels import MOST_UNSEEN
 from judge_audit.systems.means import BORROWED, BY_JUDGES, BY_LABELS
 from judge_audit.systems.pool import ALL_SYSTEMS, MEAN
@@ -42,6 +42,7 @@ _AT_RANDOM = (
 def check(scores: Scores, judgments: Judgments) -> Check:
     findings = [
         *_on_uncorrected(scores),
+        *selected_labels(judgments.set_aside, scores.pool.wording.unit),
         *_on_picking(scores),
         *_on_borrowing(scores),
         *_on_unanswered(scores),
@@ -113,13 +114,15 @@ def _on_unanswered(scores: Scores) -> Iterator[Finding]:
         return
     pool, widest = scores.pool, int(hidden.argmax())
     dimension, span = pool.targets.names[["dimension", "span"]].iloc[widest]
-    units = pool.units["item"][scores.means.sample.unanswered > 0]
+    unanswered = scores.means.sample.unanswered > 0
     detail = (
         f"The intervals are widened to what those could hide, by up to "
         f"{size_in_words(pool, dimension, span * hidden[widest])}. The estimates take them to be like the rest."
     )
     noun = pool.wording.unit if pool.outcome.has_sides else "item"
-    headline = f"Skipped, failed or still out: answers on {count(units.nunique(), noun)}."
+    number = count(pool.units["item"][unanswered].nunique(), noun)
+    is_from_export = (unanswered & scores.means.humans.known).any()  # where one label may stand for several of them
+    headline = f"Skipped, failed or still out: answers on {'at least ' * bool(is_from_export)}{number}."
     yield Finding(headline, detail, "warning" if hidden[widest] > 0.05 else "note", "unanswered")
 
 

@@ -74,7 +74,8 @@ class HumanSample:
             weight[part] = np.where(asked[part], np.maximum(start, 1 + 1e-6), 0)
             if name in picked and picked[name].unseen > MOST_UNSEEN:
                 weight[part] = unseen[part] = 0
-        return cls(label, weight * known, weight * ~known + unseen, votes, picked)
+        recorded = judgments.unanswered[origin] / pool.weight
+        return cls(label, weight * known, weight * ~known + unseen + recorded, votes, picked)
 
 
 def _picked(judgments: Judgments, units: Ints, labelled: Bools, among: Bools) -> PickedByVerdict | None:

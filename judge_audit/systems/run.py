@@ -83,7 +83,7 @@ def estimate_systems(
         judgments = RatingJudgments.read(
             ratings, items, reference=reference, scale=scale, classes=classes, own_scales=True
         )
-        labelled = from_ratings(judgments)
+        labelled = from_ratings(judgments.as_sampled())
     else:
         raise InputError(
             f"Give the judges' ratings (with {option('items')}), or {option('pairs')} with {option('verdicts')}. "
@@ -154,7 +154,7 @@ def _from_pairs(verdicts: "Source | None", decisions: "Source | None", pairs: So
     table = read_pairs(pairs)
     if table.empty:
         raise InputError("The pairs table has no rows, so there is nothing to estimate.")
-    judgments = PairJudgments.of(read_verdicts_or_decisions(verdicts, decisions), table)
+    judgments = PairJudgments.of(read_verdicts_or_decisions(verdicts, decisions), table).as_sampled()
     votes = judgments.votes
     label = PREFERENCE.position(np.where(np.isnan(judgments.label), judgments.consensus(votes), judgments.label))
     if (wanted := judgments.asked | ~np.isnan(label)).any() and not wanted.all():

@@ -51,6 +51,9 @@ _PROTOCOL = Column("protocol", default="default", is_name=True)
 _DOMAIN = Column("domain", default="all", is_name=True)
 _RUN = Column("run", default="0")
 _WEIGHT = Column("weight", "number", default=1.0, bounds=(1e-12, 1e12))
+UNANSWERED = "unanswered_weight"
+"""Beside a label: how many units like its own were asked about and got no answer."""
+_UNANSWERED = Column(UNANSWERED, "number", bounds=(0, 1e12))
 _CALL = (
     Column("failure", "text"),
     Column("explanation", "text"),
@@ -76,6 +79,7 @@ RATINGS = Schema(
         _RUN,
         _WEIGHT,
         Column("sampling_weight", "number", bounds=_WEIGHT.bounds),
+        _UNANSWERED,
         *_CALL,
     ),
 )
@@ -111,6 +115,7 @@ PAIRS = Schema(
         Column("model_b", is_name=True),
         Column("subset", ignores_case=True),
         _WEIGHT,
+        _UNANSWERED,
     ),
 )
 VERDICTS = Schema(

@@ -390,3 +390,41 @@ def test_known_at_random_is_never_silently_ignored(tmp_path):
     select(tmp_path / "without", ratings=ratings)
     with pytest.raises(ja.InputError, match="began without `known_at_random`"):
         select(tmp_path / "without", ratings=ratings, known_at_random=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("world", [RATED, PAIRED], ids=["ratings", "pairs"])
+def test_an_estimate_from_exported_labels_allows_for_skips_as_the_campaigns_does(tmp_path, world):
+    [sheet] = sheets(select(tmp_path, world, "estimate", 200))
+    answers = world.answer(sheet)
+    column, is_skipped = ("score", answers["score"] <= 2) if world is RATED else ("label", answers.index % 4 == 0)
+    ja.import_labels(
+        tmp_path,
+        answers.assign(**{column: answers[column].mask(is_skipped), "skip": is_skipped * 1}).replace(
+            {"skip": {0: None}}
+        ),
+    )
+    labels = ja.export_labels(tmp_path, tmp_path / "labels.jsonl")
+    assert len(labels) == (~is_skipped).sum()
+
+    if world is RATED:
+        exported = ja.estimate_systems([RATED.judges, tmp_path / "labels.jsonl"], RATED.items)
+    else:
+        exported = ja.estimate_systems(verdicts=PAIRED.verdicts, pairs=tmp_path / "labels.jsonl")
+    own, theirs = (each.scores[["low", "high"]] for each in (ja.estimate_scores(tmp_path), exported))
+    width = own["high"] - own["low"]
+    inwards = (theirs - own) * [1, -1]
+    assert (inwards.max(axis=1) < 0.1 * width).all() and (theirs["high"] - theirs["low"] < 1.5 * width).all()
+    assert "unanswered" in {each.check for each in exported.findings()}
+
+
+def test_a_pool_that_is_labelled_throughout_is_a_uniform_sample(tmp_path):
+    label(tmp_path, select(tmp_path, PAIRED, "estimate", 300), PAIRED)
+    assert set(ja.export_labels(tmp_path)["draw"]) == {"uniform"}
+
+
+@pytest.mark.slow
+def test_ratings_for_a_router_mark_their_uniform_sample(tmp_path):
+    label(tmp_path, batch := select(tmp_path, goal="calibrate"))
+    for labels in (ja.export_labels(tmp_path), ja.export_labels(tmp_path, complete=True).query("panel == 'human'")):
+        assert units(labels.query("draw == 'uniform'")) == units(batch.picks.query("draw == 'uniform'"))

@@ -59,7 +59,7 @@ def audit_pairs(
         before: Baseline | None = Baseline(pd.DataFrame(), baseline.labelled_scores)
     else:
         before = None if baseline is None else Baseline.load(baseline, PairsSummary)
-    judgments = PairJudgments.of(read_verdicts(verdicts), read_pairs(pairs))
+    judgments = PairJudgments.of(read_verdicts(verdicts), read_pairs(pairs)).as_sampled()
     if not 0 < len(judgments.judges) <= MOST_JUDGES:
         raise InputError(
             f"There are {len(judgments.judges):,} backbone × protocol pairings. An audit takes from 1 to {MOST_JUDGES}."

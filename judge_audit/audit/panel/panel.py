@@ -54,7 +54,8 @@ class Panel(Audited):
     def of(
         cls, as_given: RatingJudgments, bar: float = BAR, min_recall: float = MIN_RECALL, seed: int = 0, **options: Any
     ) -> Self:
-        """Find the checklists, and put every judge on the humans' scale."""
+        """Keep the labels that are a sample, find the checklists, and put every judge on the humans' scale."""
+        as_given = as_given.as_sampled()
         pooled = pooled_names(as_given)
         rescaled = Rescaled.of(as_given, pooled, bar, min_recall, seed)
         return cls(

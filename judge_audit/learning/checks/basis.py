@@ -11,6 +11,7 @@ from judge_audit.learning.study import Study
 from judge_audit.learning.tasks import MOST_LABELLED, MOST_TAUGHT, labelled_items
 from judge_audit.learning.trial import LEARNED
 from judge_audit.report import Check, Finding, Grid, count
+from judge_audit.report.notes import selected_labels
 
 
 def check(exam: Examination) -> Check:
@@ -20,7 +21,7 @@ def check(exam: Examination) -> Check:
     caption = "How much the heads rely on each thing that is read. Each chose without its own fold."
     return Check(
         "What it learned from",
-        list(_findings(study)),
+        [*_findings(study), *selected_labels(exam.audited.judgments.set_aside, study.lesson.noun)],
         figures={"labels": study.labels, "teachers": study.teacher_names, "left_out": dict(study.left_out)},
         tables={"held_out": held_out},
         evidence=lambda: [*[asked] * (not study.read.is_of_embeddings), Grid(weights, caption)],

@@ -11,13 +11,13 @@ _UNIT = ["item", "dimension"]
 
 
 def apart_from_corrections(ratings: pd.DataFrame, collected: Collected) -> dict[str, pd.DataFrame]:
-    """The ratings and, as a table of their own, the labels of each dimension on which people only corrected a judge.
+    """The ratings and, as a table of their own, the labels of people who only corrected a judge.
 
-    Taken for a sample of the items, those would show a judge that is always wrong, and turn its pass rate around.
+    Taken for a sample of the items, those would overstate its errors, and could turn its pass rate around.
     """
-    dimensions = _only_corrected(ratings)
+    is_correction = _only_corrected(ratings).reindex(ratings.index, fill_value=False)
     ratings = ratings.drop(columns=CORRECTS)
-    is_correction = (ratings["panel"] == "human") & ratings["dimension"].isin(dimensions)
+    dimensions = ratings["dimension"][is_correction].unique()
     collected.skip(
         f"labels on {listing(map(quoted, dimensions))} that only correct a judge, and so are no sample of the items. "
         "`import` writes them to corrections.csv. Label a random sample, including items where the judge is right",
@@ -27,18 +27,25 @@ def apart_from_corrections(ratings: pd.DataFrame, collected: Collected) -> dict[
     return {name: part.reset_index(drop=True) for name, part in parts.items() if len(part)}
 
 
-def _only_corrected(ratings: pd.DataFrame) -> list[str]:
-    """The dimensions in which every label changes a judge's score, and some judged items have no label."""
+def _only_corrected(ratings: pd.DataFrame) -> pd.Series:
+    """For each label, whether every label of its rater in its dimension changes a judge's score.
+
+    Such labels stay where all judged items have one, or where the other labels all agree with the judges, since
+    those are then one half of a review, and these are the other.
+    """
     scored = ratings[ratings["score"].notna()]
     words = scored["score"].astype("str")
     numbers = pd.Series(parse_numbers(words, False).values, scored.index)
-    rows = scored[_UNIT].astype("str").assign(score=numbers.astype("str").where(numbers.notna(), words.str.casefold()))
-    is_human = scored["panel"] == "human"
-    labels = rows[is_human].assign(corrects=scored[CORRECTS].astype("str") == "true")
-    met = rows[~is_human].merge(labels, on=_UNIT, how="left", suffixes=("", "_by_person"))
+    score = numbers.astype("str").where(numbers.notna(), words.str.casefold())
+    rows, is_human = scored[[*_UNIT, "rater"]].astype("str").assign(score=score), scored["panel"] == "human"
+    judged, labels = rows[~is_human], rows[is_human]
+    met = judged.merge(labels.reset_index(names="label"), on=_UNIT, how="left", suffixes=("", "_by_person"))
+    agrees = (met["score"] == met["score_by_person"]).groupby(met["label"]).all()
+    confirms, contradicts = (each.reindex(labels.index, fill_value=False) for each in (agrees, ~agrees))
 
-    all_correct = labels.groupby("dimension")["corrects"].all()
-    has_unlabelled = met["score_by_person"].isna().groupby(met["dimension"]).any()
-    is_confirmed = (met["score"] == met["score_by_person"]).groupby([met["dimension"], met["item"]]).all()
-    has_confirmed = is_confirmed.groupby("dimension").any()
-    return [name for name in has_unlabelled.index[has_unlabelled & ~has_confirmed] if all_correct.get(name, False)]
+    dimension, corrects = labels["dimension"], scored[CORRECTS][is_human].astype("str") == "true"
+    only_corrects = (corrects & ~confirms).groupby([dimension, labels["rater"]]).transform("all")
+    others_stand_alone = (contradicts & ~only_corrects).groupby(dimension).transform("any")
+    has_no_others = only_corrects.groupby(dimension).transform("all")
+    has_unlabelled = dimension.isin(met["dimension"][met["label"].isna()])
+    return only_corrects & has_unlabelled & (has_no_others | others_stand_alone)

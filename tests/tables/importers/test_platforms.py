@@ -233,6 +233,15 @@ def test_corrections_alone_are_not_taken_for_a_sample(format, tmp_path):
     assert len(ja.read_ratings(tmp_path / "tables" / "corrections.csv")) == 50
 
 
+def test_corrections_are_kept_apart_from_another_persons_sample():
+    corrected = [each for n in range(350) for each in corrected_only("mlflow", n)]
+    said = {each["trace_id"]: each["feedback"]["value"] for each in corrected}  # the correction comes last
+    sample = [assessment(f"t{n}", "HUMAN", "ben", said[f"t{n}"]) for n in range(70)]
+    tables = ja.import_tables([*corrected, *sample]).tables
+    assert tables["ratings"].query("panel == 'human'")["rater"].tolist() == ["ben"] * 70
+    assert tables["corrections"]["rater"].tolist() == ["ana"] * 50
+
+
 @pytest.mark.parametrize(
     "agreement",
     [feedback("new", "model", 1, correction={"score": True}), feedback("t1", "app", 1)],
