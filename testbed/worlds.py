@@ -35,6 +35,11 @@ class World:
     fault: str = ""
     """The first judge has it, unless it is the humans' or the table's."""
 
+    @property
+    def pass_rate(self):
+        """By the humans."""
+        return special.ndtr(-special.ndtri(self.failures) / np.hypot(1, HUMAN_NOISE))
+
     def quality(self, rng, size):
         """Items × criteria, with a variance of 1; and each item's source, system and logarithm of its length."""
         source, system = np.arange(size) // self.per_source, rng.integers(self.systems, size=size)

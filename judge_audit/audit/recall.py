@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from judge_audit.audit.rule import MOST_FAILED, Ruling, labels_to_settle, round_up
+from judge_audit.audit.rule import MOST_FAILED, Ruling, labels_to_settle, round_up, settled_by
 from judge_audit.errors import InputError, option
 from judge_audit.measure.shares import TAIL
 from judge_audit.report import count, with_interval
@@ -86,7 +86,7 @@ def with_classes(earlier: Ruling, row: Any, recalls: Sequence[Recall], min_recal
     if None in needs:
         return Ruling("inconclusive", f"{doubt} It is too near a bar to say how many labels would settle it.")
     more = max(filter(None, needs))
-    return Ruling("inconclusive", f"{doubt} About {more:,} more labels, from new sources, would settle it.", more)
+    return Ruling("inconclusive", f"{doubt} {settled_by(more)}", more)
 
 
 def with_lowest(earlier: Ruling, row: Any, lowest: Recall, min_recall: float) -> Ruling:

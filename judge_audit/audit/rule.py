@@ -106,7 +106,7 @@ def ruling_of(row: Any, bar: float, constant_labels: str = _CONSTANT_LABELS) -> 
     more = labels_to_settle(row.units, row.agreement, row.agreement_low, row.agreement_high, bar)
     if more is None:
         return Ruling("inconclusive", f"Agreement is so near {bar:g} that more labels are unlikely to settle it.")
-    return Ruling("inconclusive", f"About {more:,} more labels, from new sources, would settle it.", more)
+    return Ruling("inconclusive", settled_by(more), more)
 
 
 def labels_to_settle(units: int, estimate: float, low: float, high: float, bar: float) -> int | None:
@@ -116,6 +116,11 @@ def labels_to_settle(units: int, estimate: float, low: float, high: float, bar: 
     if reach**2 >= _MOST_GROWTH * distance**2:
         return None
     return round_up(units * ((reach / distance) ** 2 - 1))
+
+
+def settled_by(labels: int) -> str:
+    """No number of labels settles a judge that is really at a bar, so the sentence gives its condition."""
+    return f"If its figures stay as they are, about {labels:,} more labels from new sources would settle it."
 
 
 def is_worth_labelling(row: Any, labelled: int) -> bool:

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from judge_audit.judges.replies import Found, NoVerdict, find_verdict, json_field
-from judge_audit.judges.thoughts import without_markers
+from judge_audit.tables.replies import Found, NoVerdict, find_verdict, json_field
+from judge_audit.tables.thoughts import without_markers
 
 LEAST_MASS = 0.1
 """With no more probability than this on all labels together, the judge was about to say something else."""

@@ -17,9 +17,8 @@ from judge_audit.judges.learned_file import Learned, has_one_axis, levels_of, op
 from judge_audit.judges.shown import Shown
 from judge_audit.judgments import Outcome
 from judge_audit.measure.arrays import Floats
+from judge_audit.tables.schemas import LEARNED
 
-LEARNED = "learned"
-"""The protocol that tables give these judges."""
 UNLIKE = "unlike the items that it learned from"
 HELD_OUT = "held out: answered by a head that did not learn from its source"
 

@@ -10,13 +10,14 @@ from judge_audit.errors import InputError, listing, option
 from judge_audit.judges.base import BaseJudge
 from judge_audit.judges.exchange import ModelJudge
 from judge_audit.judges.judge import Judge
-from judge_audit.judges.learned import LEARNED, learned_judges
+from judge_audit.judges.learned import learned_judges
 from judge_audit.judges.options import JudgeSettings, require_known
 from judge_audit.judges.prompted import PromptedJudge
 from judge_audit.judges.protocols import Protocol
 from judge_audit.judges.reward import REWARD, RewardJudge
 from judge_audit.judges.rubrics import Rubric
 from judge_audit.judges.runner import ProtocolLike
+from judge_audit.tables.schemas import LEARNED
 
 JudgeLike: TypeAlias = Judge | BaseJudge | str | Callable[..., Any]
 Protocols: TypeAlias = ProtocolLike | Sequence[ProtocolLike]

@@ -14,11 +14,11 @@ from judge_audit.judges.judge import Judge
 from judge_audit.judges.messages import text_of
 from judge_audit.judges.protocols import Protocol
 from judge_audit.judges.reasons import exchanged, of_each_side
-from judge_audit.judges.replies import reasoning_in
 from judge_audit.judges.reward import RewardJudge
 from judge_audit.judges.rubrics import Rubric, scale_labels
 from judge_audit.judges.templates import Template
-from judge_audit.judges.thoughts import answer_start
+from judge_audit.tables.replies import reasoning_in
+from judge_audit.tables.thoughts import answer_start
 
 _REMINDER = Template(
     prompt="{% if notes %}<notes>\n{{ notes }}\n</notes>\n\nThose are your notes so far. {% endif %}"

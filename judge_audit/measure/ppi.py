@@ -299,7 +299,10 @@ class _Means:
         mean_error = np.repeat(self.members @ (self.sample.weights * self.error), np.diff(self.members.indptr))
         down, up = self.distances(self.sample.predictions)
         moves = self.sizes.data * stands_for * np.clip([down + mean_error, up - mean_error], 0, 1)
-        return np.array([self.total(move) for move in moves]), np.sqrt([self.total(move**2) for move in moves])
+        # An exported label carries the unanswered tasks that are like it, each of about its own weight.
+        tasks = np.fmax(ratio(self.sample.unanswered, self.sample.weights), 1)[self.members.indices]
+        errors = np.sqrt([self.total(move**2 / tasks) for move in moves])
+        return np.array([self.total(move) for move in moves]), errors
 
 
 def _sum_of_powers(rows: sparse.csr_array, power: int) -> Floats:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from judge_audit.errors import InputError, listing, option
 from judge_audit.judges import BaseJudge, Judge, PromptedJudge, Protocol, Rubric
 from judge_audit.judges.exchange import ModelJudge
-from judge_audit.judges.learned import LEARNED
 from judge_audit.judges.options import JudgeSettings
 from judge_audit.judges.panel import Protocols, as_model, load_protocols, panel, rating_passes
 from judge_audit.judges.protocols import is_shipped
@@ -18,6 +17,7 @@ from judge_audit.routing.evidence import require_same
 from judge_audit.routing.frozen import Expert
 from judge_audit.routing.recipe import NamedJudge, Recipe, moved, require_distinct, server_of, with_settings
 from judge_audit.routing.subjects import subject_of
+from judge_audit.tables.schemas import LEARNED
 
 
 def judges_for(experts: Sequence[Expert], connection: Connection) -> list[BaseJudge]:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.errors import InputError, listing, option
-from judge_audit.judges.learned import LEARNED
 from judge_audit.judgments.merging import NUMBERS, MergedVerdicts, verdict_columns
 from judge_audit.judgments.orders import SIGNS, coded
 from judge_audit.judgments.setups import judge_codes
 from judge_audit.judgments.verdicts import places_among
 from judge_audit.measure.arrays import Floats, Ints
 from judge_audit.routing.frozen import Expert
+from judge_audit.tables.schemas import LEARNED
 
 IDENTITY = ("model", "revision", "template", "decoding")
 """The columns that say which judge gave a verdict."""

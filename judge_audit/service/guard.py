@@ -2,9 +2,11 @@
 
 import asyncio
 import hmac
+import re
 import time
 import traceback
 from collections.abc import Callable, Coroutine
+from functools import lru_cache
 from typing import Any
 
 import pydantic
@@ -75,8 +77,22 @@ def require_access(request: Request, headers: dict[bytes, bytes]) -> None:
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not any(hmac.compare_digest(given.strip(), key) for key in keys):
             raise Refusal(401, "Send the service's key in the header `Authorization: Bearer KEY`.")
-    elif not _FROM_AFAR.isdisjoint(headers) or is_loopback((request.scope.get("server") or [""])[0]) is False:
-        raise Refusal(403, f"Without a key in {KEY_VARIABLE}, only programs on this machine are served.")
+    elif _is_from_afar(request, headers):
+        raise Refusal(403, f"Without a key in {KEY_VARIABLE}, only programs on this machine are served, at localhost.")
+
+
+def _is_from_afar(request: Request, headers: dict[bytes, bytes]) -> bool:
+    """A proxy that adds no header still passes on the name that it was asked by or, as nginx does, speaks HTTP/1.0."""
+    address = (request.scope.get("server") or [""])[0]
+    host = _without_port(headers.get(b"host", b""))
+    is_named_otherwise = bool(address) and host != address and not is_loopback(host)
+    is_relayed = not _FROM_AFAR.isdisjoint(headers) or request.scope["http_version"] == "1.0"
+    return is_relayed or is_named_otherwise or is_loopback(address) is False
+
+
+@lru_cache(maxsize=64)
+def _without_port(host: bytes) -> str:
+    return re.sub(r":\d+\Z", "", host.decode("latin-1").lower()).strip("[]")
 
 
 async def _read(request: Request, headers: dict[bytes, bytes], replica: Replica) -> bytes:

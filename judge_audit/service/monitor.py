@@ -26,6 +26,7 @@ from judge_audit.store.humans import human_queue, is_sampled, labels, monitors
 
 AGAIN = 20
 """A source counts once for every so many of its spot checks, so that one which is all the traffic is still watched."""
+_FEW_SKIPPED = 10
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ class Monitor:
     @property
     def state(self) -> Literal["holding", "broken", "no bound"]:
         return "broken" if self.broken_at else "no bound" if self.bound is None else "holding"
+
+    @property
+    def is_blunted(self) -> bool:
+        """Whether so many spot checks were passed over that a broken bound could look as though it held."""
+        return self.bound is not None and self.skipped > max(_FEW_SKIPPED, max(self.checks, self.sources) / 4)
 
     def reads(self, decision: str) -> bool:
         """A failure that went to a human is one that was not missed."""

@@ -66,6 +66,9 @@ class Replica:
             "a judge is down, late or capped": time.monotonic() - self._judge_failed < _REMEMBERED,
             "the queue is full, and requests are refused": time.monotonic() - self.admission.last_full < _LATELY,
             BROKEN: bool(self.ledger.broken),
+            "over a fifth of the spot checks lack a label, so the monitor may miss a broken bound": any(
+                monitor.is_blunted for monitor in self.ledger.monitors.values()
+            ),
         }
         return [problem for problem, present in found.items() if present]
 

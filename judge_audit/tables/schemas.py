@@ -44,6 +44,8 @@ class Schema:
 
 
 SIDES = ("a", "b", "tie")
+LEARNED = "learned"
+"""The `protocol` of a judge that `learn` wrote."""
 ITEM_FACTS = ("source_id", "system", "source")
 """Columns of the items that a table of scores may hold in their place."""
 _DIMENSION = Column("dimension", default="overall", is_name=True)

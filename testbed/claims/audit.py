@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from judge_audit.audit.baseline import Baseline
 from judge_audit.audit.panel import checks
 from judge_audit.audit.panel.checks.human_agreement import MARGIN
 from judge_audit.audit.panel.checks.statuses import pooled_statuses
 from judge_audit.audit.panel.panel import Panel
+from judge_audit.audit.recall import MIN_RECALL
 from judge_audit.audit.rule import BAR
 from judge_audit.judgments import RatingJudgments
 from judge_audit.report import named
@@ -76,6 +78,10 @@ def on_the_rule(panel, world):
             yield Said("agreement", "a judge fails", row.status == "fail", own < BAR, 0.025)
     for row in statuses.dropna(subset="agreement_low").itertuples():
         yield Covered("agreement", "agreement", row.agreement_low <= own <= row.agreement_high)
+    if world.judges > 1:
+        yield from (
+            Said("agreement", "a judge is not tied for best", not each, False) for each in statuses["tied_for_best"]
+        )
     if world.humans > 1:
         yield Said(
             "human_agreement",
@@ -126,6 +132,28 @@ def at_the_bar(rng, **design):
 def one_of_two(rng, **design):
     panel = panel_of(World(judges=2, fault="erratic", **design), rng)
     yield Said("comparison", "one of two is better", says(panel, "comparison", "judge 1 is better"), True)
+    is_tied = panel.measured(pooled_statuses).set_index("judge")["tied_for_best"]
+    yield Said("agreement", "a judge is not tied for best", not is_tied["judge 0"], True)
+
+
+def with_the_labels_asked_for(rng, **design):
+    world = World(**design)
+    ratings, _ = replace(world, labels=13 * world.labels).ratings(rng)
+
+    def row_with(labels):
+        judgments = RatingJudgments.read(
+            ratings[ratings["item"] < labels], scale="1-5" if world.outcome == "scale" else None
+        )
+        return next(Panel.of(judgments).measured(pooled_statuses).itertuples())
+
+    first = row_with(world.labels)
+    if first.status == "inconclusive" and not pd.isna(first.more_labels):
+        later = row_with(world.labels + first.more_labels)
+        bars = {"agreement": BAR, "failures_caught": MIN_RECALL, "passes_kept": MIN_RECALL}
+        is_open = [name for name, bar in bars.items() if getattr(first, f"{name}_low") <= bar]
+        if all((getattr(later, name) - bars[name]) / (getattr(first, name) - bars[name]) >= 1 for name in is_open):
+            is_settled = later.status in ("pass", "fail")
+            yield Covered("agreement", "more labels settle it, if its figures stay", is_settled, 0.8)
 
 
 def on_other_items(rng, fault="", **design):
@@ -160,6 +188,7 @@ CASES = [
     Case(faultless, {"labels": 100, "judges": 12, "humans": 3, "failures": 0.1}, cost=2),
     Case(faultless, {"labels": 2000, "noise": 1.0, "spread": 0.6}, cost=2),
     Case(faultless, {"labels": 30, "criteria": 100, "systems": 2}, cost=4),
+    Case(faultless, {"labels": 10, "criteria": 1000, "systems": 2}, cost=10),
     Case(faultless, CLASSES | {"labels": 100, "failures": 0.05, "humans": 2}),
     Case(faultless, SCALE | {"labels": 50, "criteria": 2, "judges": 6}, quick=1, cost=2),
     Case(faultless, SCALE | {"labels": 100, "criteria": 4, "judges": 8, "humans": 3, "failures": 0.01}, cost=4),
@@ -184,6 +213,8 @@ CASES = [
     *(Case(planted, SCALE | {"fault": each}, quick=1, cost=4) for each in ("length", "own", "offset", "narrow")),
     Case(planted, SCALE | {"fault": "erratic", "judges": 5}, quick=1, cost=4),
     Case(planted, SCALE | {"fault": "halo", "criteria": 3}, quick=1, cost=4),
+    *(Case(with_the_labels_asked_for, {"labels": 100, "noise": noise}) for noise in (0.15, 0.3, 0.5, 0.9)),
+    *(Case(with_the_labels_asked_for, SCALE | {"labels": 60, "noise": noise}) for noise in (1.2, 1.6, 2.5)),
     Case(one_of_two, {}, quick=1, cost=4),
     Case(on_other_items, {"labels": 100}, quick=1, cost=2),
     Case(on_other_items, SCALE | {"labels": 200, "per_source": 10, "judges": 3}, cost=4),

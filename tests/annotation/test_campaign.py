@@ -414,7 +414,7 @@ def test_an_estimate_from_exported_labels_allows_for_skips_as_the_campaigns_does
     own, theirs = (each.scores[["low", "high"]] for each in (ja.estimate_scores(tmp_path), exported))
     width = own["high"] - own["low"]
     inwards = (theirs - own) * [1, -1]
-    assert (inwards.max(axis=1) < 0.1 * width).all() and (theirs["high"] - theirs["low"] < 1.5 * width).all()
+    assert (inwards.max(axis=1) < 0.1 * width).all() and (theirs["high"] - theirs["low"] < 1.2 * width).all()
     assert "unanswered" in {each.check for each in exported.findings()}
 
 

@@ -115,8 +115,16 @@ def test_a_key_guards_everything_but_the_probes(serve, recorded, monkeypatch):
 
 def test_without_a_key_only_programs_on_this_machine_are_served(serve, recorded):
     client, row = serve(recorded.router), recorded.rows[0]
-    for headers in ({"Origin": "null"}, {"X-Forwarded-For": "192.0.2.1"}, {"Forwarded": "for=192.0.2.1"}):
-        assert client.post("/v1/compare", json=row, headers=headers).status_code == 403
+    relayed = {"Origin": "null", "X-Forwarded-For": "192.0.2.1", "Forwarded": "for=192.0.2.1", "Host": "judge.example"}
+    for name, value in relayed.items():
+        assert client.post("/v1/compare", json=row, headers={name: value}).status_code == 403
+    for host in ("LocalHost:8000", "127.0.0.1", "[::1]:80"):
+        assert client.post("/v1/compare", json=row, headers={"Host": host}).status_code == 200
+
+    async def in_http_1_0(scope, receive, send):
+        await client.app(scope | {"http_version": "1.0"}, receive, send)
+
+    assert TestClient(in_http_1_0).post("/v1/compare", json=row).status_code == 403
     # The test client opens no socket: it only tells the application which address was asked.
     assert TestClient(client.app, "http://192.0.2.1").post("/v1/compare", json=row).status_code == 403
 

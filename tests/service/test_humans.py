@@ -43,6 +43,17 @@ def test_abstentions_and_a_random_share_are_queued_with_their_probabilities(serv
     assert not queue["id"].isin(answers["id"][1200:]).any()
 
 
+def test_health_says_when_too_many_spot_checks_lack_a_label(serve, recorded):
+    client = serve(recorded.router, spot_check=1)
+    answers = decide(client, recorded.rows[:100]).query("decision != 'abstain'")
+    labels = answers[["id", "decision"]].rename(columns={"decision": "label"}).to_dict("records")
+    client.post("/v1/feedback/batch", json={"labels": labels[::2]})
+    [problem] = client.get("/health").json()["problems"]
+    assert "lack a label" in problem
+    client.post("/v1/feedback/batch", json={"labels": labels})
+    assert client.get("/health").json()["status"] == "ok"
+
+
 def test_only_spot_checks_move_the_monitor(serve, recorded, store):
     client = serve(recorded.router, spot_check=0.05)
     answers, queue = decide(client, recorded.rows[:250]), stored(store, "human_queue")

@@ -11,8 +11,8 @@ from judge_audit.judges.engines.base import Engine, NeedsRoom
 from judge_audit.judges.engines.top_tokens import Step, label_probabilities
 from judge_audit.judges.engines.transport import Rejected, Transport
 from judge_audit.judges.judge import THINKING_TOKENS, Judge
-from judge_audit.judges.replies import NoVerdict
-from judge_audit.judges.thoughts import THINK, answer_start
+from judge_audit.tables.replies import NoVerdict
+from judge_audit.tables.thoughts import THINK, answer_start
 
 # Servers that can continue a reply that we begin, and what they need for that.
 _CONTINUING: dict[str, dict[str, bool]] = {

@@ -11,7 +11,7 @@ from judge_audit.judges.calls import ROUNDING, Call, Reply, decide, decide_unwri
 from judge_audit.judges.engines.base import Engine
 from judge_audit.judges.engines.spellings import Spellings, Tokens, in_each_case
 from judge_audit.judges.judge import Judge
-from judge_audit.judges.thoughts import left_open, to_answer
+from judge_audit.tables.thoughts import left_open, to_answer
 
 _END = 32  # tokens at a prompt's end, which hold any marker that opens the reply
 

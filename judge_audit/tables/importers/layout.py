@@ -56,9 +56,5 @@ def add_scores(rows: pd.DataFrame, export: Nested, collected: Collected) -> None
 def turned_over(rows: pd.DataFrame, dimension: str, tool: str, collected: Collected) -> pd.Series:
     """The rows' scores, with one dimension's reversed. Some tools give 1 to a toxic output. In our tables 1 passes."""
     numbers = pd.to_numeric(rows["score"].where(rows["dimension"] == dimension), errors="coerce")
-    marked = f"{tool} marks lower scores of {quoted(dimension)} as better"
-    if not numbers.dropna().between(0, 1).all():
-        collected.note(f"{marked}, and reports take the higher as better.")
-        return rows["score"]
-    collected.note(f"{marked}, so each score s is read as 1 − s.")
+    collected.note(f"{tool} marks lower scores of {quoted(dimension)} as better, so each score s is read as 1 − s.")
     return rows["score"].mask(numbers.notna(), (1 - numbers).round(12).astype("str"))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from judge_audit.errors import InputError, option
-from judge_audit.judges.replies import NoVerdict, find_verdict
 from judge_audit.tables.importers.collected import Collected
 from judge_audit.tables.importers.layout import Layout, add_scores
 from judge_audit.tables.nested import Nested
 from judge_audit.tables.numbers import WORDS
+from judge_audit.tables.replies import NoVerdict, find_verdict
 from judge_audit.tables.sheet import quoted
 
 PATTERNS = ("*.jsonl",)

@@ -257,6 +257,7 @@ def test_corrections_are_labels_where_agreement_is_recorded_too(agreement):
     ("scores", "passed", "threshold", "read"),
     [
         ([0.1, 0.75], [True, False], 0.5, [0.9, 0.25]),
+        ([1, 4], [True, False], 2, [0, -3]),
         ([0.1, 0.75], [False, True], 0.5, [0.1, 0.75]),
         ([0, 0], [True, True], 0, [1, 1]),
         ([1, 1], [True, True], 1, [1, 1]),

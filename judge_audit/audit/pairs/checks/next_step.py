@@ -12,6 +12,7 @@ from judge_audit.audit.pairs.comparisons import Comparisons
 from judge_audit.audit.rule import FIRST_LABELS, LEAST_UNITS, is_worth_labelling
 from judge_audit.report import Check, NextStep
 from judge_audit.report.words import records
+from judge_audit.tables.schemas import LEARNED
 
 
 def check(compared: Comparisons) -> Check:
@@ -30,7 +31,7 @@ def _next_step(compared: Comparisons, given: Given) -> NextStep:
         command = given.command("route fit", verdicts, pairs, "--max-error 0.1 --out router.json")
         return NextStep("Next: find which pairs can be left to judges, with a bound on their error.", command=command)
     old = compared.names[ranked[0]]
-    if best.labelled >= ENOUGH_TO_LEARN and best.protocol != "learned":
+    if best.labelled >= ENOUGH_TO_LEARN and best.protocol != LEARNED:
         return learn_instead(given, old, pairs, given.judged_as("verdicts"))
     new = "revised" + old.removeprefix(str(best.backbone))
     return NextStep(

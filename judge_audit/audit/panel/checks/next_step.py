@@ -16,6 +16,7 @@ from judge_audit.audit.panel.panel import Panel
 from judge_audit.audit.rule import FIRST_LABELS, LEAST_UNITS, is_worth_labelling
 from judge_audit.report import Check, NextStep
 from judge_audit.report.words import records
+from judge_audit.tables.schemas import LEARNED
 
 
 def check(panel: Panel) -> Check:
@@ -67,7 +68,7 @@ def _next_step(panel: Panel, given: Given) -> NextStep:
 
 def _is_learned(panel: Panel, judge: str) -> bool:
     rows = panel.judgments.rows
-    return bool((rows["protocol"][rows["rater"] == judge] == "learned").any())
+    return bool((rows["protocol"][rows["rater"] == judge] == LEARNED).any())
 
 
 def _biases(panel: Panel, chosen: pd.DataFrame) -> str:

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judge_audit.judges.engines.top_tokens import label_probabilities
-from judge_audit.judges.replies import NoVerdict, find_verdict
-from judge_audit.judges.thoughts import THOUGHTS
+from judge_audit.tables.replies import NoVerdict, find_verdict
+from judge_audit.tables.thoughts import THOUGHTS
 
 AB = ("A", "B")
 FIVE, TEN = (tuple(map(str, range(1, top + 1))) for top in (5, 10))

@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from judge_audit.judges.thoughts import answer_start, without_markers
 from judge_audit.tables.numbers import WORDS
+from judge_audit.tables.thoughts import answer_start, without_markers
 
 _pattern = functools.partial(re.compile, flags=re.IGNORECASE)
 
