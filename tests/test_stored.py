@@ -1,4 +1,4 @@
-"""Stored routers and campaigns give the answers that the release which wrote them gave. All samples are simulated."""
+"""What a release stored gives the answers that it gave then. All samples are simulated."""
 
 import json
 import shutil
@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import judge_audit as ja
+from judge_audit.demo.pairs import simulate_responses
 from testbed.machine import ROOT
 from testbed.simulated_pairs import panel
 from testbed.simulated_ratings import rated
@@ -46,3 +47,12 @@ def test_a_campaign_keeps_its_estimates(version, folder, tmp_path):
     assert overall["estimate"].tolist() == pytest.approx(stored[::3], abs=0.01)
     # The stored intervals describe the pool alone. Those for new prompts hold them.
     assert (overall["low"] < stored[1::3]).all() and (overall["high"] > stored[2::3]).all()
+
+
+@pytest.mark.parametrize(
+    ("version", "scores"), [(1, [0.653338, 0.507738, 0.50121, 0.205838]), (2, [0.741286, 0.49115, 0.488326, 0.236942])]
+)
+def test_a_short_form_keeps_its_scores(version, scores):
+    responses = simulate_responses(30, 60, seed=3).query("model < 'model-04'")
+    found = ja.score_short_form(STORED / f"short-form-{version}.csv", responses)
+    assert found["score"].tolist() == pytest.approx(scores, abs=1e-6)

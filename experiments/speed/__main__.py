@@ -13,21 +13,27 @@ import subprocess
 import sys
 import tempfile
 import threading
+import zlib
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import psutil
 
 from experiments.speed import command_cost
 from experiments.speed.features import FEATURES, SIZES
-from testbed.judges import MockServer
+from testbed.judges import Answer, MockServer
 from testbed.service import Service
 
 ROOT = Path(__file__).parents[2]
 TIMER = """
-import sys, time, warnings, pandas as pd, judge_audit as ja
+import json, sys, time, warnings, pandas as pd, judge_audit as ja
 statement, scratch, url = sys.argv[1:]
 if "mirt" in statement:
     import mirt, experiments.speed.rasch as peers
+if "plain." in statement:
+    from experiments.speed import plain
 warnings.simplefilter("ignore")
 times = []
 while len(times) < 2:
@@ -59,19 +65,39 @@ def feature_row(feature, url):
     return f"{seconds:.3f}", command, "", f"{memory:.2f}", peer
 
 
-def http_row(size):
-    """The server's CPU time to decide and store every pair, `size` to a request.
+class Served(NamedTuple):
+    arguments: tuple[str, ...]
+    table: str
+    batch: str
+    fields: tuple[str, ...]
 
-    Single pairs each open a connection, and their time is scaled up from the first 2,000.
+
+ENDPOINTS = {
+    "/v1/compare": Served(
+        ("router.json", "--verdicts", "verdicts.csv"),
+        "pairs.jsonl",
+        "pairs",
+        ("pair", "prompt", "response_a", "response_b"),
+    ),
+    "/v1/rate": Served(
+        ("rating-router.json", "--ratings", "one-judge.csv"), "replies.jsonl", "items", ("item", "source", "output")
+    ),
+}
+
+
+def http_row(endpoint, served, size):
+    """The server's CPU time to decide and store every row, `size` to a request.
+
+    Single rows each open a connection, and their time is scaled up from the first 2,000.
     """
-    with Path("pairs.jsonl").open() as lines:
-        rows = [{k: row[k] for k in ("pair", "prompt", "response_a", "response_b")} for row in map(json.loads, lines)]
-    bodies = rows[:2000] if size == 1 else [{"pairs": rows[at : at + size]} for at in range(0, len(rows), size)]
-    with Service("router.json", "--verdicts", "verdicts.csv", "--store", f"out-{next(_numbers)}.db") as service:
+    with Path(served.table).open() as lines:
+        rows = [{name: row[name] for name in served.fields} for row in map(json.loads, lines)]
+    bodies = rows[:2000] if size == 1 else [{served.batch: rows[at : at + size]} for at in range(0, len(rows), size)]
+    with Service(*served.arguments, "--store", f"out-{next(_numbers)}.db") as service:
         server = psutil.Process(service.wait().process.pid)
         before = sum(server.cpu_times()[:2])
         for body in bodies:
-            reply = service.ask("/v1/compare" if size == 1 else "/v1/compare/batch", body)
+            reply = service.ask(endpoint if size == 1 else f"{endpoint}/batch", body)
             assert reply.status == 200, reply
         seconds = (sum(server.cpu_times()[:2]) - before) * (len(rows) / len(bodies) if size == 1 else 1)
         return "", "", f"{seconds:.2f}", f"{server.memory_info().rss / 1e9:.2f}", ""
@@ -91,11 +117,11 @@ def main(word=""):
     with tempfile.TemporaryDirectory() as scratch, subprocess.Popen(stub, stdin=-1, stdout=-1, text=True) as server:
         url = server.stdout.readline().strip()
         for size, times in SIZES.items():
-            subprocess.run(
-                [sys.executable, "-m", "experiments.speed.features", f"{scratch}/{size}", str(times)], check=True
-            )
+            writer = [sys.executable, "-m", "experiments.speed.features"]
+            subprocess.run([*writer, f"{scratch}/{size}", str(times), url], check=True)
         rows = {name: lambda f=feature: feature_row(f, url) for name, feature in FEATURES.items()}
-        rows |= {"route serve, one client": lambda: http_row(1), "route serve, 100 a request": lambda: http_row(100)}
+        for (endpoint, served), size in itertools.product(ENDPOINTS.items(), (1, 100)):
+            rows[f"{endpoint}, {size} a request"] = partial(http_row, endpoint, served, size)
         show("feature", "input", "API", "command", "HTTP", "peak GB", "peer")
         show(*["---"] * 7)
         for name, size in itertools.product([name for name in rows if word in name], SIZES):
@@ -103,9 +129,26 @@ def main(word=""):
             show(name, size, *rows[name]())
 
 
+def embeddings(request):
+    """A text's vector is the sum of a random one for each of its words."""
+    vectors = (sum(map(_vector_of, text.split())) for text in request["input"])
+    data = [{"index": index, "embedding": vector.round(6).tolist()} for index, vector in enumerate(vectors)]
+    return Answer({"model": "mock", "data": data})
+
+
+@cache
+def _vector_of(word):
+    return np.random.default_rng(zlib.crc32(word.encode())).normal(size=768)
+
+
 def stub():
-    """Serve canned verdicts on loopback until standard input closes. Its CPU time is not counted."""
+    """Serve canned verdicts and embeddings on loopback until standard input closes. Its CPU time is not counted."""
     with MockServer() as server:
+
+        def answer(request):
+            return embeddings(request) if "input" in request else server.answer(request["messages"][-1]["content"])
+
+        server.other_api = answer
         threading.Thread(target=server.serve_forever, daemon=True).start()
         print(server.url, flush=True)
         sys.stdin.read()

@@ -1,11 +1,12 @@
 """What `python -m experiments.speed` times: each feature's API call, its command and its peer, on simulated files."""
 
+import json
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 SIZES = {"small": 1, "large": 40}
-"""Small is 400 items, 500 pairs and 30 × 200 responses. Large has 40 times the rows, which is 10 times the usual."""
+"""Small is 400 items by a panel, 1,000 by one judge, 500 pairs and 30 × 200 responses. Large has 40 times the rows."""
 
 
 class Feature(NamedTuple):
@@ -20,6 +21,38 @@ FEATURES = {
     "fit_rasch": Feature("ja.fit_rasch('llm.csv')", "", "mirt", "peers.python_mirt(pd.read_csv('llm.csv'))()"),
     "audit": Feature(
         "ja.audit_panel('ratings.csv', 'items.jsonl').save(out)", "audit ratings.csv --items items.jsonl --out {out}"
+    ),
+    "audit, one judge": Feature(
+        "ja.audit_panel('one-judge.csv', 'replies.jsonl').save(out)",
+        "audit one-judge.csv --items replies.jsonl --out {out}",
+    ),
+    "learn, on stub embeddings": Feature(
+        "ja.learn_judge('one-judge.csv', 'replies.jsonl', model='mock', base_url=url, store=out).save(out + '.json')",
+        "learn one-judge.csv --items replies.jsonl --model mock --base-url {url} --store {out}.db --out {out}.json",
+        "scikit-learn",
+        "plain.scikit_learn_judge('one-judge.csv', 'replies.jsonl', url)",
+    ),
+    "rate, by that judge": Feature(
+        "ja.rate('some-replies.jsonl', ja.Judge(model='judge.json', base_url=url), store=out)",
+        "rate some-replies.jsonl --model judge.json --base-url {url} --store {out}.db --out {out}.csv",
+        "httpx",
+        "plain.embedded_items('some-replies.jsonl', url)",
+    ),
+    "estimate": Feature(
+        "ja.estimate_systems('one-judge.csv', 'replies.jsonl', compare=[('v2', 'v1')]).scores",
+        "estimate one-judge.csv --items replies.jsonl --compare v2=v1 --out {out}",
+        "ppi-python",
+        "plain.ppi_python_scores('one-judge.csv', 'replies.jsonl')",
+    ),
+    "estimate, a leaderboard": Feature(
+        "ja.estimate_systems(verdicts='verdicts.csv', pairs='pairs.jsonl').leaderboard",
+        "estimate --verdicts verdicts.csv --pairs pairs.jsonl --out {out}",
+    ),
+    "import, from MLflow": Feature(
+        "ja.import_tables('assessments.jsonl')",
+        "import assessments.jsonl --out {out}",
+        "pandas",
+        "pd.json_normalize([json.loads(line) for line in open('assessments.jsonl')])",
     ),
     "predict": Feature(
         "ja.predict_hard('predictor.json', 'items.jsonl', 'llm.csv')",
@@ -45,6 +78,18 @@ FEATURES = {
         "ja.evaluate_router('router.json', 'pairs.jsonl', 'verdicts.csv').save(out)",
         "route evaluate router.json pairs.jsonl --verdicts verdicts.csv --out {out}",
     ),
+    "route fit, ratings": Feature(
+        "ja.fit_router('one-judge.csv', items='replies.jsonl', max_error=0.2)",
+        "route fit one-judge.csv --items replies.jsonl --max-error 0.2 --out {out}.json",
+    ),
+    "route apply, ratings": Feature(
+        "ja.apply_router('rating-router.json', 'replies.jsonl', 'one-judge.csv')",
+        "route apply rating-router.json replies.jsonl --ratings one-judge.csv --out {out}.csv",
+    ),
+    "route evaluate, ratings": Feature(
+        "ja.evaluate_router('rating-router.json', items='replies.jsonl', ratings='one-judge.csv').save(out)",
+        "route evaluate rating-router.json replies.jsonl --ratings one-judge.csv --out {out}",
+    ),
     "annotate select": Feature(
         "ja.select_items('ratings.csv', items='items.jsonl', goal='errors', budget=200, campaign=out)",
         "annotate select ratings.csv --items items.jsonl --goal errors --budget 200 --campaign {out}",
@@ -67,6 +112,29 @@ FEATURES = {
         "bench rank bank.json --budget 50 --replay new-models.csv --out {out}",
     ),
 }
+
+
+def write_one_judge(folder, times, url):
+    import judge_audit as ja
+    from judge_audit.demo.one_judge import simulate_support
+    from judge_audit.tables import write_files
+
+    ratings, items = simulate_support(500 * times, 200 * min(times, 10), seed=11)
+    assessments = (
+        {
+            "assessment_id": f"{row.item}-{row.rater}",
+            "assessment_name": row.dimension,
+            "trace_id": row.item,
+            "source": {"source_type": "HUMAN" if row.panel == "human" else "LLM_JUDGE", "source_id": row.rater},
+            "feedback": {"value": bool(row.score)},
+        }
+        for row in ratings.itertuples()
+    )
+    tables = {"one-judge.csv": ratings, "replies.jsonl": items, "some-replies.jsonl": items[: len(items) // 5]}
+    write_files(folder, tables | {"assessments.jsonl": "\n".join(map(json.dumps, assessments))})
+    dev, texts = simulate_support(300, 400, seed=12)
+    ja.fit_router(dev, items=texts, max_error=0.2).save(folder / "rating-router.json")
+    ja.learn_judge(dev, texts, model="mock", base_url=url, store=":memory:").save(folder / "judge.json")
 
 
 def write_inputs(folder, times):
@@ -105,3 +173,4 @@ def write_inputs(folder, times):
 
 if __name__ == "__main__":
     write_inputs(Path(sys.argv[1]), int(sys.argv[2]))
+    write_one_judge(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3])

@@ -28,6 +28,7 @@ from judge_audit.errors import InputError
 from judge_audit.measure.arrays import Floats
 from judge_audit.systems.pool import Pool
 from judge_audit.tables import Files, read_checked, recover, refuse_taken, scales_of, schemas, write_files
+from judge_audit.tables.classes import ClassNames
 from judge_audit.tables.schemas import Column, Schema
 from judge_audit.tables.stored import StoredFile, read_stored
 
@@ -87,6 +88,8 @@ class Manifest(StoredFile):
     tables: list[Literal["ratings.parquet", "items.parquet", "pairs.jsonl", "verdicts.parquet"]]
     reference: str | None = None
     scales: dict[str, tuple[FiniteFloat, FiniteFloat]]
+    classes: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    """The names of a failure and a pass, where a dimension has its own."""
     questions: dict[str, str] = Field(default_factory=dict)
     batches: list[BatchRecord]
 
@@ -253,4 +256,5 @@ def _read_material(state: Path, manifest: Manifest) -> Material:
         )
     ratings = _kept(state / "ratings.parquet", schemas.RATINGS)
     items = optional("items.parquet", schemas.ITEMS)
-    return RatedItems(ratings, items, scales_of(ratings, manifest.scales), manifest.reference)
+    classes = {dimension: ClassNames(names, is_pass_fail=True) for dimension, names in manifest.classes.items()}
+    return RatedItems(ratings, items, scales_of(ratings, manifest.scales), manifest.reference, classes)

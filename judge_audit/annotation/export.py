@@ -49,12 +49,13 @@ def _labelling(state: Campaign) -> Labelling:
     pool, sample = state.pool, state.history.sample(state.truth)
     goals = {batch.goal for batch in state.manifest.batches}
     is_census = sample.known.all() and "queue" not in goals and not np.ptp(pool.weight)
+    is_own = np.bincount(state.own_votes["unit"], minlength=len(pool)) > 0  # every kind of export has those
     return Labelling(
         table_votes=state.table_votes,
         own_votes=state.own_votes,
         truth=state.truth,
         weight=np.maximum(sample.weight * pool.weight, 1e-9),
-        unanswered=_onto_nearest_labels(sample.unanswered * pool.weight, sample.known, pool),
+        unanswered=_onto_nearest_labels(sample.unanswered * pool.weight, is_own & sample.known, pool),
         uniform=state.history.uniform | is_census,
         is_for_certificate=bool(goals & {"calibrate", "queue"}),
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from judge_audit.annotation import label_studio
@@ -12,10 +13,14 @@ from judge_audit.annotation.campaign import LABELS_FILE, Campaign, Folder, chang
 from judge_audit.annotation.overlap import annotator_groups
 from judge_audit.annotation.people import folded, refuse_copies, spellings
 from judge_audit.errors import InputError, listing, option
+from judge_audit.judgments import Outcome
+from judge_audit.measure.arrays import Floats
 from judge_audit.report import Finding, Grid, Result, count
 from judge_audit.tables import Source, paths_of, read_checked, write_files
 from judge_audit.tables.cells import meaning
+from judge_audit.tables.numbers import parse_numbers
 from judge_audit.tables.schemas import SIDES, Column, Schema
+from judge_audit.tables.spelling import class_key
 
 Complaint: TypeAlias = Callable[[pd.Series, str, str], InputError]
 """Makes the error for a mask of bad rows, from a column and what is wrong with its value."""
@@ -81,7 +86,8 @@ def import_labels(
     Campaign.require(campaign)
     with changing(campaign):
         state = Campaign.open(campaign)
-        rows, complain = _read(file, state.pool.outcome.answer)
+        answer = state.pool.outcome.answer
+        rows, complain = _read(file, replace(answer, kind="text") if state.manifest.classes else answer)
         given = _answers(state, rows, complain, None if isinstance(annotator, Mapping) else annotator)
         given, labels = _renamed(given, state, annotator if isinstance(annotator, Mapping) else {})
         stored = given[_WHO].merge(labels, how="left", indicator=True).set_axis(given.index)
@@ -134,7 +140,8 @@ def _read_export(path: Path, answer: Column) -> tuple[pd.DataFrame, Complaint]:
         )
 
     typed = rows[answer.name]
-    rows[answer.name] = _sides(typed) if answer.choices else pd.to_numeric(typed, errors="coerce")
+    if answer.kind != "text":
+        rows[answer.name] = _sides(typed) if answer.choices else pd.to_numeric(typed, errors="coerce")
     usable = rows[answer.name].isin(answer.choices) if answer.choices else rows[answer.name].notna()
     if (bad := ~usable & rows["skip"].isna()).any():
         raise complain(bad, answer.name, "is no answer. Label with the config that came with the batch.")
@@ -156,7 +163,10 @@ def _answers(campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annota
     skipped = ~extras["skip"].fillna("").str.strip().str.lower().isin(_NOT_A_SKIP)
 
     problems, outcome, unit = [], pool.outcome, pool.locate(key)
-    as_shown = outcome.encode(rows[outcome.answer.name])
+    if campaign.manifest.classes:
+        as_shown = _by_name(rows[outcome.answer.name], key["dimension"], pool.outcomes, complain)
+    else:
+        as_shown = outcome.encode(rows[outcome.answer.name])
     value = pd.Series(outcome.mirrored(as_shown, key["swapped"].to_numpy()))
     if (outside := value.notna() & ~pool.allows(as_shown, unit)).any():
         low, span = pool.low[unit][outside][0], pool.span[unit][outside][0]
@@ -172,13 +182,29 @@ def _answers(campaign: Campaign, rows: pd.DataFrame, complain: Complaint, annota
         (
             used & given["annotator"].isna(),
             "task",
-            f"has no annotator. Fill in that column, or pass {option('annotator')}.",
+            f"has no annotator. Fill in the column `annotator`, or pass {option('annotator')}.",
         ),
         (clashing, "task", "has two different answers from one annotator. Keep one."),
     ]
     if errors := [str(complain(*problem)) for problem in problems if problem[0].any()]:
         raise InputError("\n".join([*errors, "Nothing was imported."]))
     return given[used].sort_values("value", kind="stable").drop_duplicates(_WHO).sort_index()
+
+
+def _by_name(typed: pd.Series, dimension: pd.Series, outcomes: Mapping[str, Outcome], complain: Complaint) -> Floats:
+    """A dimension with class names takes only those, since a number or a yes could mean either of them."""
+    values, is_given = np.full(len(typed), np.nan), typed.fillna("").str.strip() != ""
+    for name, outcome in outcomes.items():
+        its = (is_given & (dimension == name)).to_numpy()
+        if outcome.declared_classes:
+            places = {class_key(each): place for place, each in enumerate(outcome.classes)}
+            values[its] = typed[its].map(class_key).map(places)
+        else:
+            values[its] = parse_numbers(typed[its], decimal_comma=True).values
+        if (bad := its & np.isnan(values)).any():
+            wanted = " or ".join(outcome.declared_classes) or "a number"
+            raise complain(pd.Series(bad), "score", f"is not {wanted}. Correct it. Nothing was imported.")
+    return values
 
 
 def _names(campaign: Campaign, typed: pd.Series, key: pd.DataFrame, annotator: str | None) -> pd.Series:

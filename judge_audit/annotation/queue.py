@@ -104,7 +104,7 @@ def _with_items(
         raise InputError(f"{campaign.folder} is a campaign of pairs. Give another folder for items.")
     items, ratings = (table[~table["item"].isin(old.ratings["item"])] for table in (items, ratings))
     joined = pd.concat([old.ratings, ratings], ignore_index=True), pd.concat([old.items, items], ignore_index=True)
-    return RatedItems(*joined, {**scales, **old.scales}, old.reference)
+    return RatedItems(*joined, {**scales, **old.scales}, old.reference, old.classes)
 
 
 def _joined(campaign: Campaign, new: pd.DataFrame, judged: list[pd.DataFrame]) -> ComparedPairs:

@@ -16,6 +16,7 @@ from judge_audit.judgments.slices import slices_of
 from judge_audit.measure.arrays import Bools, Floats, Ints
 from judge_audit.systems.pool import Pool
 from judge_audit.systems.rated import TEXTS, RatedPool
+from judge_audit.tables.classes import ClassNames, decode_classes
 from judge_audit.tables.digests import DIGEST, ITEM_TEXTS, with_digests
 from judge_audit.tables.schemas import ITEM_FACTS, UNANSWERED
 
@@ -36,10 +37,13 @@ class RatedItems(Material):
         items: pd.DataFrame | None,
         scales: Mapping[str, tuple[float, float]],
         reference: str | None = None,
+        classes: Mapping[str, ClassNames] | None = None,
     ) -> None:
         if ratings.empty:
             raise InputError("The ratings table has no rows, so there is nothing to select from.")
         self.ratings, self.items, self.scales, self._reference = ratings, items, dict(scales), reference
+        self.classes = dict(classes or {})
+        """The names of a failure and a pass, where a dimension has its own. `ratings` holds them as 0 and 1."""
 
     @property
     def reference(self) -> str | None:
@@ -47,7 +51,9 @@ class RatedItems(Material):
 
     @cached_property
     def judgments(self) -> RatingJudgments:
-        judgments = RatingJudgments.of(self.ratings, self.items, self.scales, self.reference, by_dimension=True)
+        judgments = RatingJudgments.of(
+            self.ratings, self.items, self.scales, self.reference, by_dimension=True, classes=self.classes
+        )
         judgments.require_listed()
         return judgments
 
@@ -72,7 +78,7 @@ class RatedItems(Material):
     def only(self, units: Bools) -> Self:
         rows = self.ratings[units[self.judgments.rows["unit"]]].reset_index(drop=True)
         scales = {name: self.scales[name] for name in rows["dimension"].unique()}
-        return type(self)(rows, self.items, scales, self.reference)
+        return type(self)(rows, self.items, scales, self.reference, self.classes)
 
     def export(self, labelling: Labelling, complete: bool) -> pd.DataFrame:
         by_unit = pd.DataFrame({"weight": labelling.weight, UNANSWERED: labelling.unanswered})
@@ -83,12 +89,15 @@ class RatedItems(Material):
         if self.items is not None:
             own = with_digests(own, self.items)
         if not complete:
-            return own
+            return self._with_class_names(own)
         kept = labelling.table_votes
         rest = self.tables()["ratings.parquet"].drop(self.votes.index.difference(kept.index))
         for name, values in by_unit.items():
             rest.loc[kept.index, name] = values.to_numpy()[kept["unit"]]
-        return pd.concat([rest, own], ignore_index=True)
+        return self._with_class_names(pd.concat([rest, own], ignore_index=True))
+
+    def _with_class_names(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(score=decode_classes(rows, self.classes)) if self.classes else rows
 
     def rows(self, votes: pd.DataFrame, weights: Floats) -> pd.DataFrame:
         """Votes as rows of a ratings table, which can be appended to this one."""

@@ -20,7 +20,7 @@ from judge_audit.errors import InputError, listing, option, require_choice
 from judge_audit.measure.arrays import Ints
 from judge_audit.report import Finding, Result, count
 from judge_audit.report.notes import unmatched_labels
-from judge_audit.tables import Scale, Source, paths_of
+from judge_audit.tables import Classes, Scale, Source, paths_of
 from judge_audit.tables.scales import USUAL_TOPS, declared_scales
 from judge_audit.tables.sheet import quoted
 
@@ -70,6 +70,7 @@ def select_items(
     pairs: "Source | None" = None,
     reference: str | None = None,
     scale: Scale = None,
+    classes: Classes = None,
     rubric: "Rubrics | None" = None,
     annotators: Sequence[str] = (),
     overlap: float | None = None,
@@ -95,6 +96,7 @@ def select_items(
         verdicts, pairs: In place of ratings and items, the judges' verdicts and the pairs to pick from.
         reference: The human `rater_group` to trust, which new labels join. By default it is every human.
         scale: The scale that annotators use, such as `"1-5"`. By default it is read from the scores.
+        classes: Your own names for a pass and a failure, in that order, such as `"safe,unsafe"`.
         rubric: What to ask annotators. A rubric's name is the dimension that it is for.
         annotators: The people to deal the tasks to, one sheet each.
         overlap: The share of units that two people label.
@@ -125,10 +127,10 @@ def select_items(
                 f"This campaign began without {option('known_at_random')}. Leave it out, or start another campaign."
             )
         if earlier is None:
-            material = read_material(ratings, items, verdicts, pairs, reference, scale)
+            material = read_material(ratings, items, verdicts, pairs, reference, scale, classes=classes)
             state = start(Path(campaign), material, known_at_random)
-        elif any(given is not None for given in (ratings, items, verdicts, pairs, reference, scale)):
-            material = read_material(ratings, items, verdicts, pairs, reference, scale, earlier.material)
+        elif any(given is not None for given in (ratings, items, verdicts, pairs, reference, scale, classes)):
+            material = read_material(ratings, items, verdicts, pairs, reference, scale, earlier.material, classes)
             state = renew(earlier, material)
         else:
             state = earlier
@@ -186,6 +188,7 @@ def send(
         "tables": list(material.tables()),
         "reference": material.reference,
         "scales": pool.scales,
+        "classes": {name: each.classes for name, each in pool.outcomes.items() if each.declared_classes},
         "batches": [*campaign.manifest.batches, BatchRecord(goal=goal, worth=drawn.worth)],
     }
     campaign = replace(

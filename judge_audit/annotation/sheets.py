@@ -1,6 +1,7 @@
 """The spreadsheet that an annotator fills in."""
 
 import io
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -39,6 +40,11 @@ def _width(texts: pd.Series) -> int:
     return min(max(int(texts.str.len().max()) * _LINE // _TALLEST_ROW, 45), 130)
 
 
+def _can_be_offered(choices: tuple[str, ...]) -> bool:
+    """A list is a formula, so it holds only plain words and numbers."""
+    return bool(choices) and all(re.fullmatch(r"(-(?=[\d.]+$))?\w[\w .-]{0,99}", choice) for choice in choices)
+
+
 def _dress(book: Workbook, table: pd.DataFrame, answer: str, choices: Sequence[tuple[str, ...]]) -> None:
     """Wrap the texts, mark the cells to fill, and offer each row's choices in a list."""
     sheet = book.worksheets[0]
@@ -46,7 +52,11 @@ def _dress(book: Workbook, table: pd.DataFrame, answer: str, choices: Sequence[t
     widths = {name: _WIDTHS.get(name) or _width(table[name]) for name in table.columns}
     wrapped, bold = Alignment(wrap_text=True, vertical="top"), Font(bold=True)
     yellow = PatternFill("solid", fgColor="FFF8DB")
-    rules = {listed: DataValidation(type="list", formula1=f'"{",".join(listed)}"') for listed in set(choices) if listed}
+    rules = {
+        listed: DataValidation(type="list", formula1=f'"{",".join(listed)}"')
+        for listed in set(choices)
+        if _can_be_offered(listed)
+    }
     for name, (header, *cells) in zip(table.columns, sheet.iter_cols(), strict=True):
         header.font = bold
         sheet.column_dimensions[header.column_letter].width = widths[name]  # type: ignore[union-attr]
@@ -56,7 +66,7 @@ def _dress(book: Workbook, table: pd.DataFrame, answer: str, choices: Sequence[t
                 cell.fill = yellow
             if name in ("annotator", "note"):
                 cell.number_format = "@"
-            if name == answer and listed:
+            if name == answer and listed in rules:
                 rules[listed].sqref.ranges.add(CellRange(cell.coordinate))
     for rule in rules.values():
         sheet.add_data_validation(rule)

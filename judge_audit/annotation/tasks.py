@@ -49,7 +49,7 @@ def task_files(campaign: Campaign, key: pd.DataFrame) -> Files:
     stem = f"send/batch-{len(campaign.manifest.batches):03}"
     pool = campaign.pool
     texts = campaign.material.texts(pool.locate(key), key["swapped"].to_numpy())
-    choices = {name: outcome.labels for name, outcome in pool.outcomes.items()}
+    choices = {name: outcome.declared_classes or outcome.labels for name, outcome in pool.outcomes.items()}
     criteria = campaign.manifest.questions
     questions = {name: outcome.question(name, criteria.get(name)) for name, outcome in pool.outcomes.items()}
     tasks = pd.concat([key[["task", "annotator"]], texts], axis="columns")

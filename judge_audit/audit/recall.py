@@ -49,8 +49,9 @@ def recall_in_words(min_recall: float) -> str:
     if not min_recall:
         return ""
     return (
-        f"A pass also needs each class's recall, such as the share of failures caught, to be surely above "
-        f"{min_recall:.0%}, which takes at least {fewest_of_a_class(min_recall)} labels of each."
+        f"To pass, it also needs each class's recall, such as the share of failures caught, to be surely above "
+        f"{min_recall:.0%}, which takes at least {fewest_of_a_class(min_recall)} labels of each. It also fails where "
+        "a recall is surely below that."
     )
 
 
@@ -84,7 +85,9 @@ def with_classes(earlier: Ruling, row: Any, recalls: Sequence[Recall], min_recal
     needs += [earlier.more_labels] * (earlier.status == "inconclusive")
     doubt = f"It {weakest}, which is not surely above {min_recall:.0%}."
     if None in needs:
-        return Ruling("inconclusive", f"{doubt} It is too near a bar to say how many labels would settle it.")
+        nearest = [f"recall of {each.plural}" for each in open_] + ["agreement"]
+        too_near = f"Its {nearest[needs.index(None)]} is so near its bar that more labels are unlikely to settle it."
+        return Ruling("inconclusive", f"{doubt} {too_near}")
     more = max(filter(None, needs))
     return Ruling("inconclusive", f"{doubt} {settled_by(more)}", more)
 

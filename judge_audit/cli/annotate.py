@@ -19,6 +19,7 @@ from judge_audit.cli.estimate import (
 )
 from judge_audit.cli.judge_options import Judging, calls_judges
 from judge_audit.cli.options import (
+    Classes,
     HardCases,
     OutFile,
     OutFolder,
@@ -63,6 +64,7 @@ def select(
     verdicts: Verdicts = None,
     reference: Reference = None,
     scale: Scale = None,
+    classes: Classes = None,
     rubric: Annotated[
         list[str] | None, typer.Option(metavar="NAME|FILE", help="What to ask annotators. Repeatable.")
     ] = None,
@@ -89,6 +91,7 @@ def select(
         pairs=pairs,
         reference=reference,
         scale=scale or None,
+        classes=classes or None,
         rubric=rubric,
         annotators=annotator or (),
         overlap=overlap,
@@ -109,7 +112,7 @@ def show_batch(batch: "ja.Batch", campaign: Path) -> None:
     say("For annotators, a spreadsheet or Label Studio's two files:")
     for path in batch.files:
         say(f"  {path}")
-    say(f"Then run: judge-audit annotate import {campaign} FILE")
+    say(f"Then run: judge-audit annotate import {campaign} FILE --annotator NAME")
 
 
 @app.command("import")
@@ -129,6 +132,8 @@ def import_(
     """Take labels back. It is safe to repeat, and a bad file changes nothing."""
     named = annotator[0] if annotator and len(annotator) == 1 and "=" not in annotator[0] else mapping(annotator)
     show(ja.import_labels(campaign, file, annotator=named, replace_labels=replace, independent=independent))
+    say(f"\nFor the scores so far: judge-audit annotate estimate {campaign} --out estimate")
+    say(f"For the labels, to audit, learn or route: judge-audit annotate labels {campaign} --out labels.jsonl")
 
 
 @app.command()
@@ -142,7 +147,10 @@ def labels(
     """Write the labels as a ratings or pairs table, with the weights that keep analyses unbiased."""
     from judge_audit.report import count
 
-    say(f"Wrote {count(len(ja.export_labels(campaign, out, complete=complete)), 'row')} to {out}")
+    table = ja.export_labels(campaign, out, complete=complete)
+    say(f"Wrote {count(len(table), 'row')} to {out}")
+    if "pair" not in table and not complete:
+        say("Give it to `audit`, `learn`, `estimate` or `route fit` after the ratings that it was picked from.")
 
 
 @app.command()

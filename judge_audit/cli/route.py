@@ -115,6 +115,8 @@ def fit(
     router.save(out)
     terminal.show(router)
     terminal.say(f"\nWrote {out}")
+    if not router.certificate or router.certificate.passed:
+        terminal.say("`route apply` runs it. `route evaluate` tests it on other labels, and writes a report.")
     if gate:
         enforce(router.gate_faults())
 

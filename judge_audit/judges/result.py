@@ -12,6 +12,7 @@ from judge_audit.judges.base import BaseJudge
 from judge_audit.judges.budget import Spent
 from judge_audit.judges.calls import CAPPED, UNAVAILABLE
 from judge_audit.judges.judge import Judge
+from judge_audit.report import count
 from judge_audit.results import Finding, Result
 from judge_audit.tables import OutputTable
 from judge_audit.tables.digests import DIGEST
@@ -107,7 +108,7 @@ class Judged(Result):
         notes = self.table["note"].dropna().str.split("; ").explode().value_counts()
         return [
             *(Finding(line, tone="warning", check="failures") for line in missing),
-            *(Finding(f'{rows:,} rows have the note "{note}".', check="notes") for note, rows in notes.items()),
+            *(Finding(f'The note "{note}" is on {count(rows, "row")}.', check="notes") for note, rows in notes.items()),
             *(Finding(_which_passes(*each), check="classes") for each in self.classes.items()),
         ]
 

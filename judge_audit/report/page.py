@@ -2,10 +2,13 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from typing import TypeAlias
+
+from markupsafe import Markup
 
 from judge_audit.report.browser import Browser
 from judge_audit.results import Finding, Grid, answer_and_rest
@@ -74,6 +77,7 @@ class Page:
             undefined=jinja2.StrictUndefined,
         )
         templates.filters["kind"] = lambda block: type(block).__name__
+        templates.filters["with_code"] = _with_code
         templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
         has_browser = any(isinstance(block, Browser) for section in self.sections for block in section.blocks)
         script = (resources.files("judge_audit.report.templates") / "browser.js").read_text("utf-8") * has_browser
@@ -82,3 +86,11 @@ class Page:
         return templates.get_template("page.html").render(
             page=self, answer=answer, rest=rest, script=script, digest=digest
         )
+
+
+def _with_code(text: str) -> Markup:
+    """The text, escaped, with each name or command between backticks set as code."""
+    parts = re.split(r"`([\w .=-]+)`", text)
+    return Markup().join(
+        Markup("<kbd>{}</kbd>").format(part) if place % 2 else part for place, part in enumerate(parts)
+    )

@@ -17,6 +17,7 @@ from judge_audit.routing.router import Router
 from judge_audit.routing.subjects import ITEMS, PAIRS
 from judge_audit.tables import Source, paths_of
 
+_PASS_FAIL = {"1": "passed", "0": "failed"}
 _MOST_SHOWN = 12
 
 
@@ -34,12 +35,17 @@ class Decisions(Result):
     complete: bool = True
     """False where an outage or a cap left units that a rerun could decide."""
     inputs: tuple[Path, ...] = field(default=(), repr=False)
+    is_replay: bool = False
+    """Whether it read recorded judgments, and called no judge."""
+    is_pass_fail: bool = False
 
     def title(self) -> str:
         counts = self.table["decision"].value_counts()
         labels = counts.drop(list(UNDECIDED), errors="ignore").sort_index()
         if "pair" in self.table:
             shares = [f"{rows:,} {name}" for name, rows in labels.items()]
+        elif self.is_pass_fail:
+            shares = [f"{rows:,} {_PASS_FAIL.get(str(name), name)}" for name, rows in labels.items()]
         elif len(labels) <= _MOST_SHOWN:
             shares = [f"{rows:,} rated {name}" for name, rows in labels.items()]
         else:
@@ -51,6 +57,8 @@ class Decisions(Result):
     def findings(self) -> Sequence[Finding]:
         table = self.table
         spent = f"{count(int(table['calls'].sum()), 'call')}, costing {table['cost'].sum():,.6g}."
+        if self.is_replay:
+            spent = f"No judge was called. Live, it would take {spent}"
         undecided = table.loc[table["decision"].isin(UNDECIDED), "reason"].value_counts().head(8)
         return [
             Finding(spent, check="cost"),
@@ -100,7 +108,9 @@ def apply_router(
         ids = listing(frame[subject.key], 3)
         raise InputError(f"No {subject.key} has a {subject.judged[:-1]}. The {subject.key}s have ids such as {ids}.")
     inputs = given.inputs + paths_of(units, judged)
-    return Decisions(table, given.fingerprint, used.source.unanswered == before, inputs)
+    is_pass_fail = all(route.outcome.has_failures for route in given.frozen.routes)
+    is_complete = used.source.unanswered == before
+    return Decisions(table, given.fingerprint, is_complete, inputs, judged is not None, is_pass_fail)
 
 
 def connected(router: Router, judged: "Source | None", live: LiveOptions) -> AbstractContextManager[Router]:

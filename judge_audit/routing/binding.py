@@ -137,12 +137,12 @@ def _frozen_model(expert: Expert) -> Judge:
         raise InputError(
             f"The {judged} of {expert.name} recorded no model and template, so the router cannot call it. Give "
             f"recorded {judged} with {option(judged)}, name the judge that gave them in a {option('recipe')}, or "
-            "pass a judge of your own: router.using(judges=[...])."
+            "in Python pass a judge of your own: router.using(judges=[...])."
         )
     if model.engine == "function":
         raise InputError(
             f"{expert.backbone} is a Python function, and a router file runs no code by itself. Give the "
-            f"{option('recipe')} that names it, or pass it in: router.using(judges=[...])."
+            f"{option('recipe')} that names it, or in Python pass it in: router.using(judges=[...])."
         )
     return model
 

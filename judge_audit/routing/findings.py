@@ -17,10 +17,12 @@ _TRACE = 0.0005
 """A share of the weight that would be shown as 0.0%."""
 _MOST_ROWS = 8
 """Where a rating has over twice as many experts, the table shows so many of the heaviest, and any that can stop it."""
+_FEW_PASSED = 0.25
 _FAR_AHEAD = 5
 """A forecast for this many times the present labels is a cautious one."""
 _UNPRICED = "Given prices or a tolerance, it would ask cheap judges first, and stop where it is confident."
-_RATING_HEADS = {"stacking": "weighs", "vote": "takes the mean of", "single": "rescales"}
+_HELD_APART = "Its weights were fitted on other sources than those that certify it."
+_RATING_HEADS = {"stacking": "weighs", "vote": "takes the mean of", "single": "goes by"}
 
 
 def describe_fit(router: Frozen) -> list[Finding]:
@@ -74,7 +76,7 @@ def experts_table(router: Frozen) -> Grid:
     table = pd.concat(parts, names=["dimension"]).reset_index(level=0).reset_index(drop=True)
     table = table.drop(columns=[] if router.other_routes else ["dimension"]).dropna(axis=1, how="all")
     formats = {"weight": ".1%", "asked": ".0%", "accuracy alone": ".1%", f"cost {one(unit)}": ".3g"}
-    caption = f"The experts in the order asked, on the dev {unit}s."
+    caption = f"An expert is a judge with one task. They are in the order asked, with figures on the labelled {unit}s."
     return Grid(table, caption + " No answer counts as half right." * (unit == "pair"), formats)
 
 
@@ -116,6 +118,14 @@ class _Fit:
         if certificate:
             describe = self._certified if certificate.passed else self._uncertified
             yield from named("certificate", describe(certificate))
+        if certificate and certificate.passed and certificate.shares.get("passed", 1) < _FEW_PASSED:
+            yield Finding(
+                f"It passes only {certificate.shares['passed']:.0%} of good items, so it saves little work on those.",
+                "These labels do not show that the judges catch enough failures. Loosen the bound, add labels, or add "
+                "a stronger judge.",
+                "warning",
+                "passes_few",
+            )
         if fit.labels_to_fit and fit.asked_for not in (None, cascade.head):
             yield Finding(
                 f"{option('head', fit.asked_for)} was overridden: "
@@ -169,7 +179,7 @@ class _Fit:
         target = Target(certificate.max_error, certificate.confidence, certificate.max_missed)
         needs = {"error": "labels", "missed": "labelled failures"}
         least = " and ".join(f"{target.fewest(bound):,} {needs[name]}" for name, bound in certificate.bounds.items())
-        advice = f"{self._what_next(certificate)} No judge can pass with fewer than {least}, each from its own source."
+        advice = f"{self._what_next(certificate)} Even a flawless judge needs {least}, each from its own source."
         return Finding(headline, advice, "bad")
 
     def _what_next(self, certificate: Certificate) -> str:
@@ -186,7 +196,7 @@ class _Fit:
             )
         advice = f"It has {count(fit.uniform_labels, 'randomly drawn label')}"
         if certificate.labels_needed:
-            advice += f", and needs about {certificate.labels_needed:,}."
+            advice += f". About {certificate.labels_needed:,} in all would more likely than not be enough."
             if certificate.labels_needed > _FAR_AHEAD * fit.uniform_labels:
                 advice += " That allows for how little these show, so fewer may pass."
         elif fit.labels_to_fit:
@@ -217,7 +227,7 @@ class _Fit:
                 headline, f"{what} on {count(self.route.dev.pairs, 'dev item')}, cross-validated by source: {figures}."
             )
         else:
-            yield Finding(headline, "Its weights saw no certifying source." if self.route.certificate else "")
+            yield Finding(headline, _HELD_APART if self.route.certificate else "")
         if cascade.hardness:
             where = "a stronger judge or a human" if self.route.certificate else "a stronger judge"
             headline = f"Outputs that look hard for the judges go on to {where}."
@@ -250,7 +260,7 @@ class _Fit:
             tried += (
                 f" A higher score is often chance, so only a lead of {SWITCH:g} standard errors displaces stacking."
             )
-        return Finding(headline, "Its weights saw no certifying source." if self.route.certificate else tried)
+        return Finding(headline, _HELD_APART if self.route.certificate else tried)
 
     def _cost(self) -> Finding:
         fit, cost, unit, bounded = self.fit, self.route.dev.cost, self._unit, self.route.certificate is not None

@@ -62,7 +62,9 @@ class RatingDesign:
         weights, centre = np.array([head.weights_ for head in heads]), heads[0].centre_
         edges = np.cumsum([0, *(len(each.positions) for each in self._columns)])
         parts = [slice(*edges[at : at + 2]) for at in range(len(self._columns))]
-        sizes = np.array([np.abs(weights[:, part]).sum() for part in parts])
+        # A fitted weight counts by how far its ratings vary, since one on nearly constant ratings moves no score.
+        pulls = np.abs(weights) * (np.maximum(self._X.std(axis=0), 1e-9) if self.weighing == "labels" else 1)
+        sizes = np.array([pulls[:, part].sum() for part in parts])
         sizes = sizes if sizes.any() else np.ones(len(sizes))
         stages = [
             _stage(columns, weights[:, part], centre[part], share)

@@ -6,6 +6,7 @@ import numpy as np
 
 from judge_audit.errors import listing, option
 from judge_audit.judgments import Judgments
+from judge_audit.measure.arrays import ratio
 from judge_audit.measure.estimates import BIAS
 from judge_audit.report import Check, Finding, count
 from judge_audit.report.notes import selected_labels, unmatched_labels
@@ -120,9 +121,12 @@ def _on_unanswered(scores: Scores) -> Iterator[Finding]:
         f"{size_in_words(pool, dimension, span * hidden[widest])}. The estimates take them to be like the rest."
     )
     noun = pool.wording.unit if pool.outcome.has_sides else "item"
-    number = count(pool.units["item"][unanswered].nunique(), noun)
-    is_from_export = (unanswered & scores.means.humans.known).any()  # where one label may stand for several of them
-    headline = f"Skipped, failed or still out: answers on {'at least ' * bool(is_from_export)}{number}."
+    humans = scores.means.humans
+    if (humans.known & unanswered).any():  # an exported label carries the tasks that are like it
+        number = f"about {count(max(round(np.nansum(ratio(humans.unanswered, humans.weight))), 1), 'task')}"
+    else:
+        number = count(pool.units["item"][unanswered].nunique(), noun)
+    headline = f"Skipped, failed or still out: answers on {number}."
     yield Finding(headline, detail, "warning" if hidden[widest] > 0.05 else "note", "unanswered")
 
 

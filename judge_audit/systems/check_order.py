@@ -44,7 +44,7 @@ def _findings(scores: Scores) -> Iterator[Finding]:
 def _neighbours(scores: Scores) -> Iterator[Block]:
     """Each system against the next in order."""
     rows = leading(scores.differences).dropna(subset="estimate")
-    if rows.empty:
+    if rows.empty or (scores.compare and len(scores.pool.systems) == 2):  # the comparison has shown it
         return
     by_system = rows.groupby(["dimension", "system"])["estimate"]
     ahead_of = by_system.transform("size")[by_system.idxmin()]
@@ -53,7 +53,9 @@ def _neighbours(scores: Scores) -> Iterator[Block]:
     table = rows[["dimension"] * (rows["dimension"].nunique() > 1) + ["system"]].assign(next=rows["other"])
     table["lead"] = [gap_in_words(scores.pool, r.dimension, r.estimate, r.low, r.high) for r in records(rows)]
     table["judges alone"] = [gap_in_words(scores.pool, row.dimension, row.judges) for row in records(rows)]
-    table[["order", "short of"]] = rows[["order", "short"]]
+    table["order"] = rows["order"]
+    if (rows["short"] != "").any():
+        table["needs more"] = rows["short"]
     caption = "Each system against the next"
     caption += ", in the win rates against all other models that the ratings imply" * (scores.board is not None)
     caption += (

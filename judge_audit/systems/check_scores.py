@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from judge_audit.errors import listing
+from judge_audit.judgments import Judgments
 from judge_audit.measure.multiplicity import surest_of
-from judge_audit.report import Block, Check, Details, Finding, Grid, count, named
+from judge_audit.report import Block, Check, Details, Finding, Grid, named
 from judge_audit.report.words import records
 from judge_audit.systems.means import BY_JUDGES, BY_LABELS
 from judge_audit.systems.pool import ALL_SYSTEMS, MEAN, Pool
@@ -26,12 +28,13 @@ from judge_audit.systems.wording import (
 )
 
 _MOST_PLOTS = 13
+_MOST_JUDGES = 5
 
 
-def check(scores: Scores) -> Check:
+def check(scores: Scores, judgments: Judgments) -> Check:
     findings = [
         *named("leader", _on_leader(scores)),
-        *named("judges_bias", _on_bias(scores)),
+        *named("judges_bias", _on_bias(scores, judgments)),
         *named("precision", _on_precision(scores)),
     ]
     table = scores.table
@@ -96,7 +99,7 @@ def _on_leader(scores: Scores) -> Iterator[Finding]:
         yield Finding(headline, detail if len(gaps) else "")
 
 
-def _on_bias(scores: Scores) -> Iterator[Finding]:
+def _on_bias(scores: Scores, judgments: Judgments) -> Iterator[Finding]:
     pool, rows = scores.pool, scores.table.dropna(subset="bias")
     rows = rows[rows["basis"] == BY_LABELS]
     if len(pool.systems) == 1:
@@ -119,8 +122,28 @@ def _on_bias(scores: Scores) -> Iterator[Finding]:
         f"The clearest case is {system}{in_dimension(pool, worst.dimension)}: the judges say "
         f"{_plain(pool, worst.dimension, worst.judges)}, and the humans {score_in_words(pool, worst)}."
     )
-    headline = f"The judges alone are clearly off for {len(off):,} of {count(len(rows), 'score')}."
-    yield Finding(headline, detail, "warning")
+    if len(rows) == 1:
+        detail = (
+            f"They say {_plain(pool, worst.dimension, worst.judges)}, and the humans {score_in_words(pool, worst)}."
+        )
+    where = f" for {len(off):,} of {len(rows):,} scores" * (len(rows) > 1)
+    yield Finding(
+        f"The judges alone are clearly off{where}.", detail + _each_judge(pool, judgments, worst.dimension), "warning"
+    )
+
+
+def _each_judge(pool: Pool, judgments: Judgments, dimension: str) -> str:
+    """So that one judge's bias is not laid at another's door."""
+    if len(judgments.judges) < 2:
+        return ""
+    words = f" Their figure is the mean of {len(judgments.judges):,} judges."
+    if dimension not in judgments.outcomes or pool.outcome.has_sides or len(judgments.judges) > _MOST_JUDGES:
+        return words
+    values = pd.DataFrame(
+        judgments.value[np.asarray(judgments.units["dimension"] == dimension)], columns=judgments.judges
+    )
+    means = (f"{judge} {_plain(pool, dimension, mean)}" for judge, mean in values.mean().dropna().items())
+    return f"{words} Over all items they give: {listing(means, _MOST_JUDGES)}."
 
 
 def _on_precision(scores: Scores) -> Iterator[Finding]:
@@ -131,9 +154,14 @@ def _on_precision(scores: Scores) -> Iterator[Finding]:
     if wanting.empty:
         yield Finding(f"Enough labels for the scores: each is known to {within(scores)}.", tone="good")
         return
-    looks = " Those intervals hold at every look." * bool(scores.standard.looks)
-    headline = f"Known to {within(scores)}: {len(rows) - len(wanting):,} of {count(len(rows), 'score')}."
-    yield Finding(headline, what_is_short(wanting, "know every score that well") + looks)
+    looks = " That allows for a look after every batch, so it is more than `estimate` would ask."
+    which = (
+        "The score is"
+        if len(rows) == 1
+        else f"{len(wanting):,} of {len(rows):,} scores {'is' if len(wanting) == 1 else 'are'}"
+    )
+    detail = what_is_short(wanting, "get there, if the figures stay as they are") + looks * bool(scores.standard.looks)
+    yield Finding(f"{which} not yet known to {within(scores)}.", detail)
 
 
 def _evidence(scores: Scores) -> Iterator[Block]:

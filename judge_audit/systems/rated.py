@@ -171,6 +171,9 @@ class RatedPool:
     def _slices(self, system: Ints) -> list[sparse.csr_array]:
         """Items × levels, for each slice and for each slice within each system."""
         items = self.judgments.items.drop(columns="system", errors="ignore")
+        is_unlabelled = np.bincount(self.judgments.item_row[self.judgments.votes["unit"]], minlength=len(items)) == 0
+        if is_unlabelled.any():  # what is filled in only beside a label was written with it, and gives it away
+            items = items.loc[:, items[is_unlabelled].notna().any()]
         codes = []
         for _, names, level in levels_of(slices_of(items), np.arange(len(items))):
             crossed = combine(system + 1, level)[0]

@@ -24,7 +24,7 @@ def run_checks(scores: Scores, judgments: Judgments, origin: Ints) -> dict[str, 
         checks["comparison"] = check_comparison.check(scores, judgments.items, judgments.item_row[origin])
     if scores.board is not None:
         checks["leaderboard"] = check_leaderboard.check(scores, scores.board)
-    checks["scores"], checks["order"] = check_scores.check(scores), check_order.check(scores)
+    checks["scores"], checks["order"] = check_scores.check(scores, judgments), check_order.check(scores)
     checks["basis"] = check_basis.check(scores, judgments)
     return checks
 

@@ -65,14 +65,14 @@ def what_is_short(rows: pd.DataFrame, goal: str) -> str:
     """A sentence on what would meet a goal for all of these rows, which fall short of it."""
     short = set(rows["short"])
     if "answers" in short:
-        return f"Answers are short: the unanswered tasks alone leave too much open to {goal}. Get those answered."
+        return f"The unanswered tasks alone leave too much open to {goal}. Get those answered."
     if "annotators" in short:
-        return f"Annotators are short: their noise alone is too large to {goal}. Have more people label each unit."
+        return f"The annotators' noise alone is too large to {goal}. Have more people label each unit."
     if "prompts" in short:
         prompts = about(rows["prompts_needed"].max(), "more prompt")
         if (rows["basis"] == BY_JUDGES).all():
-            return f"Prompts are short: it would take {prompts} to {goal}, by the judges alone."
-        return f"Prompts are short: labels alone seem not enough. It takes {prompts}, labelled as often, to {goal}."
+            return f"By the judges alone, it would take {prompts} to {goal}."
+        return f"More labels on these prompts seem not enough. It would take {prompts}, labelled as often, to {goal}."
     if rows["labels_needed"].hasnans:
-        return f"Labels are short: it takes some on every system and dimension to {goal}."
-    return f"Labels are short: it would take {about(rows['labels_needed'].max(), 'more label')} to {goal}."
+        return f"It takes labels on every system and dimension to {goal}."
+    return f"It would take {about(rows['labels_needed'].max(), 'more label')} to {goal}."

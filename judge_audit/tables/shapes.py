@@ -44,7 +44,11 @@ def shape(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
     """Give a sheet our column names, in long form, with every required column."""
     found = [name for name in map(header_text, sheet.frame.columns) if name]
     sheet = _with_ids(_rename(sheet, table, schema), table, schema)
-    if table.wide and schema.value and schema.value not in sheet.frame:
+    is_wide = bool(table.wide and schema.value and schema.value not in sheet.frame)
+    if schema.name == "ratings" and "item" in sheet.frame and sheet.items is None:
+        sheet = _with_items(sheet, table, is_wide)
+    if is_wide:
+        assert table.wide and schema.value
         sheet = lengthen(sheet, table.wide, schema, schema.value, lambda name: _is_named_human(name, table))
     frame = sheet.frame.drop(columns="") if "" in sheet.frame else sheet.frame
     for name, value in table.fill.items():
@@ -134,6 +138,24 @@ def _with_ids(sheet: Sheet, table: Table, schema: Schema) -> Sheet:
         return replace(sheet, frame=sheet.frame.assign(**{key: numbered(ids)})[[key, *sheet.frame]])
     items = texts.assign(item=ids).drop_duplicates("item") if key == "item" else None
     return replace(sheet, frame=sheet.frame.assign(**{key: ids}), items=items)
+
+
+def _with_items(sheet: Sheet, table: Table, is_wide: bool) -> Sheet:
+    """Take the texts beside the scores as the items. In long form they must be named, as `output` may be a reply."""
+    headers, found = {simplified(name): name for name in sheet.frame}, {}
+    for ours in schemas.ITEMS.names[1:]:
+        spellings = [*as_list(table.columns.get(ours, ())), *[ours] * is_wide]
+        if theirs := [headers[name] for name in map(simplified, spellings) if name in headers]:
+            found[ours] = theirs[0]
+    if not found:
+        return sheet
+    described = {ours: sheet.frame[theirs] for ours, theirs in found.items()}
+    items = pd.DataFrame({"item": sheet.frame["item"], **described}).groupby("item", as_index=False, sort=False).first()
+    renamed = [theirs for ours, theirs in found.items() if theirs != ours and theirs not in schemas.RATINGS.names]
+    facts = {ours: cells for ours, cells in described.items() if ours in schemas.ITEM_FACTS}
+    return replace(
+        sheet, frame=sheet.frame.drop(columns=renamed).assign(**facts), items=items if "output" in found else None
+    )
 
 
 def _is_named_human(header: str, table: Table) -> bool:

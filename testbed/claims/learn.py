@@ -1,6 +1,7 @@
 """What `learn` claims. The truth is how the frozen judge does on new items."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from sklearn.metrics import cohen_kappa_score
@@ -27,15 +28,41 @@ def against_a_judge(rng, **options):
     design, seed = Design(**options), int(rng.integers(10**4))
     learning = design.learned(seed)
     ratings, items, truth = replace(design, items=3000).ratings(10**4)
-    own = cohen_kappa_score(truth, answers_of(learning.judge, read(items))["score"])
+    said = answers_of(learning.judge, read(items))["score"]
+    own = cohen_kappa_score(truth, said)
     other = cohen_kappa_score(truth, ratings.query("rater == 'big'")["score"])
     yield Said("use", "use it", says(learning, "use", "Use the"), own > other)
     yield Said("use", "it is worse", says(learning, "use", "worse than"), own < other)
     row = next(learning.statuses[learning.statuses["judge"] == LEARNED].itertuples())
     if not np.isnan(row.agreement_low):
         yield Covered("use", "agreement", row.agreement_low <= own <= row.agreement_high)
+    if row.agreement_low > 0:  # only then does the finding give them
+        for name, value in (("failures_caught", 0), ("passes_kept", 1)):
+            low, high = (getattr(row, f"{name}_{end}") for end in ("low", "high"))
+            yield Covered("use", name.replace("_", " "), low <= np.mean(said[truth == value] == value) <= high)
     yield Said("shortcuts", "length gets most of the way", says(learning, "shortcuts", "Length"), design.by_length)
     yield Said("new_systems", "worse on new systems", says(learning, "new_systems", "does worse"), False)
+
+
+def with_twice_the_labels(rng, items, **options):
+    """The gain is the mean of several judges', since one judge's own luck is larger than any gain."""
+    design = Design(items=items, judge=None, **options)
+    learning, gain = (
+        design.learned(int(rng.integers(10**4))),
+        mean_agreement(replace(design, items=2 * items)) - mean_agreement(design),
+    )
+    if words := " ".join(each.headline for each in learning.findings() if each.check == "curve"):
+        yield Said("curve", "more labels would add little", "add little" in words, gain < 0.03)
+        yield Said("curve", "more labels would add much", learning.figures()["gain_from_doubling"] >= 0.05, gain > 0.02)
+
+
+@cache
+def mean_agreement(design):
+    _, items, truth = replace(design, items=3000).ratings(10**4)
+    new = read(items)
+    return np.mean(
+        [cohen_kappa_score(truth, answers_of(frozen(design.study(seed)), new)["score"]) for seed in range(30)]
+    )
 
 
 def in_each_systems_style(rng):

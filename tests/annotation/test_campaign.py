@@ -428,3 +428,37 @@ def test_ratings_for_a_router_mark_their_uniform_sample(tmp_path):
     label(tmp_path, batch := select(tmp_path, goal="calibrate"))
     for labels in (ja.export_labels(tmp_path), ja.export_labels(tmp_path, complete=True).query("panel == 'human'")):
         assert units(labels.query("draw == 'uniform'")) == units(batch.picks.query("draw == 'uniform'"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classes", ["safe,unsafe", "no,yes"])
+def test_a_campaign_asks_by_the_users_class_names_and_exports_them(tmp_path, classes):
+    passing, failing = classes.split(",")
+    judged = RATED.judges.query("dimension == 'style' and rater == 'judge0'")
+    judged = judged.assign(score=np.where(judged["score"] > 3, passing, failing))
+    [path] = sheets(select(tmp_path, budget=40, goal="random", ratings=judged, classes=classes))
+    sheet = pd.read_excel(path, dtype=str).assign(annotator="ana")
+    assert f"{passing} or {failing}" in sheet["question"][0]
+    with pytest.raises(ja.InputError, match=f"is not {passing} or {failing}"):
+        ja.import_labels(tmp_path, sheet.assign(score="1"))
+    ja.import_labels(tmp_path, sheet.assign(score=[passing.upper()] * 30 + [failing] * 9 + [None]))
+    for tables in ({}, {"ratings": judged}, {"items": RATED.items}):
+        ja.select_items(goal="random", budget=5, campaign=tmp_path, **tables)
+    with pytest.raises(ja.InputError, match="began with other"):
+        ja.select_items(judged, goal="random", budget=5, campaign=tmp_path, classes=f"{failing},{passing}")
+
+    labels = ja.export_labels(tmp_path)
+    assert labels["score"].value_counts().to_dict() == {passing: 30, failing: 9}
+    estimates = [
+        ja.estimate_scores(tmp_path),
+        ja.estimate_systems(ja.export_labels(tmp_path, complete=True), classes=classes),
+    ]
+    assert [each.scores["estimate"].iloc[-1] for each in estimates] == pytest.approx([30 / 39] * 2, abs=0.06)
+
+
+def test_skips_reach_an_export_that_leaves_the_tables_own_labels_out(tmp_path):
+    known = RATED.humans.sample(200, random_state=0)
+    [sheet] = sheets(select(tmp_path, goal="random", ratings=[RATED.judges, known], known_at_random=True))
+    ja.import_labels(tmp_path, RATED.answer(sheet)[:50])
+    labels = ja.export_labels(tmp_path)
+    assert labels["unanswered_weight"].sum() == pytest.approx(10 * labels["weight"].mean() * 50 / 60)

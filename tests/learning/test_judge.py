@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 
 import judge_audit as ja
 from judge_audit.judges.learned import HELD_OUT, UNLIKE
-from testbed.judges import Answer
+from testbed.judges import Answer, fails
 from testbed.machine import ROOT
 from testbed.simulated_lessons import Design, embeddings, vector_of
 
@@ -74,13 +74,17 @@ def test_a_swap_mirrors_every_verdict_exactly(learn):
 def test_one_reading_serves_every_dimension_and_a_refit_reads_only_new_items(learn, server):
     ratings, items, _ = Design(items=60).ratings()
     ratings = pd.concat([ratings, Design(items=60, outcome="scale").ratings()[0].assign(dimension="style")])
+
+    def responses_read():
+        return sum(text in set(items["output"]) for request in server.requests for text in request["input"])
+
     learn(ratings[ratings["item"].isin(items["item"][:50])], items)
-    assert len(server.requests) == 50
+    assert responses_read() == 50
     _, judge = learn(ratings, items)
-    assert len(server.requests) == 60
+    assert responses_read() == 60
     for _ in range(2):
         assert len(ja.rate(items[:7], judge).table) == 14
-        assert len(server.requests) == 67
+        assert responses_read() == 67
 
 
 def test_the_file_holds_no_text_and_no_address(learn, server, tmp_path):
@@ -103,6 +107,22 @@ def test_another_model_behind_the_server_is_refused(learn, server):
     server.other_api = lambda request: Answer(embeddings(request).body | {"model": "newer"})
     with pytest.raises(ja.InputError, match="was learned on another model"):
         ja.rate(items, judge)
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_texts_share_requests_and_one_that_is_refused_fails_no_other(learn, server, status):
+    ratings, items, _ = Design(items=60).ratings()
+    _, judge = learn(ratings, items)
+    assert len(server.requests) < 30 and max(len(request["input"]) for request in server.requests) <= 32
+    alone = ja.rate(items, judge, limits=ja.Limits(concurrency=1), store=":memory:").table
+
+    def refusing(request):
+        return fails(status) if any(items["output"][7] in text for text in request["input"]) else embeddings(request)
+
+    server.other_api = refusing
+    shared = ja.rate(items, judge, limits=ja.Limits(retries=1), store=":memory:").table
+    assert shared["item"][shared["score"].isna()].tolist() == ["i7"]
+    assert shared["expected"].drop(7).tolist() == pytest.approx(alone["expected"].drop(7).tolist())
 
 
 def test_a_server_that_cuts_long_texts_is_found_out(learn, server):

@@ -21,7 +21,7 @@ def test_where_only_a_poor_vote_was_tried_it_asks_for_labels_that_do_certify(see
     short = ja.fit_router(verdicts, pairs=pairs[:60], max_error=0.1)
     needed = short.certificate.labels_needed
     assert (short.head, short.certified_error) == ("vote", None)
-    assert 90 <= needed <= 400 and f"needs about {needed}." in said(short)
+    assert 90 <= needed <= 400 and f"About {needed} in all" in said(short)
     assert ja.fit_router(verdicts, pairs=pairs[:needed], max_error=0.1).certificate.passed
 
 

@@ -84,7 +84,7 @@ def test_with_too_few_labels_it_abstains_on_everything_and_says_how_many_it_need
     table = ja.apply_router(short, pairs, verdicts).table
     assert (set(table["decision"]), table["calls"].sum(), short.certified_error) == ({"abstain"}, 0, None)
     assert short.certificate.labels_needed == 22
-    assert "needs about 22" in short.findings()[0].detail
+    assert "About 22 in all" in short.findings()[0].detail
     assert ja.fit_router(verdicts, pairs=pairs, max_error=0.1).certified_error == 0.1
 
 

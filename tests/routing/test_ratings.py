@@ -206,3 +206,19 @@ def test_on_public_data_the_scorer_leads_the_best_judge(data):
     assert stories["router"] > max(stories["best judge"] + 0.05, stories["judges' mean"])
     answers = pass_rates(RatedSet("triviaqa_judges").trial(400, seed=0)[1])
     assert answers["error"] < 0.8 * answers["best judge's error"]
+
+
+def test_a_judge_whose_probabilities_hardly_move_is_shown_with_little_weight():
+    items, ratings = rated(400, noise={"good": 0.5, "flat": 50})
+    is_flat = ratings["rater"] == "flat"
+    ratings.loc[is_flat, "expected"] = 0.6 + 0.02 * ratings["expected"][is_flat]
+    weight = ja.fit_router(ratings, items=items).headline().frame.set_index("expert")["weight"]
+    assert weight["good on overall"] > 0.6
+
+
+def test_a_certified_router_that_passes_few_good_items_says_so():
+    def checks(noise):
+        items, ratings = rated(600, noise={"judge": noise})
+        return {each.check for each in ja.fit_router(ratings, items=items, max_missed=0.1).findings()}
+
+    assert "passes_few" in checks(8) - checks(0.2)

@@ -36,7 +36,7 @@ def test_81_passes_against_80_is_open_and_prompts_are_short():
     exact = stats.binomtest(81, 100).proportion_ci()
     assert row(result, "new")[["estimate", "low", "high"]].tolist() == pytest.approx([0.81, *exact], abs=0.015)
     assert result.comparisons.loc[0, ["wins", "ties", "losses", "estimate"]].tolist() == pytest.approx([1, 99, 0, 0.01])
-    assert result.differences["order"].tolist() == ["open"] and "Prompts are short" in finding(result, "comparison")
+    assert result.differences["order"].tolist() == ["open"] and "more prompts" in finding(result, "comparison")
     assert not result.gate_faults() and result.gate_faults(strict=True) and not result.gate_faults(0.1, strict=True)
     only_these = ja.estimate_systems(tables_of(world), items, this_pool=True)
     assert row(only_these, "new")[["low", "high"]].tolist() == pytest.approx([0.81, 0.81])
@@ -76,7 +76,7 @@ def test_a_system_with_no_labels_borrows_and_a_regression_that_the_judge_sees_fa
     new, old = row(result, "new"), row(result, "old")
     assert (new["basis"], old["basis"]) == ("borrowed", "labels") and new["se"] > 3 * old["se"]
     assert new["low"] < 0.65 < new["high"] and "assumed" in finding(result, "borrowed")
-    assert "Labels are short" in finding(result, "comparison") and "by the judges" in result.gate_faults()[0]
+    assert "more labels to" in finding(result, "comparison") and "by the judges" in result.gate_faults()[0]
 
 
 @pytest.mark.slow

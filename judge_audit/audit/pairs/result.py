@@ -79,7 +79,7 @@ class PairsAudit(Audit):
         shown.insert(0, "judge", self.compared.names_of(judges.index))
         caption = "Each backbone's most accurate protocol. " * many
         caption += "Accuracy is with both orders together, and the flip rate is how often they differ. "
-        caption += f"Agreement is accuracy beyond chance (kappa). A pass is surely above {self.bar:g}."
+        caption += f"Agreement is accuracy beyond chance (kappa). A judge passes if that is surely above {self.bar:g}."
         return Grid(
             readable(shown, {"accuracy": ".1%"}),
             caption,

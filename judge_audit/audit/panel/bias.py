@@ -15,6 +15,7 @@ _CLEAR = 3.0
 """Standard errors. Many judges and dimensions are tested, so two would raise false alarms."""
 _MATERIAL = 0.02
 """The least bias that matters, as a share of the scale's length."""
+_RULE = f"A bias takes an excess of over {_CLEAR:g} standard errors, which is more than the interval shows."
 NEEDS_LABELS = "It needs enough units with both a judge's score and a human label"
 
 
@@ -36,4 +37,4 @@ def bias_evidence(panel: Panel, table: pd.DataFrame, title: str, caption: str) -
         table = readable(panel.shown(table).sort_values("excess", key=abs, ascending=False))
         biased = table[table["biased"]].drop(columns="biased")
         yield Grid(biased, caption, most_rows=12) if len(biased) else f"{title}: no clear bias in any judge."
-        yield Details(f"{title}: every judge and dimension", [Grid(table, caption)])
+        yield Details(f"{title}: every judge and dimension", [Grid(table, f"{caption} {_RULE}")])

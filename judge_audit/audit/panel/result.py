@@ -108,9 +108,9 @@ class PanelAudit(Audit):
 
     def _caption(self, table: pd.DataFrame) -> str:
         offset = ", with any offset removed" * bool(table["lowest"].count())
-        caption = f"Agreement is kappa with one human{offset}. A pass is surely above {self.bar:g}"
+        caption = f"Agreement is kappa with one human{offset}. A judge passes if that is surely above {self.bar:g}"
         if self.min_recall and table["lowest"].isna().any():
-            caption += f", and surely finds over {self.min_recall:.0%} of each class"
+            caption += f", and it surely finds over {self.min_recall:.0%} of each class"
         return f"{caption}."
 
 

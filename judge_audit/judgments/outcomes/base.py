@@ -181,9 +181,5 @@ class Outcome(ABC):
         return float(self.is_error(forecast, truth).mean())
 
 
-def rating_question(dimension: str, criterion: str | None, low: float, high: float) -> str:
-    return "\n".join(filter(None, [f"Rate {dimension} from {low:g} (worst) to {high:g} (best).", criterion]))
-
-
 def named_places(names: Sequence[str], places: Floats) -> NDArray[np.object_]:
     return np.take(np.array([*names, None], object), np.nan_to_num(places, nan=-1).astype(int))

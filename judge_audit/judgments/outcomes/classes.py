@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from judge_audit.judgments.outcomes.base import WRONG, Outcome, Wording, named_places, rating_question
+from judge_audit.judgments.outcomes.base import WRONG, Outcome, Wording, named_places
 from judge_audit.measure.arrays import Bools, Floats, Ints
 
 
@@ -55,7 +55,9 @@ class PassFail(Outcome):
         return (decision - 0.5) * (truth - 0.5) < 0
 
     def question(self, dimension: str, criterion: str | None) -> str:
-        return rating_question(dimension, criterion, *self.ends)
+        failing, passing = self.names
+        answers = f"{passing} or {failing}" if self.declared_classes else "1 if it passes, and 0 if it fails"
+        return "\n".join(filter(None, [f"Rate {dimension}: answer {answers}.", criterion]))
 
     def allows(self, values: Floats) -> Bools:
         return (values >= 0) & (values <= 1)  # a person may give partial credit

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from judge_audit.judgments.outcomes.base import Outcome, Wording, rating_question
+from judge_audit.judgments.outcomes.base import Outcome, Wording
 from judge_audit.measure.arrays import Bools, Floats, ratio
 
 _MOST_LABELS = 11
@@ -42,7 +42,9 @@ class OrderedScale(Outcome):
         return np.abs(decision - truth) >= self.FAR * (self.high - self.low)
 
     def question(self, dimension: str, criterion: str | None) -> str:
-        return rating_question(dimension, criterion, *self.ends)
+        return "\n".join(
+            filter(None, [f"Rate {dimension} from {self.low:g} (worst) to {self.high:g} (best).", criterion])
+        )
 
     def decide(self, values: Floats) -> Floats:
         return np.clip(values, *self.ends)

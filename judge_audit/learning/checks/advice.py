@@ -2,6 +2,7 @@
 
 from judge_audit.audit.commands import Given
 from judge_audit.audit.rule import FIRST_LABELS
+from judge_audit.errors import option
 from judge_audit.learning.checks.curve import WORTH_LABELLING, gain_from_doubling
 from judge_audit.learning.checks.use import advice_by_dimension
 from judge_audit.learning.examination import Examination
@@ -25,11 +26,15 @@ def _next_step(exam: Examination, given: Given) -> NextStep:
         return NextStep(f"Next: have it judge your {lesson.noun}s.", detail, command=lesson.judging(given, MODEL))
     behind = min((-each.rival.lead for each in advised if each.rival), default=0)
     if gain_from_doubling(exam) < max(WORTH_LABELLING, behind / 3):  # the curve's whole rise is about three doublings'
-        detail = "More labels would add too little. A strong judge's scores of unlabelled items may help too."
+        detail = (
+            f"More labels would add too little. {option('model')} names the backbone, and {option('teacher')} a "
+            "strong judge whose scores of unlabelled items it learns from too. Where the labels turn on facts or "
+            "reasoning, no small backbone will do: keep your judge, and correct its figures with `estimate`."
+        )
         return NextStep("Next: learn again on a larger backbone, or with a teacher.", detail)
     more, unlabelled = max(study.labels, FIRST_LABELS // 2), int((~labelled_items(lesson.judgments)).sum())
-    has_names = any(task.outcome.declared_classes for task in study.tasks)  # a campaign asks for scores
-    command = lesson.choosing(given, MODEL, more) if unlabelled >= more and not has_names else ""
+    can_be_asked = lesson.judgments.is_ordered.all()  # a campaign takes no categories
+    command = lesson.choosing(given, MODEL, more) if unlabelled >= more and can_be_asked else ""
     return NextStep(
         f"Next: label {more:,} more {lesson.noun}s, and learn again.", "Only the new ones are read.", command=command
     )

@@ -27,7 +27,7 @@ def check(exam: Examination) -> Check:
     headline = (
         f"Twice as many labels would add about {gain:.2f} to its agreement, if the curve keeps its shape."
         if gain >= WORTH_LABELLING
-        else "The learning curve is flat so far."
+        else "More labels would add little, if the learning curve keeps its shape."
     )
     finding = Finding(
         headline, f"Its {'mean ' * (len(exam.labels) > 1)}agreement is {points} labelled {exam.study.lesson.noun}s."

@@ -31,12 +31,14 @@ def _findings(exam: Examination, shortcut: str) -> Iterator[Finding]:
         f"against the learned judge's {own.agreement:z.2f}."
         for labels, own, other in found[:3]
     )
+    is_ahead = all(other.agreement >= own.agreement for _, own, other in found)
+    how_far = "as far as the learned judge" if is_ahead else "most of the way"
     if shortcut == LENGTH:
         risk = "The judge may mostly measure length. Do not tune a system to it, and label items where length misleads."
-        yield Finding("Length alone gets most of the way.", f"{figures} {risk}", "warning")
+        yield Finding(f"Length alone gets {how_far}.", f"{figures} {risk}", "warning")
     else:
         risk = "The judge may mostly look for phrases, and be misled by responses that are worded in a new way."
-        yield Finding("The response's words alone get most of the way.", f"{figures} {risk}")
+        yield Finding(f"The response's words alone get {how_far}.", f"{figures} {risk}")
 
 
 def _direction(exam: Examination, labels: LabelledUnits) -> str:

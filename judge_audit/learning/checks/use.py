@@ -111,7 +111,9 @@ def _detail(exam: Examination, advised: Advised, is_alone: bool) -> str:
     """Its record, its lead over the rival that matters, and why it has not passed, if it has not."""
     labels, advice, rival = advised
     own = exam.row(labels, LEARNED)
-    sentences = [own.record if is_alone else f"On {labels.dimension},"]
+    # Heads that have learned nothing differ widely in what they catch, so their record says little of their mean.
+    record = "It is not clearly better than chance." if own.agreement_low <= 0 else own.record
+    sentences = [record if is_alone else f"On {labels.dimension},"]
     if rival is not None:
         lead = with_interval(rival.lead, rival.lead_low, rival.lead_high, "+z.2f")
         sentences.append(
@@ -123,7 +125,7 @@ def _detail(exam: Examination, advised: Advised, is_alone: bool) -> str:
     if advice == "use" and own.status != "pass":
         sentences.append("It has not passed the audit yet.")
     if is_alone and own.status != "pass" and advice not in ("worse", "no better"):
-        sentences.append(unsaid(own, own.record))
+        sentences.append(unsaid(own, record))
     return " ".join(sentences)
 
 
@@ -137,7 +139,7 @@ def _evidence(exam: Examination, table: pd.DataFrame) -> Iterator[Block]:
     for labels in exam.labels[:_MOST_PLOTS]:
         rows = leading_rows(exam, labels, _MOST_ROWS)
         series = {"agreement": (rows["agreement"], rows["agreement_low"], rows["agreement_high"])}
-        caption = f"Agreement with one human{exam.on(labels)}, with 95% intervals. A pass is surely past the dashes."
+        caption = f"Agreement with one human{exam.on(labels)}, with 95% intervals. The dashes mark the bar."
         yield plots.intervals(list(rows["judge"]), series, caption, x="kappa", marks=[exam.audited.bar], span=(0,))
     caption = "The learned judge's lead in agreement, with its 95% interval. Verdicts allow for the number of rows."
     shown = exam.audited.shown(table.sort_values(["dimension", "lead"]))

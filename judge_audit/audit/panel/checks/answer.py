@@ -92,11 +92,12 @@ def _on_one(panel: Panel, row: Any) -> Finding:
 
 def _is_narrow(panel: Panel, row: Any) -> bool:
     """Whether a pass could be the luck of the best of many judges."""
-    tests = len(panel.judgments.judges)
+    judges = len(panel.judgments.judges)
     figures = [(row.agreement, row.agreement_low, panel.bar)]
     if panel.min_recall and pd.isna(row.lowest):
         figures += [(each.estimate, each.low, panel.min_recall) for each in recalls(panel, row) if each.labelled]
-    return tests > 2 and any(surest_of(estimate, low, tests) <= bar for estimate, low, bar in figures)
+    # Far tails are heavier than a normal curve's, so all judges together get the 2.5% that one has alone.
+    return judges > 2 and any(surest_of(estimate, low, 2 * judges) <= bar for estimate, low, bar in figures)
 
 
 def unsaid(row: Any, record: str) -> str:
@@ -153,6 +154,9 @@ def what_it_misses(panel: Panel, row: Any, subject: str = "It") -> str:
         for cell in records(own.nlargest(1, "units")):
             times = count(cell.units, "time")
             confused = f" Most often it takes {quoted(cell.human_label)} for {quoted(cell.judge_label)}: {times}."
+    elif row.precision < 0.5:
+        precision = with_interval(row.precision, row.precision_low, row.precision_high, ".0%")
+        confused = f" Only {precision} of those that it fails are real failures."
     return f"{subject} {', and '.join(map(str, found))}.{confused} Its agreement is {agreement}."
 
 

@@ -131,7 +131,7 @@ def _recall_plot(panel: Panel, rows: pd.DataFrame, title: str) -> Iterator[Block
     for name in rows[across].unique()[:2]:
         own = 100 * rows[rows[across] == name].set_index(down).reindex(names).filter(like="recall")
         series[name] = own["recall"], own["recall_low"], own["recall_high"]
-    caption = f"Recall on {title}, with 95% intervals. A pass is surely past the dashed line."
+    caption = f"Recall on {title}, with 95% intervals. To pass, each must be surely past the dashed line."
     yield plots.intervals(names, series, caption, x="%", marks=[100 * panel.min_recall], span=(0, 100))
 
 

@@ -29,7 +29,7 @@ def check(panel: Panel) -> Check:
     paired = paired[(paired["against"] == BASELINE) & (paired["measure"] == "agreement")]
     if paired.empty and panel.baseline.tracked.merge(tracked, on=_KEY).empty:
         raise InputError("The baseline audit has no judge in common with this one, or too few labels.")
-    changes = _changes(panel.baseline.tracked, tracked, paired)
+    changes = _changes(panel.baseline.tracked, tracked, paired, _fewest_sources(panel))
     caption = "Changes since the baseline. A mean score also moves when the items do."
     return Check(
         "Did the change help?",
@@ -78,7 +78,13 @@ def _design_effects(panel: Panel) -> dict[str, float]:
     return dict(zip(judgments.judges, effects.tolist(), strict=True))
 
 
-def _changes(before: pd.DataFrame, now: pd.DataFrame, paired: pd.DataFrame) -> pd.DataFrame:
+def _fewest_sources(panel: Panel) -> int:
+    """Behind any tracked figure. A baseline does not record its own number."""
+    checked = panel.measured(pooled_statuses).query("status != 'not checked' and sources >= 2")
+    return max(int(min([len(np.unique(panel.judgments.source)), *checked["sources"]])), 2)
+
+
+def _changes(before: pd.DataFrame, now: pd.DataFrame, paired: pd.DataFrame, sources: int) -> pd.DataFrame:
     """Each shared figure's change. It has `moved` when that is material, and clear at 5% over all figures.
 
     Where the two audits share enough labelled units, agreement is the `paired` comparison's.
@@ -89,7 +95,8 @@ def _changes(before: pd.DataFrame, now: pd.DataFrame, paired: pd.DataFrame) -> p
     severity = table["measure"] == "severity"
     change[severity] -= change[severity].median()
     se = np.hypot(table["se"], table["se_before"])
-    clear = change.abs() > -special.ndtri(0.025 / max(len(table), 1)) * se
+    quantile = -special.stdtrit(2 * (sources - 1), 0.025 / max(len(table), 1)) * np.sqrt(sources / (sources - 1))
+    clear = change.abs() > quantile * se
     moved = clear & (change.abs() > table["measure"].map(_MATERIAL).astype(float))
     table = table[_KEY].assign(
         before=table["value_before"], now=table["value"], change=change, se=se, moved=moved, paired=False

@@ -104,7 +104,7 @@ def _findings(panel: Panel, leads: pd.DataFrame) -> Iterator[Finding]:
         return
     leads = leads.merge(panel.measured(human_agreement)[["reference", "dimension", "kappa", "kappa_low"]])
     leads = leads[leads["dimension"].isin(panel.pooled)]
-    as_good = leads[surest_of(leads["lead_over_human"], leads["lead_over_human_low"], len(leads)) > -MARGIN]
+    as_good = leads[surest_of(leads["lead_over_human"], leads["lead_over_human_low"], 2 * len(leads)) > -MARGIN]
     as_good = as_good[as_good["kappa_low"] > 2 * MARGIN].sort_values("lead_over_human", ascending=False)
     if len(as_good):
         where = (

@@ -108,11 +108,7 @@ def _label_more(panel: Panel, given: Given, labels: int) -> NextStep:
     judgments = panel.judgments
     tables = given.judged_paths, given.described_as("items")
     unlabelled = int((judgments.answered.any(axis=1) & np.isnan(judgments.label)).sum())
-    if (
-        unlabelled < LEAST_UNITS
-        or any(outcome.declared_classes for outcome in judgments.outcomes.values())
-        or panel.maps
-    ):
+    if unlabelled < LEAST_UNITS or not judgments.is_ordered.all() or panel.maps:
         headline = (
             f"Next: label about {labels:,} more judged units, picked at random from new sources, and audit again."
         )

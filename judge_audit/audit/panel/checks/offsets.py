@@ -44,10 +44,13 @@ def _evidence(panel: Panel, table: pd.DataFrame) -> Iterator[Block]:
         )
         caption = (
             "Offset is the judge's mean less the humans'. Krippendorff's alpha and weighted kappa count it as "
-            "disagreement. Spearman is against the human mean. "
-            "Replaceable humans and advantage are the alternative-annotator "
-            "test, which a constant judge can win, so it never decides a finding."
+            "disagreement. Spearman is against the human mean."
         )
+        if checked["advantage"].notna().any():
+            caption += (
+                " Replaceable humans and advantage are the alternative-annotator test, which a constant judge can win, "
+                "so it never decides a finding."
+            )
         yield Details(
             "Offsets and other measures of agreement",
             [Grid(readable(panel.shown(table).dropna(axis=1, how="all")), caption)],

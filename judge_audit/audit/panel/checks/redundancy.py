@@ -54,6 +54,9 @@ def _panel_size(labels: HumanLabels, costs: Floats) -> pd.DataFrame:
         np.nan_to_num(scores), truth, labels.weight, labels.cluster
     )
     members, held_out = subset.weights_ > 0, subset.held_out_
+    # Resampling cannot draw an error that the sample lacks. One would cost up to half of its label's leverage.
+    pull = labels.weight * truth**2
+    with_one_more_error = held_out.estimate[2] - pull.max() / pull.sum() / 2
     row = {
         "judges": int(present.sum()),
         "effective_judges": effective,
@@ -64,7 +67,7 @@ def _panel_size(labels: HumanLabels, costs: Floats) -> pd.DataFrame:
         "subset_r": held_out.estimate[0],
         "panel_r": held_out.estimate[1],
         "difference": held_out.estimate[2],
-        "difference_low": held_out.low[2],
+        "difference_low": min(held_out.low[2], with_one_more_error),
         "difference_high": held_out.high[2],
     }
     return pd.DataFrame([row])
