@@ -1,6 +1,6 @@
 """The humans' answers on units with one outcome, beside the judges'. Ratings and pairs both come to this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,9 @@ from judge_audit.measure.arrays import Floats, Ints, combine, ratio
 from judge_audit.measure.bootstrap import ClusterBootstrap, Interval
 from judge_audit.measure.confusion import ClassAgreement
 from judge_audit.measure.shares import TAIL
+
+_AFTER_CROSS_VALIDATION = 0.4
+"""The share by which an upper bound moves out. It was set by simulation, where the lower bound held as it is."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,6 +75,13 @@ class LabelledUnits:
         """Resampling cannot doubt a flawless record, so no bound claims more than so many flawless sources could."""
         interval = self.boot.interval(draws, clusters=sources).around_estimate()
         return Interval(interval.estimate, np.minimum(interval.low, TAIL ** (1 / sources)), interval.high, interval.se)
+
+    def judges_interval(self, draws: Floats, sources: Floats) -> Interval:
+        """The same with the judges on the last axis. A fit to all labels may do better than its parts seemed to."""
+        interval = self.agreement_interval(draws, sources)
+        is_fitted = np.isin(self.judgments.judges, self.judgments.cross_validated)
+        further = is_fitted * _AFTER_CROSS_VALIDATION * (interval.high - interval.estimate)
+        return replace(interval, high=np.minimum(interval.high + further, 1))
 
     @cached_property
     def sizes(self) -> pd.DataFrame:

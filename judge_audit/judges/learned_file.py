@@ -139,10 +139,10 @@ class JudgeFile(StoredFile):
         return next((self.held_out[key] for key in digests if key in self.held_out), 0)
 
     def standardised(self, arrays: Mapping[str, Floats]) -> Floats:
-        """One response's features, in the order of the heads' weights."""
-        if any(len(arrays[name]) != len(mean) for name, (mean, _) in self._scaling.items()):
+        """A response's features, on the last axis, in the order of the heads' weights."""
+        if any(arrays[name].shape[-1] != len(mean) for name, (mean, _) in self._scaling.items()):
             raise InputError(f"{self.backbone.model} now gives vectors of another size than the judge learned from.")
-        return np.concatenate([standardised(arrays[name], *scaling) for name, scaling in self._scaling.items()])
+        return np.hstack([standardised(arrays[name], *scaling) for name, scaling in self._scaling.items()])
 
     @cached_property
     def _scaling(self) -> dict[str, tuple[Floats, Floats]]:

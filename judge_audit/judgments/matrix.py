@@ -36,6 +36,8 @@ class Judgments(ABC):
     judges: list[str]
     unlisted: list[str]
     """The ids that were judged, but that the table of items or pairs lacks."""
+    cross_validated: tuple[str, ...] = ()
+    """The judges whose answers come from several fits, each without some of these labels."""
     set_aside: int = 0
     """How many units lost their labels to `as_sampled`."""
 

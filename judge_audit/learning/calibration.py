@@ -101,6 +101,9 @@ def _stretch(expected: Floats, shares: Floats, levels: Floats, weight: Floats) -
 
 def _cut(chance: Floats, weight: Floats) -> tuple[float, float]:
     """The cut with the highest expected kappa. A rare class takes less than an even chance to be named."""
+    if np.ptp(chance) < 1e-9:
+        # It has learned nothing, and gives the commoner answer. Only just, so that it does not outvote other heads.
+        return float(0.5 - chance[0] + np.copysign(1e-6, chance[0] - 0.5)), 1.0
     cuts = np.linspace(0.05, 0.95, 91)
     says, weight = chance >= cuts[:, None], weight / weight.sum()
     right = np.where(says, chance, 1 - chance) @ weight

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -115,7 +115,8 @@ class RatedLesson(Lesson):
 
     def audited(self, answers: Mapping[str, Floats]) -> Panel:
         added = [self.rows_of(name, values) for name, values in answers.items()]
-        panel = Panel.of(self._read(added) if added else self.judgments, seed=self.seed)
+        judgments = replace(self._read(added), cross_validated=tuple(answers)) if added else self.judgments
+        panel = Panel.of(judgments, seed=self.seed)
         if panel.humans_are_split:
             raise InputError(
                 f"The groups of humans disagree: {listing(panel.references)}. "
@@ -181,6 +182,8 @@ class PairedLesson(Lesson):
         if added:
             verdicts = pd.concat([judgments.rows, read_verdicts(added)], ignore_index=True)
             judgments = PairJudgments.of(verdicts, judgments.items)
+            fitted = (setup.name for setup in judgments.setups if setup.backbone in answers)
+            judgments = replace(judgments, cross_validated=tuple(fitted))
         judgments = judgments.as_sampled()
         return _PlainlyNamed(judgments=judgments, unmatched=judgments.unmatched, own_systems={}, seed=self.seed)
 

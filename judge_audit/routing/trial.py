@@ -114,7 +114,12 @@ def _compare(methods: dict[str, Method], test: LabelledEvidence, boot: ClusterBo
         recalled = zip(*(outcome.recalled(value, test.label) for value in values), strict=True)
         for name, found in zip(outcome.wording.recalls, recalled, strict=True):
             table[name] = boot.without_resamples().means(np.array(found).T, test.weight)[0]
-    table |= boot.interval(draws[:, :1] - draws).columns("router_lead")
+    leads = draws[:, :1] - draws
+    if not outcome.is_graded:
+        # Resampling cannot draw a disagreement that the sample lacks, so each side wins about one imagined unit.
+        imagined = np.random.default_rng(0).gamma(1, size=(2, len(leads) - 1, 1))
+        leads[1:, 1:] += (imagined[0] - imagined[1]) * (test.weight**2).sum() / test.weight.sum() ** 2
+    table |= boot.interval(leads).columns("router_lead")
     spent = {"calls": calls, "cost": costs}
     return pd.DataFrame(table | {name: np.average(each, axis=1, weights=test.weight) for name, each in spent.items()})
 

@@ -3,11 +3,13 @@
 import pkgutil
 
 import numpy as np
+import pandas as pd
+from scipy import special
 
 import judge_audit as ja
 from judge_audit import systems
 from testbed.claims.ledger import Case, Covered, Said
-from testbed.system_trials import battles, pass_fail
+from testbed.system_trials import battles, pass_fail, tables_of
 
 CHECKS = [each.name.removeprefix("check_") for each in pkgutil.iter_modules(systems.__path__) if "check_" in each.name]
 DESCRIBING = ["basis"]
@@ -28,6 +30,18 @@ def of_ratings(rng, systems=2, rate=0.8, gap=0.0, prompts=300, labels=100, caugh
     yield Said(
         "scores", "the judge is biased", is_flagged, abs((1 - rate) * (1 - caught) - 0.1 * rate) > 1e-9 and caught < 1
     )
+
+
+def without_labels_of_its_own(rng, lenders, spread):
+    """How many failures the judge catches, and how many passes it keeps, vary between systems by `spread` logits."""
+    worlds = []
+    for number in range(lenders + 1):
+        rate, caught, kept = special.expit(rng.normal([1.2, 0.8, 2.2], [0.6, spread, spread]))
+        worlds.append(pass_fail({f"s{number}": rate}, 400, rng, 200 // lenders * (number < lenders), caught, kept)[2])
+    world = pd.concat(worlds, ignore_index=True)
+    scores = ja.estimate_systems(tables_of(world), world[["item", "system"]]).scores.set_index("system")
+    row = scores.loc[f"s{lenders}"]
+    yield Covered("scores", "a borrowed pass rate", row["low"] <= rate <= row["high"])
 
 
 def of_pairs(rng, models=2, gap=0.0, size=400, votes=200, **design):
@@ -53,6 +67,7 @@ CASES = [
     Case(of_ratings, {"systems": 200, "prompts": 50, "labels": 10, "caught": 0.6}, cost=10),
     Case(of_ratings, {"prompts": 5000, "labels": 2500, "caught": 0.6}, cost=2),
     Case(of_ratings, {"rate": 0.5, "gap": 0.2, "prompts": 500, "labels": 200, "caught": 0.4}, quick=2, cost=2),
+    *(Case(without_labels_of_its_own, {"lenders": lenders, "spread": 0.7}) for lenders in (1, 3, 8)),
     Case(of_pairs, quick=2),
     Case(of_pairs, {"models": 6, "size": 1000, "prompts": 50}),
     Case(of_pairs, {"models": 30, "size": 3000, "votes": 600}, cost=4),

@@ -4,11 +4,14 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy import special
 from sklearn.metrics import cohen_kappa_score
 
 import judge_audit as ja
+from judge_audit.judges.learned import decided
 from judge_audit.learning import checks
 from judge_audit.learning.answering import answers_of
+from judge_audit.learning.checks.curve import LITTLE
 from judge_audit.learning.freezing import frozen
 from judge_audit.learning.study import shown_of
 from judge_audit.learning.trial import LEARNED
@@ -16,19 +19,31 @@ from testbed.claims.ledger import Case, Covered, Said
 from testbed.simulated_lessons import Design, read
 
 CHECKS = list(checks.CHECKS)
-DESCRIBING = ["basis", "curve", "imitation", "next_step", "probabilities"]
+DESCRIBING = ["basis", "imitation", "next_step", "probabilities"]
 
 
 def says(learning, check, words):
     return any(words in each.headline for each in learning.findings() if each.check == check)
 
 
+@cache
+def new_items(design):
+    ratings, items, truth = replace(design, items=12_000).ratings(10**4)
+    return ratings, read(items), truth
+
+
+def verdicts_of(judge, new):
+    """What `answers_of` gives for new items, all at once."""
+    learned, features = judge.dimensions[0], judge.standardised({name: each[:, 0] for name, each in new.arrays.items()})
+    return decided(learned.outcome, special.softmax(learned.logits(features, 0), axis=1), *learned.line(0))
+
+
 def against_a_judge(rng, **options):
     """The report's interval is of heads that each had four fifths of the labels, and the judge is their mean."""
     design, seed = Design(**options), int(rng.integers(10**4))
     learning = design.learned(seed)
-    ratings, items, truth = replace(design, items=3000).ratings(10**4)
-    said = answers_of(learning.judge, read(items))["score"]
+    ratings, new, truth = new_items(design)
+    said = verdicts_of(learning.judge, new)
     own = cohen_kappa_score(truth, said)
     other = cohen_kappa_score(truth, ratings.query("rater == 'big'")["score"])
     yield Said("use", "use it", says(learning, "use", "Use the"), own > other)
@@ -51,18 +66,16 @@ def with_twice_the_labels(rng, items, **options):
         design.learned(int(rng.integers(10**4))),
         mean_agreement(replace(design, items=2 * items)) - mean_agreement(design),
     )
-    if words := " ".join(each.headline for each in learning.findings() if each.check == "curve"):
-        yield Said("curve", "more labels would add little", "add little" in words, gain < 0.03)
-        yield Said("curve", "more labels would add much", learning.figures()["gain_from_doubling"] >= 0.05, gain > 0.02)
+    if findings := [each for each in learning.findings() if each.check == "curve"]:
+        yield Said("curve", "more labels would add little", "add little" in findings[0].headline, gain < LITTLE)
+        low, high = (learning.figures()[f"gain_from_doubling_{end}"] for end in ("low", "high"))
+        yield Covered("curve", "the gain from twice the labels", low <= max(gain, 0) <= high)
 
 
 @cache
 def mean_agreement(design):
-    _, items, truth = replace(design, items=3000).ratings(10**4)
-    new = read(items)
-    return np.mean(
-        [cohen_kappa_score(truth, answers_of(frozen(design.study(seed)), new)["score"]) for seed in range(30)]
-    )
+    _, new, truth = new_items(design)
+    return np.mean([cohen_kappa_score(truth, verdicts_of(frozen(design.study(seed)), new)) for seed in range(30)])
 
 
 def in_each_systems_style(rng):
@@ -90,5 +103,10 @@ CASES = [
     Case(against_a_judge, {"items": 120, "judge": 0.1, "by_length": True}, quick=1, cost=4),
     Case(against_a_judge, {"items": 120, "judge": 0.97, "visible": 0.5}, quick=1, cost=4),
     Case(against_a_judge, {"items": 120, "judge": 0.1}, quick=1, cost=4),
+    *(Case(with_twice_the_labels, {"items": items, "visible": 0.6}, cost=2) for items in (60, 200)),
+    Case(with_twice_the_labels, {"items": 150, "failures": 0.1}, cost=2),
+    Case(with_twice_the_labels, {"items": 60}, quick=1, cost=2),
+    Case(with_twice_the_labels, {"items": 100, "visible": 0}, cost=2),
+    Case(with_twice_the_labels, {"items": 400, "visible": 1}, quick=2, cost=4),
     Case(in_each_systems_style, quick=1, cost=4),
 ]

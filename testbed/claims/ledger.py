@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-LEAST_COVERAGE = 0.93
-"""Of a 95% interval. One of another level may miss as much more often than it says."""
+_SLACK = 0.02
+"""A 95% interval may hold 93% of the time. One of a higher level gets less slack, in proportion."""
 _SURE = 0.01
 """The chance that simulation error alone fails a claim that keeps its level in all of its designs."""
 
@@ -56,7 +56,7 @@ class Case:
         for run in range(runs):
             for each in self.trial(rng, **self.design):
                 if isinstance(each, Covered):
-                    allowed = (1 - each.level) * (1 - LEAST_COVERAGE) / 0.05
+                    allowed = 1 - each.level + _SLACK * min((1 - each.level) / 0.05, 1)
                     rows.append((run, each.check, each.claim, "miss", not each.held, allowed))
                 else:
                     kind = "power" if each.is_true else "false alarm"

@@ -1,7 +1,7 @@
 """What a router's certificate, its evaluation and the service's monitor claim."""
 
 import judge_audit as ja
-from testbed.claims.ledger import Case, Said
+from testbed.claims.ledger import Case, Covered, Said
 from testbed.drift import alarms_in_runs
 from testbed.simulated_pairs import SCENARIOS, violations
 from testbed.simulated_ratings import RATING_SCENARIOS, rated, rating_violations
@@ -38,6 +38,19 @@ def evaluated(rng, noise, hidden=0.0):
         yield Said("evaluation", "it is ahead of its best expert", "ahead of the best" in words, max(noise) < 10)
 
 
+def advised(rng, labels, failures, hidden=0.0, **bound):
+    """A fit that fails names a number of labels, and is then tried on so many new ones."""
+
+    def certificate(size):
+        items, ratings = rated(size, int(rng.integers(10**6)), failures=failures, hidden=hidden)
+        return ja.fit_router(ratings, items=items.drop(columns="output"), **bound).certificate
+
+    if (first := certificate(labels)).labels_needed:
+        yield Covered(
+            "certificate", "the labels that it asks for are enough", certificate(first.labels_needed).passed, 0.5
+        )
+
+
 def monitored(rng, error, size):
     """The certified error is 10%, and each source has `size` spot checks that are wrong together."""
     yield Said(
@@ -48,6 +61,9 @@ def monitored(rng, error, size):
 _QUICK = ("independent pairs", "missed: 300 labels, 20% failures")
 CASES = [
     *(Case(certified, {"scenario": name}, quick=name in _QUICK, cost=4) for name in (*SCENARIOS, *RATING_SCENARIOS)),
+    Case(advised, {"labels": 60, "failures": 0.2, "max_missed": 0.1}, quick=1, cost=4),
+    Case(advised, {"labels": 200, "failures": 0.05, "max_missed": 0.1}, cost=4),
+    Case(advised, {"labels": 150, "failures": 0.4, "hidden": 0.03, "max_error": 0.05}, cost=4),
     Case(evaluated, {"noise": (0.8, 0.8, 0.8)}, quick=1, cost=4),
     Case(evaluated, {"noise": (99, 99, 0.02)}, quick=1, cost=4),
     Case(evaluated, {"noise": (0.3, 0.3, 0.3), "hidden": 0.3}, quick=1, cost=4),

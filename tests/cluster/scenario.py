@@ -17,6 +17,7 @@ from judge_audit.cluster.session import ray_session
 from testbed.isolation import require_isolation
 from testbed.judges import MockServer, prefers_longer
 from testbed.service import fit_on_length, made_up_pair, wait_until
+from testbed.simulated_lessons import Design, embeddings
 from testbed.simulated_ratings import rated
 
 
@@ -66,6 +67,15 @@ def rater(folder):
     return ja.Judge.from_function(rate, revision="1")
 
 
+def run_a_learned_judge(server):
+    server.other_api = embeddings
+    labels, items, _ = Design(items=60, labelled=40).ratings()
+    ja.learn_judge(labels, items, model="simulated", base_url=server.url, store=":memory:").save("judge.json")
+    judge = ja.Judge(model=str(Path("judge.json").resolve()), name="learned", base_url=server.url)
+    ja.rate(items, judge, store=":memory:").save("expected-learned.parquet")
+    ja.rate_on_ray(items, judge, out="learned.parquet", workers=2, store=":memory:")
+
+
 def run(server):
     pairs = pd.DataFrame({**made_up_pair(number), "prompt": f"Question {number % 20}?"} for number in range(60))
     pairs["history"] = [[{"role": "user", "content": "Hello"}] if number % 7 == 0 else None for number in range(60)]
@@ -99,6 +109,7 @@ def run(server):
         apply = ["route", "apply", router, "pairs.parquet", "--out=decisions.csv", *on_ray]
         facts["capped"] = {"status": command(*apply, "--max-calls=70"), "calls": len(server.requests)}
         facts["uncapped"] = {"status": command(*apply, "--workers=1")}
+        run_a_learned_judge(server)
     return facts | {"home": os.environ["HOME"]}
 
 

@@ -27,6 +27,8 @@ def test_jobs_on_ray_equal_those_in_one_process_whatever_is_lost(folder):
     for name in ("verdicts", "ratings", "scores"):
         expected = pd.read_parquet(folder / f"expected-{name}.parquet")
         pd.testing.assert_frame_equal(pd.read_parquet(folder / f"{name}.parquet"), expected)
+    learned = (pd.read_parquet(folder / f"{start}learned.parquet") for start in ("", "expected-"))
+    pd.testing.assert_frame_equal(*(each.drop(columns="in_tokens") for each in learned))  # shares of a request's count
     expected = pd.read_parquet(folder / "expected-decisions.parquet")
     pd.testing.assert_frame_equal(pd.read_csv(folder / "decisions.csv"), expected, check_dtype=False)
     assert not list(folder.glob(".*.parts"))

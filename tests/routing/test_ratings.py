@@ -221,4 +221,4 @@ def test_a_certified_router_that_passes_few_good_items_says_so():
         items, ratings = rated(600, noise={"judge": noise})
         return {each.check for each in ja.fit_router(ratings, items=items, max_missed=0.1).findings()}
 
-    assert "passes_few" in checks(8) - checks(0.2)
+    assert "passes_few" in checks(3) - checks(0.2)

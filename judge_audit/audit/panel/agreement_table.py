@@ -26,7 +26,7 @@ def agreement_table(labels: HumanLabels, in_full: bool = True) -> pd.DataFrame:
     named = {"agreement": draws, "alpha": alpha, "kappa": kappa}
     if moments and in_full:
         named["spearman"] = rank_correlation(labels.boot, scores, labels.truth, labels.weight, labels.level)
-    intervals = {name: labels.agreement_interval(each, sources) for name, each in named.items()}
+    intervals = {name: labels.judges_interval(each, sources) for name, each in named.items()}
     if moments:
         intervals["offset"] = labels.boot.interval(moments.offset, clusters=sources)
     is_thin = (outcome.is_graded & (sizes["worth"] < least_worth(sizes["units"]))).to_numpy()

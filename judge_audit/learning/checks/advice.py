@@ -3,7 +3,7 @@
 from judge_audit.audit.commands import Given
 from judge_audit.audit.rule import FIRST_LABELS
 from judge_audit.errors import option
-from judge_audit.learning.checks.curve import WORTH_LABELLING, gain_from_doubling
+from judge_audit.learning.checks.curve import LITTLE, gain_from_doubling
 from judge_audit.learning.checks.use import advice_by_dimension
 from judge_audit.learning.examination import Examination
 from judge_audit.learning.tasks import labelled_items
@@ -25,7 +25,8 @@ def _next_step(exam: Examination, given: Given) -> NextStep:
         detail = "Where it learned from an item's source, a head that never saw that source answers."
         return NextStep(f"Next: have it judge your {lesson.noun}s.", detail, command=lesson.judging(given, MODEL))
     behind = min((-each.rival.lead for each in advised if each.rival), default=0)
-    if gain_from_doubling(exam) < max(WORTH_LABELLING, behind / 3):  # the curve's whole rise is about three doublings'
+    gain = exam.measured(gain_from_doubling)
+    if gain and gain.high < max(LITTLE, behind / 3):  # the curve's whole rise is about three doublings'
         detail = (
             f"More labels would add too little. {option('model')} names the backbone, and {option('teacher')} a "
             "strong judge whose scores of unlabelled items it learns from too. Where the labels turn on facts or "

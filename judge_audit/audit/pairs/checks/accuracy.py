@@ -74,7 +74,7 @@ def accuracy(compared: Comparisons) -> pd.DataFrame:
 
 def _agreement(compared: Comparisons) -> Interval:
     for labels in compared.labels:
-        return labels.agreement_interval(
+        return labels.judges_interval(
             labels.agreement(labels.judge_scores), labels.effective_sources(labels.judge_scores)
         )
     return Interval(*np.full((4, len(compared.names)), np.nan))
