@@ -66,7 +66,7 @@ def _agreements(exam: Examination) -> dict[int, Floats]:
 def gain_from_doubling(exam: Examination) -> Gain | None:
     """What the mean agreement lacks is taken to shrink with the root of the number of labels. None with too few.
 
-    The interval adds two doubts: the noise in the curve, and a quarter of the error of one agreement, since the curve may bend.
+    The interval counts the noise in the curve and, since it may bend, a quarter of the error of one agreement.
     """
     means = {size: pd.DataFrame(draws).mean().to_numpy() for size, draws in exam.measured(_agreements).items()}
     means = {size: draws for size, draws in means.items() if len(draws) and not np.isnan(draws).any()}
