@@ -1,6 +1,7 @@
 """What `estimate` claims. `experiments.estimate_coverage` tries it on public data too, and in campaigns."""
 
 import pkgutil
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import judge_audit as ja
 from judge_audit import systems
 from testbed.claims.ledger import Case, Covered, Said
 from testbed.system_trials import battles, pass_fail, tables_of
+from testbed.worlds import HUMAN_NOISE, World
 
 CHECKS = [each.name.removeprefix("check_") for each in pkgutil.iter_modules(systems.__path__) if "check_" in each.name]
 DESCRIBING = ["basis"]
@@ -30,6 +32,23 @@ def of_ratings(rng, systems=2, rate=0.8, gap=0.0, prompts=300, labels=100, caugh
     yield Said(
         "scores", "the judge is biased", is_flagged, abs((1 - rate) * (1 - caught) - 0.1 * rate) > 1e-9 and caught < 1
     )
+
+
+def in_a_world(rng, **design):
+    """Systems that are all alike, under the audit's designs."""
+    world = World(**design)
+    ratings, items = world.ratings(rng)
+    is_hidden = (ratings["panel"] == "human") & (ratings["item"] % 3 > 0) & (not world.weighted)
+    found = ja.estimate_systems(ratings[~is_hidden], items.drop(columns="output"))
+    yield Said("order", "a system is ahead", (found.differences["order"] == "ahead").any(), False)
+    for row in found.scores.dropna(subset="low").itertuples():
+        yield Covered("scores", f"a mean, on {world.outcome}", row.low <= _true_mean(world, row.dimension) <= row.high)
+
+
+@cache
+def _true_mean(world, dimension):
+    scores = world.score(np.hypot(1, HUMAN_NOISE) * special.ndtri(np.linspace(0, 1, 100_001)[1:-1]))
+    return np.mean(scores == dimension.partition(": ")[2]) if world.outcome == "classes" else scores.mean()
 
 
 def without_labels_of_its_own(rng, lenders, spread):
@@ -68,6 +87,11 @@ CASES = [
     Case(of_ratings, {"prompts": 5000, "labels": 2500, "caught": 0.6}, cost=2),
     Case(of_ratings, {"rate": 0.5, "gap": 0.2, "prompts": 500, "labels": 200, "caught": 0.4}, quick=2, cost=2),
     *(Case(without_labels_of_its_own, {"lenders": lenders, "spread": 0.7}) for lenders in (1, 3, 8)),
+    Case(in_a_world, {"labels": 200, "weighted": True, "failed": 0.1, "noise": 0.6}, quick=1),
+    Case(in_a_world, {"labels": 300, "criteria": 20, "failures": 0.05}, cost=4),
+    Case(in_a_world, {"outcome": "scale", "labels": 300, "per_source": 10, "humans": 3, "judges": 4, "noise": 0.8}),
+    Case(in_a_world, {"outcome": "scale", "labels": 150, "failures": 0.002, "noise": 0.8}),
+    Case(in_a_world, {"outcome": "classes", "labels": 450, "failures": 0.05, "noise": 0.6}),
     Case(of_pairs, quick=2),
     Case(of_pairs, {"models": 6, "size": 1000, "prompts": 50}),
     Case(of_pairs, {"models": 30, "size": 3000, "votes": 600}, cost=4),
