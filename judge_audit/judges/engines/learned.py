@@ -36,7 +36,9 @@ class LearnedEngine(Engine):
                 f"than {file.backbone.model} has now: {file.backbone.template} against {read.revision}. Learn it again."
             )
         arrays = {name: unpacked(values) for name, values in read.states.items()}
-        features = file.standardised(arrays | {TEXT: text_counts([call])[0]})
+        if any(each.name == TEXT for each in file.features):
+            arrays[TEXT] = text_counts([call])[0]
+        features = file.standardised(arrays)
         logits = {
             logit_name(place, level): logit
             for place, learned in enumerate(file.dimensions)
