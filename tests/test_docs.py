@@ -59,3 +59,10 @@ def test_links_and_experiments_exist(page):
     paths = [page.parent / link for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text)]
     paths += [ROOT / f"{module.replace('.', '/')}.py" for module in re.findall(r"-m (experiments[\w.]*\w)", text)]
     assert [path for path in paths if not path.exists() and not (path.with_suffix("") / "__main__.py").exists()] == []
+    sections = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", text)
+    assert [(file, at) for file, at in sections if at not in anchors(page.parent / (file or page.name))] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
