@@ -38,25 +38,64 @@ def verdicts_of(judge, new):
     return decided(learned.outcome, special.softmax(learned.logits(features, 0), axis=1), *learned.line(0))
 
 
+def own_row(learning):
+    return next(learning.statuses[learning.statuses["judge"] == LEARNED].itertuples())
+
+
+def advice_and_agreement(learning, own, other):
+    """Given the true agreement of the learned judge, and that of the recorded one."""
+    yield Said("use", "use it", says(learning, "use", "Use the"), own > other)
+    yield Said("use", "it is worse", says(learning, "use", "worse than"), own < other)
+    if not np.isnan((row := own_row(learning)).agreement_low):
+        yield Covered("use", "agreement", row.agreement_low <= own <= row.agreement_high)
+
+
 def against_a_judge(rng, **options):
     """The report's interval is of heads that each had four fifths of the labels, and the judge is their mean."""
     design, seed = Design(**options), int(rng.integers(10**4))
     learning = design.learned(seed)
     ratings, new, truth = new_items(design)
     said = verdicts_of(learning.judge, new)
-    own = cohen_kappa_score(truth, said)
     other = cohen_kappa_score(truth, ratings.query("rater == 'big'")["score"])
-    yield Said("use", "use it", says(learning, "use", "Use the"), own > other)
-    yield Said("use", "it is worse", says(learning, "use", "worse than"), own < other)
-    row = next(learning.statuses[learning.statuses["judge"] == LEARNED].itertuples())
-    if not np.isnan(row.agreement_low):
-        yield Covered("use", "agreement", row.agreement_low <= own <= row.agreement_high)
-    if row.agreement_low > 0:  # only then does the finding give them
+    yield from advice_and_agreement(learning, cohen_kappa_score(truth, said), other)
+    if (row := own_row(learning)).agreement_low > 0:  # only then does the finding give them
         for name, value in (("failures_caught", 0), ("passes_kept", 1)):
             low, high = (getattr(row, f"{name}_{end}") for end in ("low", "high"))
             yield Covered("use", name.replace("_", " "), low <= np.mean(said[truth == value] == value) <= high)
     yield Said("shortcuts", "length gets most of the way", says(learning, "shortcuts", "Length"), design.by_length)
     yield Said("new_systems", "worse on new systems", says(learning, "new_systems", "does worse"), False)
+
+
+def on_a_scale_or_classes(rng, **options):
+    design = Design(**options)
+    learning = design.learned(int(rng.integers(10**4)))
+    ratings, new, truth = new_items(design)
+    outcome = learning.judge.dimensions[0].outcome
+    said, other = outcome.decode(verdicts_of(learning.judge, new)), ratings.query("rater == 'big'")["score"]
+    agreement = on_a_scale if design.outcome == "scale" else cohen_kappa_score
+    yield from advice_and_agreement(learning, agreement(truth, said), agreement(truth, other))
+
+
+def on_a_scale(truth, scores):
+    covariance = np.cov(truth.astype(float), np.asarray(scores, float))
+    return 2 * covariance[0, 1] / covariance.trace()
+
+
+@cache
+def new_pairs(design):
+    pairs, verdicts, truth = replace(design, items=4000).pairs(10**4)
+    return verdicts, read(pairs), truth
+
+
+def on_pairs(rng, **options):
+    design = Design(outcome="pairs", **options)
+    learning = design.learned(int(rng.integers(10**4)))
+    verdicts, new, truth = new_pairs(design)
+    said = answers_of(learning.judge, new)["verdict"].to_numpy()
+    accuracy = np.mean(said == truth) + np.mean(said == "tie") / 2
+    yield from advice_and_agreement(learning, 2 * accuracy - 1, cohen_kappa_score(truth, verdicts["verdict"]))
+    if (row := own_row(learning)).agreement_low > 0:
+        yield Covered("use", "accuracy", row.accuracy_low <= accuracy <= row.accuracy_high)
 
 
 def with_twice_the_labels(rng, items, **options):
@@ -108,5 +147,10 @@ CASES = [
     Case(with_twice_the_labels, {"items": 60}, quick=1, cost=2),
     Case(with_twice_the_labels, {"items": 100, "visible": 0}, cost=2),
     Case(with_twice_the_labels, {"items": 400, "visible": 1}, quick=2, cost=4),
+    Case(on_a_scale_or_classes, {"outcome": "scale", "items": 60, "judge": 0.88}, cost=2),
+    Case(on_a_scale_or_classes, {"outcome": "scale", "items": 300, "visible": 0.5, "per_source": 10}, cost=4),
+    Case(on_a_scale_or_classes, {"outcome": "classes", "items": 100, "judge": 0.85}, quick=1, cost=2),
+    Case(on_pairs, {"items": 60, "judge": 0.82}, cost=2),
+    Case(on_pairs, {"items": 200, "visible": 0.6, "judge": 0.55}, cost=2),
     Case(in_each_systems_style, quick=1, cost=4),
 ]
