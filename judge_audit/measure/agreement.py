@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from judge_audit.measure.arrays import Bools, Floats, Ints, ratio, sums_by
+from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of, combine, ratio, sums_by
 from judge_audit.measure.bootstrap import ClusterBootstrap
 
 _NO_VARIANCE = 1e-10
@@ -97,6 +98,22 @@ def rank_correlation(boot: ClusterBootstrap, x: Floats, y: Floats, weight: Float
     both = np.array([[ranked(np.where(np.isnan(c + y), np.nan, v)) for v in (c, y)] for c in columns])
     x_ranks, y_ranks = (both[:, side].T.reshape(x.shape) for side in (0, 1))
     return Moments.of(boot, x_ranks, y_ranks, weight, by=by).correlation
+
+
+def pull_on_correlation(labels: Floats, weight: Floats, by: Ints | None = None) -> Floats:
+    """For each level of `by`: about how far one error moves a correlation with these labels.
+
+    The correlation rests on the rows that lack the commonest label, and an error costs half of one's part.
+
+    >>> pull_on_correlation(np.repeat([1.0, 0.0], [95, 5]), np.ones(100))
+    array([0.1])
+    """
+    level = np.zeros(len(labels), int) if by is None else by
+    weight = weight * ~np.isnan(labels)
+    cell, example = combine(level, codes_of(labels))
+    commonest = pd.Series(sums_by(cell, weight)).groupby(level[example]).max().to_numpy()
+    total = sums_by(level, weight)
+    return ratio(ratio(sums_by(level, weight**2), total), 2 * (total - commonest).round(9))
 
 
 def ranks(values: Floats, weight: Floats) -> Floats:

@@ -28,6 +28,17 @@ class Interval:
         """Widened to hold the estimate, which smoothed resamples leave out when it is at an extreme."""
         return replace(self, low=np.minimum(self.low, self.estimate), high=np.maximum(self.high, self.estimate))
 
+    def allowing_for(self, pull: Floats | float) -> "Interval":
+        """Widened for a kind of row that the sample happens to lack, which no resample can draw.
+
+        One such row moves the figure by `pull`. A sample lacks them 2.5% of the time where 3.7 are to be expected.
+        """
+        below, above = (np.hypot(bound - self.estimate, 3.7 * pull) for bound in (self.low, self.high))
+        return replace(self, low=self.estimate - below, high=self.estimate + above)
+
+    def within(self, lowest: float, highest: float) -> "Interval":
+        return replace(self, low=np.maximum(self.low, lowest), high=np.minimum(self.high, highest))
+
     def columns(self, name: str) -> dict[str, Floats]:
         """Flat columns for a table: `name`, `name_low` and `name_high`."""
         parts = {name: self.estimate, f"{name}_low": self.low, f"{name}_high": self.high}

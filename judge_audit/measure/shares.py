@@ -64,9 +64,11 @@ def share(
     return Interval(*(part[0] if by is None else part for part in parts))
 
 
-def signed_share(values: Floats, weight: Floats, cluster: Ints, tail: float = TAIL) -> Interval:
+def signed_share(
+    values: Floats, weight: Floats, cluster: Ints, by: Ints | None = None, *, tail: float = TAIL
+) -> Interval:
     """The same for values from −1 to 1, such as the difference between two shares of the same rows."""
-    half = share((1 + values) / 2, weight, cluster, tail=tail)
+    half = share((1 + values) / 2, weight, cluster, by, tail=tail)
     return Interval(2 * half.estimate - 1, 2 * half.low - 1, 2 * half.high - 1, 2 * half.se)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from judge_audit.measure.agreement import Moments
+from judge_audit.measure.agreement import Moments, pull_on_correlation
 from judge_audit.measure.arrays import Floats, ratio
 from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.measure.shares import share
@@ -105,21 +105,20 @@ def _compare(methods: dict[str, Method], test: LabelledEvidence, boot: ClusterBo
     """The router's lead is in correlation on a scale, and in accuracy elsewhere."""
     asks, values, scores, calls, costs = zip(*methods.values(), strict=True)
     outcome = test.outcome.thawed
-    draws = boot.means(test.credit(np.array(values)).T, test.weight)
-    table: dict[str, object] = {"method": list(methods), "asks": asks, **boot.interval(draws).columns("accuracy")}
+    credit = test.credit(np.array(values)).T
+    accuracy = share(credit, test.weight, test.source)
+    table: dict[str, object] = {"method": list(methods), "asks": asks, **accuracy.columns("accuracy")}
     if outcome.is_graded:
         draws = Moments.of(boot, np.array(scores).T, test.label, test.weight).correlation
-        table |= boot.interval(draws).columns("correlation")
+        pull = pull_on_correlation(test.label, test.weight)
+        table |= boot.interval(draws).allowing_for(pull).within(-1, 1).columns("correlation")
     else:
+        draws, pull = boot.means(credit, test.weight), ratio(test.weight @ test.weight, test.weight.sum() ** 2)
         recalled = zip(*(outcome.recalled(value, test.label) for value in values), strict=True)
         for name, found in zip(outcome.wording.recalls, recalled, strict=True):
             table[name] = boot.without_resamples().means(np.array(found).T, test.weight)[0]
-    leads = draws[:, :1] - draws
-    if not outcome.is_graded:
-        # Resampling cannot draw a disagreement that the sample lacks, so each side wins about one imagined unit.
-        imagined = np.random.default_rng(0).gamma(1, size=(2, len(leads) - 1, 1))
-        leads[1:, 1:] += (imagined[0] - imagined[1]) * (test.weight**2).sum() / test.weight.sum() ** 2
-    table |= boot.interval(leads).columns("router_lead")
+    is_rival = np.arange(len(methods)) > 0
+    table |= boot.interval(draws[:, :1] - draws).allowing_for(is_rival * pull).columns("router_lead")
     spent = {"calls": calls, "cost": costs}
     return pd.DataFrame(table | {name: np.average(each, axis=1, weights=test.weight) for name, each in spent.items()})
 
@@ -129,15 +128,15 @@ def _selective(routed: Routed, route: DimensionRoute, test: LabelledEvidence, bo
     wrong, counted, decided = count_for("error", test.outcome, routed.value, test.label)
     if route.certificate and route.certificate.ties_are_right:
         counted = decided
-    measures = {
+    shares = {
         "coverage": decided,
         "error": np.where(counted, wrong, np.nan),
         "strict disagreement": np.where(decided, wrong | (test.is_tie & (routed.value != test.label)), np.nan),
-        "calls": routed.calls,
-        "cost": routed.cost,
     }
-    found = boot.interval(boot.means(np.array(list(measures.values())).T, test.weight))
-    rows = list(zip(measures, found.estimate, found.low, found.high, strict=True))
+    found = share(np.array(list(shares.values())).T, test.weight, test.source)
+    rows = list(zip(shares, found.estimate, found.low, found.high, strict=True))
+    found = boot.interval(boot.means(np.c_[routed.calls, routed.cost], test.weight))
+    rows += zip(("calls", "cost"), found.estimate, found.low, found.high, strict=True)
     if test.outcome.has_failures:
         _, failure, passed = count_for("missed", test.outcome, routed.value, test.label)
         found = share(np.where([failure, test.label > 0.5], passed, np.nan).T, test.weight, test.source)

@@ -129,6 +129,10 @@ def at_the_bar(rng, **design):
     yield from on_the_rule(panel_of(world := World(**design), rng, min_recall=0), world)
 
 
+def guessing(rng, **design):
+    yield Said(*FLAGS["reversed"], says(panel_of(World(noise=50, **design), rng), *FLAGS["reversed"]), False)
+
+
 def one_of_two(rng, **design):
     panel = panel_of(World(judges=2, fault="erratic", **design), rng)
     yield Said("comparison", "one of two is better", says(panel, "comparison", "judge 1 is better"), True)
@@ -201,10 +205,13 @@ CASES = [
     Case(at_the_bar, SCALE | {"noise": 0.4, "judges": 12, "humans": 2}, quick=1),
     Case(at_the_bar, SCALE | {"noise": 0.1, "humans": 2}, quick=1),
     Case(at_the_bar, {"noise": 4}, quick=1),
+    Case(guessing, {"labels": 50, "judges": 4}),
+    Case(guessing, SCALE | {"labels": 100, "per_source": 10}),
     *(
         Case(planted, {"fault": each}, quick=1, cost=4)
         for each in ("unmatched", "unlisted", "reversed", "picked", "fails")
     ),
+    Case(planted, {"fault": "reversed", "labels": 30, "noise": 0.6}, cost=4),
     Case(planted, {"fault": "slice", "labels": 300}, quick=2, cost=4),
     Case(planted, {"fault": "split", "humans": 2}, quick=1, cost=4),
     Case(planted, {"fault": "blocks", "judges": 4}, quick=1, cost=4),

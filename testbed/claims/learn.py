@@ -42,12 +42,18 @@ def own_row(learning):
     return next(learning.statuses[learning.statuses["judge"] == LEARNED].itertuples())
 
 
+def gives_its_record(learning):
+    return any(own_row(learning).record in each.detail for each in learning.findings())
+
+
 def advice_and_agreement(learning, own, other):
     """Given the true agreement of the learned judge, and that of the recorded one."""
     yield Said("use", "use it", says(learning, "use", "Use the"), own > other)
     yield Said("use", "it is worse", says(learning, "use", "worse than"), own < other)
     if not np.isnan((row := own_row(learning)).agreement_low):
         yield Covered("use", "agreement", row.agreement_low <= own <= row.agreement_high)
+    for lead in learning.leads.query("against == 'big'").itertuples():
+        yield Covered("use", "its lead", lead.lead_low <= own - other <= lead.lead_high)
 
 
 def against_a_judge(rng, **options):
@@ -58,7 +64,8 @@ def against_a_judge(rng, **options):
     said = verdicts_of(learning.judge, new)
     other = cohen_kappa_score(truth, ratings.query("rater == 'big'")["score"])
     yield from advice_and_agreement(learning, cohen_kappa_score(truth, said), other)
-    if (row := own_row(learning)).agreement_low > 0:  # only then does the finding give them
+    if gives_its_record(learning):
+        row = own_row(learning)
         for name, value in (("failures_caught", 0), ("passes_kept", 1)):
             low, high = (getattr(row, f"{name}_{end}") for end in ("low", "high"))
             yield Covered("use", name.replace("_", " "), low <= np.mean(said[truth == value] == value) <= high)
@@ -94,7 +101,8 @@ def on_pairs(rng, **options):
     said = answers_of(learning.judge, new)["verdict"].to_numpy()
     accuracy = np.mean(said == truth) + np.mean(said == "tie") / 2
     yield from advice_and_agreement(learning, 2 * accuracy - 1, cohen_kappa_score(truth, verdicts["verdict"]))
-    if (row := own_row(learning)).agreement_low > 0:
+    if gives_its_record(learning):
+        row = own_row(learning)
         yield Covered("use", "accuracy", row.accuracy_low <= accuracy <= row.accuracy_high)
 
 
@@ -138,7 +146,7 @@ CASES = [
     Case(against_a_judge, {"judge": 0.85}),
     Case(against_a_judge, {"items": 50, "judge": 0.75}, cost=2),
     Case(against_a_judge, {"items": 300, "failures": 0.08, "judge": 0.8, "per_source": 10}, cost=4),
-    Case(against_a_judge, {"visible": 0, "judge": 0.1}, cost=2),
+    *(Case(against_a_judge, {"visible": visible, "judge": 0.1}, cost=2) for visible in (0, 0.4)),
     Case(against_a_judge, {"items": 120, "judge": 0.1, "by_length": True}, quick=1, cost=4),
     Case(against_a_judge, {"items": 120, "judge": 0.97, "visible": 0.5}, quick=1, cost=4),
     Case(against_a_judge, {"items": 120, "judge": 0.1}, quick=1, cost=4),

@@ -149,3 +149,8 @@ def test_failed_calls_are_the_reason_given_even_where_failures_are_few():
     table["score"] = table["score"].mask((table["panel"] == "llm") & (table.index % 5 < 2))
     found = row(ja.audit_panel(table))
     assert found["status"] == "inconclusive" and "40% of its calls failed" in found["reason"]
+
+
+def test_a_flawless_judge_has_an_offset_about_as_unsure_as_a_share_of_none():
+    found = row(ja.audit_panel(counted(10, 0, 90, 0)))
+    assert found["offset_high"] == -found["offset_low"] == pytest.approx(stats.beta.ppf(0.975, 1, 100), abs=0.001)

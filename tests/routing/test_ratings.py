@@ -222,3 +222,14 @@ def test_a_certified_router_that_passes_few_good_items_says_so():
         return {each.check for each in ja.fit_router(ratings, items=items, max_missed=0.1).findings()}
 
     assert "passes_few" in checks(3) - checks(0.2)
+
+
+def test_an_evaluation_with_no_error_has_the_exact_binomial_interval():
+    flawless = {"noise": {"large": 0.0}}
+    (dev_items, dev), (items, ratings) = rated(400, 1, **flawless), rated(60, 2, **flawless)
+    router = ja.fit_router(dev.drop(columns="expected"), items=dev_items, max_error=0.1)
+    evaluation = ja.evaluate_router(router, items, ratings=ratings.drop(columns="expected"))
+    own, served = evaluation.methods.iloc[0], evaluation.selective.set_index("measure")
+    assert (own["accuracy"], own["accuracy_low"]) == (1, pytest.approx(0.025 ** (1 / 60)))
+    decided = round(60 * served.loc["coverage", "estimate"])
+    assert served.loc["error"].tolist()[-3:] == pytest.approx([0, 0, 1 - 0.025 ** (1 / decided)])

@@ -137,7 +137,7 @@ def _rows(pair: _Pair, tail: float, max_drop: float) -> Iterator[tuple[Any, ...]
         if (rows := ~np.isnan(found[:, 0]) & known).any():
             sample = labels.weight[rows], labels.cluster[rows]
             now, before = np.average(found[rows], axis=0, weights=sample[0])
-            change, sure = (signed_share(found[rows, :1] - found[rows, 1:], *sample, t) for t in (TAIL, tail))
+            change, sure = (signed_share(found[rows, :1] - found[rows, 1:], *sample, tail=t) for t in (TAIL, tail))
             yield row(measure, rows, now, before, (*change.low, *change.high), (*sure.low, *sure.high), change.se[0])
 
 

@@ -9,10 +9,11 @@ from scipy import special
 from judge_audit.audit.hardness.residual import PANELS, Hardness, PanelHardness
 from judge_audit.audit.rule import LEAST_UNITS
 from judge_audit.judgments.slices import levels_of
-from judge_audit.measure.agreement import Moments, rank_correlation
+from judge_audit.measure.agreement import Moments, pull_on_correlation, rank_correlation
 from judge_audit.measure.arrays import Floats, Ints, codes_of, means_by, ratio
 from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.measure.clustered import clustered_means
+from judge_audit.measure.shares import share, signed_share
 
 Paired = tuple[Floats, Floats, Floats, Ints]
 """The humans' values, the judges' values, weights and clusters."""
@@ -51,9 +52,9 @@ def alignment(hardness: Hardness, seed: int = 0) -> pd.DataFrame:
         measures = paired_measures(hardness.fitted["human"], hardness.fitted["llm"])
         for name, (human, llm, weight, cluster) in measures.items():
             if name == "quality" or comparable(*hardness.fitted.values()):
-                boot = ClusterBootstrap(cluster, seed=seed)
-                pearson = boot.interval(Moments.of(boot, human, llm, weight).correlation)
-                spearman = boot.interval(rank_correlation(boot, human, llm, weight))
+                boot, pull = ClusterBootstrap(cluster, seed=seed), pull_on_correlation(human.round(6), weight)
+                draws = Moments.of(boot, human, llm, weight).correlation, rank_correlation(boot, human, llm, weight)
+                pearson, spearman = (boot.interval(each).allowing_for(pull).within(-1, 1) for each in draws)
                 figures = pearson.columns("pearson") | spearman.columns("spearman")
                 tables.append(pd.DataFrame({"measure": name, "n": len(human), **figures}))
     return pd.concat(tables[1:] or tables, ignore_index=True)
@@ -77,7 +78,7 @@ def standing_out(llm: PanelHardness, human: PanelHardness | None = None) -> pd.S
     return pd.Series(np.sign(mean) * (np.abs(mean) > clear * se + 1e-9), sorted(dimension.unique()))
 
 
-def gaps(hardness: Hardness, slices: Mapping[str, pd.Series], seed: int = 0) -> pd.DataFrame:
+def gaps(hardness: Hardness, slices: Mapping[str, pd.Series]) -> pd.DataFrame:
     """Hard rates overall, by dimension and by slice. `gap` is the judges' rate less the humans'.
 
     Where both panels are measured, all rates are over the units that both have.
@@ -96,8 +97,7 @@ def gaps(hardness: Hardness, slices: Mapping[str, pd.Series], seed: int = 0) -> 
         "gap": llm - human,
         "human_easy_llm_hard": llm * (1 - human),
     }
-    boot = ClusterBootstrap(judgments.source[unit], seed=seed)
-    dimension = judgments.units["dimension"].iloc[unit]
+    source, dimension = judgments.source[unit], judgments.units["dimension"].iloc[unit]
     cuts = [
         ("all", ["all"], np.zeros(len(unit), int)),
         ("dimension", sorted(dimension.unique()), codes_of(dimension)),
@@ -107,6 +107,7 @@ def gaps(hardness: Hardness, slices: Mapping[str, pd.Series], seed: int = 0) -> 
     for name, levels, level in cuts:
         table = pd.DataFrame({"slice": name, "level": levels, "units": np.bincount(level)})
         for rate, values in rates.items():
-            table = table.assign(**boot.interval(boot.means(values, weight, level)).columns(rate))
+            bounded = signed_share if rate == "gap" else share
+            table = table.assign(**bounded(values[:, None], weight, source, level).columns(rate))
         tables.append(table)
     return pd.concat(tables, ignore_index=True)

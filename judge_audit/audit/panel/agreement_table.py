@@ -5,9 +5,9 @@ import pandas as pd
 
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS, least_worth
-from judge_audit.measure.agreement import rank_correlation, tied_for_best
+from judge_audit.measure.agreement import pull_on_correlation, rank_correlation, tied_for_best
 from judge_audit.measure.alternative_annotator import alternative_annotator
-from judge_audit.measure.arrays import Floats
+from judge_audit.measure.arrays import Floats, ratio
 from judge_audit.measure.bootstrap import Interval
 
 
@@ -27,8 +27,12 @@ def agreement_table(labels: HumanLabels, in_full: bool = True) -> pd.DataFrame:
     if moments and in_full:
         named["spearman"] = rank_correlation(labels.boot, scores, labels.truth, labels.weight, labels.level)
     intervals = {name: labels.judges_interval(each, sources) for name, each in named.items()}
+    if "spearman" in intervals:
+        pull = pull_on_correlation(labels.truth, labels.weight, labels.level)[:, None]
+        intervals["spearman"] = intervals["spearman"].allowing_for(pull).within(-1, 1)
     if moments:
-        intervals["offset"] = labels.boot.interval(moments.offset, clusters=sources)
+        pull = ratio(outcome.least_error, sizes["worth"]).reshape(sources.shape)
+        intervals["offset"] = labels.boot.interval(moments.offset, clusters=sources).allowing_for(pull)
     is_thin = (outcome.is_graded & (sizes["worth"] < least_worth(sizes["units"]))).to_numpy()
     table = sizes.assign(**_columns(intervals, is_thin))
     table["is_constant"] = _is_constant(scores, labels).ravel()
@@ -42,12 +46,12 @@ def agreement_table(labels: HumanLabels, in_full: bool = True) -> pd.DataFrame:
 
 
 def _columns(intervals: dict[str, Interval], unsure: np.ndarray) -> dict[str, Floats]:
-    """Each measure's estimate, bounds and, for those that drift tracks, its standard error."""
+    """Each measure's estimate, bounds and, for those that other checks test, its standard error."""
     columns: dict[str, Floats] = {}
     for name in ("agreement", "offset", "alpha", "kappa", "spearman"):
         interval = intervals.get(name) or Interval(*np.full((4, len(unsure)), np.nan))
         columns |= interval.columns(name)
-        if name in ("agreement", "offset"):
+        if name in ("agreement", "offset", "spearman"):
             columns[f"{name}_se"] = np.ravel(interval.se)
     return {name: np.where(unsure & ("_" in name), np.nan, values) for name, values in columns.items()}
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import Panel
-from judge_audit.measure.arrays import Bools, Floats
+from judge_audit.measure.agreement import Moments
+from judge_audit.measure.arrays import Bools, Floats, ratio
 from judge_audit.measure.bootstrap import Interval
 from judge_audit.report import Block, Details, Finding, Grid, readable
 
@@ -17,6 +18,12 @@ _MATERIAL = 0.02
 """The least bias that matters, as a share of the scale's length."""
 _RULE = f"A bias takes an excess of over {_CLEAR:g} standard errors, which is more than the interval shows."
 NEEDS_LABELS = "It needs enough units with both a judge's score and a human label"
+
+
+def excess_in(error: Moments, labels: HumanLabels) -> Interval:
+    """The slope of each judge's error on what might bias it."""
+    pull = ratio(labels.outcome.least_error, error.rows[0] * np.sqrt(error.var_y[0]))
+    return labels.boot.interval(error.slope).allowing_for(pull)
 
 
 def is_clear(effect: Interval, labels: HumanLabels) -> Bools:

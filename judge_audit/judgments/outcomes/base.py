@@ -65,6 +65,12 @@ class Outcome(ABC):
     def labels(self) -> tuple[str, ...]:
         """The answers to choose from, or none where there are too many to list."""
 
+    @property
+    def least_error(self) -> float:
+        """How far a wrong decision is from the truth, at the least."""
+        low, high = self.ends
+        return high - low
+
     @abstractmethod
     def is_error(self, decision: Floats, truth: Floats) -> Bools:
         """Where a decision is wrong, given the humans' value. NaN on either side is no error."""

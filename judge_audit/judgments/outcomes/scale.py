@@ -38,8 +38,12 @@ class OrderedScale(Outcome):
             return ()
         return tuple(map(str, range(int(self.low), int(self.high) + 1)))
 
+    @property
+    def least_error(self) -> float:
+        return self.FAR * (self.high - self.low)
+
     def is_error(self, decision: Floats, truth: Floats) -> Bools:
-        return np.abs(decision - truth) >= self.FAR * (self.high - self.low)
+        return np.abs(decision - truth) >= self.least_error
 
     def question(self, dimension: str, criterion: str | None) -> str:
         return "\n".join(
@@ -63,7 +67,7 @@ class OrderedScale(Outcome):
         return (distance / (2 * self.FAR)).round(9).clip(0, 1)
 
     def are_alike(self, lowest: Floats, highest: Floats) -> Bools:
-        return highest - lowest <= self.FAR * (self.high - self.low)
+        return highest - lowest <= self.least_error
 
     def offset(self, judged: Floats, truth: Floats) -> float:
         gaps = truth - judged

@@ -18,6 +18,7 @@ from judge_audit.report.words import records
 Advice = Literal["use", "no better", "worse", "fails", "unproven"]
 _COLUMNS = ["dimension", "against", "units", "learned", "other", "lead", "lead_low", "lead_high", "verdict"]
 _MOST_PLOTS, _MOST_ROWS = 4, 14
+_NEAR_CHANCE = 0.1
 
 
 class Advised(NamedTuple):
@@ -112,7 +113,7 @@ def _detail(exam: Examination, advised: Advised, is_alone: bool) -> str:
     labels, advice, rival = advised
     own = exam.row(labels, LEARNED)
     # Heads that have learned nothing differ widely in what they catch, so their record says little of their mean.
-    record = "It is not clearly better than chance." if own.agreement_low <= 0 else own.record
+    record = "It may be little better than chance." if own.agreement_low <= _NEAR_CHANCE else own.record
     sentences = [record if is_alone else f"On {labels.dimension},"]
     if rival is not None:
         lead = with_interval(rival.lead, rival.lead_low, rival.lead_high, "+z.2f")

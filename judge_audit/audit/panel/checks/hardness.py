@@ -59,7 +59,7 @@ def _contrast(panel: Panel) -> Contrast:
     noise, noise_correlation = refits.noise()
     return Contrast(
         alignment=alignment(hardness, panel.seed),
-        gaps=gaps(hardness, panel.slices, panel.seed),
+        gaps=gaps(hardness, panel.slices),
         noise=noise,
         noise_correlation=noise_correlation,
         sensitivity=refits.sensitivity(raters["rater"][raters["misfit"]].tolist(), _subsets(panel)),

@@ -10,7 +10,7 @@ from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import Panel
 from judge_audit.audit.rule import LEAST_UNITS
 from judge_audit.errors import listing
-from judge_audit.measure.agreement import Moments, rank_correlation
+from judge_audit.measure.agreement import Moments, pull_on_correlation, rank_correlation
 from judge_audit.measure.arrays import Floats, Ints, sums_by
 from judge_audit.measure.bootstrap import ClusterBootstrap
 from judge_audit.measure.confusion import ClassAgreement
@@ -49,6 +49,11 @@ def _overlap(labels: HumanLabels) -> Floats:
     return sums_by(labels.level, labels.count > 1)
 
 
+def _pull(labels: HumanLabels) -> Floats:
+    """By level: how far one error moves a correlation on those units."""
+    return pull_on_correlation(np.where(labels.count > 1, labels.truth, np.nan), labels.weight, labels.level)
+
+
 def _by_rating(labels: HumanLabels) -> tuple[ClusterBootstrap, Floats, Ints]:
     """The resamples, weights and levels, with a row for each rating."""
     return labels.boot.for_rows(labels.place), labels.weight[labels.place], labels.level[labels.place]
@@ -82,9 +87,10 @@ def _among_themselves(labels: HumanLabels) -> pd.DataFrame:
         spearman = rank_correlation(boot, labels.score, labels.rest[0], weight, level)
     sources = labels.effective_sources(np.where(labels.count > 1, 1, np.nan)[:, None])[:, 0]
     table = pd.DataFrame({"level": labels.level_names, "units": _overlap(labels).astype(int)})
-    for name, draws in (("alpha", alpha), ("kappa", kappa), ("spearman", spearman)):
+    for name, draws in (("alpha", alpha), ("kappa", kappa)):
         table = table.assign(**labels.agreement_interval(draws, sources).columns(name))
-    return table[enough]
+    ranked = labels.agreement_interval(spearman, sources).allowing_for(_pull(labels)).within(-1, 1)
+    return table.assign(**ranked.columns("spearman"))[enough]
 
 
 def _lead(labels: HumanLabels) -> pd.DataFrame:
@@ -95,6 +101,8 @@ def _lead(labels: HumanLabels) -> pd.DataFrame:
     scores = np.where((labels.count > 1)[:, None], labels.judge_scores, np.nan)
     lead = by_rating.agreement(scores) - _two_humans(labels)[0][..., None]
     interval = labels.boot.interval(lead, clusters=by_rating.effective_sources(scores)).around_estimate()
+    if labels.outcome.is_graded:  # on classes, the resamples allow for lacking errors themselves
+        interval = interval.allowing_for(_pull(labels)[:, None])
     units = pd.DataFrame(~np.isnan(scores)).groupby(labels.level).sum().to_numpy()
     return labels.table(interval.columns("lead_over_human"))[(enough[:, None] & (units >= LEAST_UNITS)).ravel()]
 

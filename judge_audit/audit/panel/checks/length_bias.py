@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from judge_audit.audit.panel.bias import NEEDS_LABELS, bias_evidence, bias_findings, is_clear
+from judge_audit.audit.panel.bias import NEEDS_LABELS, bias_evidence, bias_findings, excess_in, is_clear
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import Panel
 from judge_audit.audit.rule import LEAST_UNITS
@@ -37,7 +37,7 @@ def _length_bias(labels: HumanLabels) -> pd.DataFrame:
     doublings = np.log2(np.maximum(length, 1))
     error = Moments.of(boot, labels.judge_scores - labels.truth[:, None], doublings, labels.weight)
     own = Moments.of(boot, labels.judge_scores, doublings, labels.weight).slope[0]
-    excess = boot.interval(error.slope)
+    excess = excess_in(error, labels)
     # A judge that only ignores length, where humans reward it, has a sloping error but no bias of its own.
     biased = is_clear(excess, labels) & (own / np.where(excess.estimate == 0, np.inf, excess.estimate) > 0.5)
     table = pd.DataFrame({"judge": judgments.judges, "judge_slope": own, "human_slope": own - excess.estimate})

@@ -10,7 +10,7 @@ from judge_audit.audit.panel.bias import NEEDS_LABELS
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import MOST_ROWS, Panel
 from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS
-from judge_audit.measure.agreement import Moments, correlations, effective_count
+from judge_audit.measure.agreement import Moments, correlations, effective_count, pull_on_correlation
 from judge_audit.measure.arrays import Bools, Floats, combine
 from judge_audit.measure.multiplicity import surest_of
 from judge_audit.report import Block, Check, Finding, Grid, readable
@@ -80,7 +80,7 @@ def _contributions(labels: HumanLabels) -> pd.DataFrame:
     scores, truth, present = centred
     total = np.nansum(scores, 1, keepdims=True)
     draws = Moments.of(labels.boot, np.c_[total, total - np.nan_to_num(scores)], truth, labels.weight).correlation
-    adds = labels.boot.interval(draws[:, :1] - draws[:, 1:])
+    adds = labels.boot.interval(draws[:, :1] - draws[:, 1:]).allowing_for(pull_on_correlation(truth, labels.weight))
     return pd.DataFrame({"judge": np.array(labels.judgments.judges)[present], **adds.columns("adds")})
 
 

@@ -37,5 +37,4 @@ def reversed_scales(panel: Panel) -> pd.DataFrame:
     is_turned = np.array([mapping is not None and mapping.is_reversed for mapping in maps], bool)
     # Where a class is rare, kappa stays near zero however reversed a judge is, and the rank correlation does not.
     fall = table["spearman"].where(is_turned, -table["spearman"].mask(is_mapped))
-    se = (table["spearman_high"] - table["spearman_low"]) / 4
-    return table.assign(is_mapped=is_mapped)[(fall > _MATERIAL) & (fall > _CLEAR * se)]
+    return table.assign(is_mapped=is_mapped)[(fall > _MATERIAL) & (fall > _CLEAR * table["spearman_se"])]

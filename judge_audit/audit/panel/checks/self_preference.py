@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from judge_audit.audit.panel.bias import NEEDS_LABELS, bias_evidence, bias_findings, is_clear
+from judge_audit.audit.panel.bias import NEEDS_LABELS, bias_evidence, bias_findings, excess_in, is_clear
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import Panel
 from judge_audit.audit.rule import LEAST_UNITS
@@ -38,7 +38,7 @@ def _self_preference(labels: HumanLabels, own_systems: Mapping[str, Sequence[str
     own = np.stack([system.isin(systems) for systems in own_systems.values()], 1)
     scores = labels.judge_scores[:, [judgments.judges.index(judge) for judge in own_systems]]
     error: Floats = np.where(system.notna().to_numpy()[:, None], scores - labels.truth[:, None], np.nan)
-    excess = labels.boot.interval(Moments.of(labels.boot, error, own.astype(float), labels.weight).slope)
+    excess = excess_in(Moments.of(labels.boot, error, own.astype(float), labels.weight), labels)
     is_beyond_quality = _at_equal_labels(labels, error, own).low > 0
     table = pd.DataFrame({"judge": list(own_systems), "own_units": (own & ~np.isnan(error)).sum(0)})
     table = table.assign(

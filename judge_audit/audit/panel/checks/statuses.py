@@ -48,6 +48,7 @@ _COLUMNS = [
         *_bounded("offset"),
         "offset_se",
         *_bounded("alpha", "kappa", "spearman"),
+        "spearman_se",
     ],
     *["replaceable_humans", "advantage", "tied_for_best", "failed", "ceiling", *_bounded("lead_over_human")],
     *["failures", "passes", *_bounded("failures_caught", "passes_kept", "precision")],
