@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of, combine, ratio, sums_by
-from judge_audit.measure.bootstrap import ClusterBootstrap
+from judge_audit.measure.bootstrap import ClusterBootstrap, expanded
 
 _NO_VARIANCE = 1e-10
 
@@ -137,8 +137,12 @@ def others(unit: Ints, score: Floats) -> tuple[Floats, Floats]:
     return mean, np.nan_to_num(ratio(sums_by(unit, score**2)[unit] - score**2, count) - mean**2)
 
 
-def tied_for_best(draws: Floats, level: float = 0.95) -> Bools:
-    """The columns that no other column beats, allowing for all of its comparisons (Hsu 1996)."""
+def tied_for_best(draws: Floats, clusters: int, tail: float = 0.025) -> Bools:
+    """The columns that no other column beats, allowing for all of its comparisons (Hsu 1996).
+
+    `tail` is the chance that a best column is left out. Resamples understate it, so the default is half of 5%.
+    """
+    level = 1 - float(expanded(tail, clusters))
     tied: Bools = ~np.isnan(draws[0])
     rivals = np.where(np.isnan(draws), draws[0], draws)[:, tied]
     for column, own in zip(np.flatnonzero(tied), rivals.T, strict=True):

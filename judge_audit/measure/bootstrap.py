@@ -45,6 +45,12 @@ class Interval:
         return {column: np.ravel(values) for column, values in parts.items()}
 
 
+def expanded(tail: float, clusters: Floats | int) -> Floats:
+    """The share of resamples to leave in a tail, so that its true chance is `tail` with so few clusters."""
+    n = np.fmax(clusters, 2)
+    return np.asarray(special.ndtr(np.sqrt(n / (n - 1)) * special.stdtrit(n - 1, tail)))
+
+
 class ClusterBootstrap:
     """Resamples of whole clusters. Statistics from one instance share resamples, so they can be paired.
 
@@ -113,8 +119,7 @@ class ClusterBootstrap:
         if self.clusters < 2 or len(draws) < 2:
             unknown = np.full_like(draws[0], np.nan)
             return Interval(draws[0], unknown, unknown, unknown)
-        n = np.fmax(self.clusters if clusters is None else clusters, 2)[..., None]
-        tail = special.ndtr(np.sqrt(n / (n - 1)) * special.stdtrit(n - 1, (1 - level) / 2))
+        tail = expanded((1 - level) / 2, self.clusters if clusters is None else clusters)[..., None]
         ordered = np.sort(np.moveaxis(draws[1:], 0, -1))  # NaN sorts last
         known = (~np.isnan(ordered)).sum(-1, keepdims=True)
         outside = (tail * known).astype(int)

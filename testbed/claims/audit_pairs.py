@@ -51,6 +51,8 @@ def faultless(rng, **design):
     yield Said("accuracy", "keep a judge", audit.is_good(compared, "accuracy", checks.CHECKS), own > BAR)
     for row in compared.measured(accuracy).itertuples():
         yield Said("accuracy", "a judge fails", row.status == "fail", own < BAR, 0.025)
+        if world.judges > 1:
+            yield Said("accuracy", "a judge is not tied for best", not row.tied_for_best, False)
         yield Covered("accuracy", "agreement", row.agreement_low <= own <= row.agreement_high)
         yield Covered("accuracy", "accuracy", row.accuracy_low <= (1 + own) / 2 <= row.accuracy_high)
     if world.judges == 2:
@@ -65,6 +67,8 @@ def planted(rng, fault, **design):
         yield Said(check, words, says(compared, check, words), True)
         yield Said("report", "any flag", says(compared, check, words), True, 0.1)
     if fault == "erratic":
+        is_tied = compared.measured(accuracy)["tied_for_best"]
+        yield Said("accuracy", "a judge is not tied for best", not is_tied.all(), True)
         yield Said("comparison", "one of two is better", says(compared, "comparison", "(stepwise) is better"), True)
 
 

@@ -82,7 +82,9 @@ def test_clustered_intervals_cover_where_plain_ones_do_not():
 
 def test_the_tied_set_holds_the_best_and_drops_the_clearly_worse():
     rng, boot = np.random.default_rng(1), ClusterBootstrap(np.arange(100), 400)
-    tied = np.array([tied_for_best(boot.means(rng.normal([0, 0, 0, 0, -1], 1, (100, 5)))) for _ in range(300)])
+    tied = np.array(
+        [tied_for_best(boot.means(rng.normal([0, 0, 0, 0, -1], 1, (100, 5))), 100, 0.05) for _ in range(300)]
+    )
     assert 0.92 < tied[:, :4].mean() < 0.98
     assert not tied[:, 4].any()
 

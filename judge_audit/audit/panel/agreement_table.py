@@ -40,7 +40,8 @@ def agreement_table(labels: HumanLabels, in_full: bool = True) -> pd.DataFrame:
     if in_full:
         enough = ((sizes["units"] >= LEAST_UNITS) & (sizes["sources"] >= LEAST_SOURCES)).to_numpy()
         rivals = np.where(enough.reshape(draws.shape[1:]), draws, np.nan).swapaxes(0, 1)
-        table["tied_for_best"] = np.ravel([tied_for_best(each) for each in rivals]) & (table["agreement_low"] > 0)
+        is_tied = np.ravel([tied_for_best(each, labels.boot.clusters) for each in rivals])
+        table["tied_for_best"] = is_tied & (table["agreement_low"] > 0)
         table[["replaceable_humans", "advantage"]] = _as_an_annotator(labels).reshape(-1, 2)
     return table
 

@@ -62,9 +62,9 @@ def accuracy(compared: Comparisons) -> pd.DataFrame:
         "tie_rate": compared.average(1 - np.abs(judgments.decision)),
         "units": known.sum(0),
         "sources": pd.DataFrame(known).groupby(judgments.source).any().sum().to_numpy(),
-        "tied_for_best": tied_for_best(draws),
+        "tied_for_best": tied_for_best(draws, boot.clusters),
         "best_protocol": np.concatenate(
-            [tied_for_best(draws[:, rows], 1 - 0.05 / len(backbones)) for rows in backbones]
+            [tied_for_best(draws[:, rows], boot.clusters, 0.05 / len(backbones)) for rows in backbones]
         ),
     }
     table = compared.table(columns | for_the_rule)
