@@ -14,7 +14,7 @@ from judge_audit.measure.bootstrap import ClusterBootstrap, Interval
 from judge_audit.measure.confusion import ClassAgreement
 from judge_audit.measure.shares import TAIL
 
-_AFTER_CROSS_VALIDATION = 0.4
+AFTER_CROSS_VALIDATION = 0.4
 """The share by which an upper bound moves out. It was set by simulation, where the lower bound held as it is."""
 
 
@@ -80,7 +80,7 @@ class LabelledUnits:
         """The same with the judges on the last axis. A fit to all labels may do better than its parts seemed to."""
         interval = self.agreement_interval(draws, sources)
         is_fitted = np.isin(self.judgments.judges, self.judgments.cross_validated)
-        further = is_fitted * _AFTER_CROSS_VALIDATION * (interval.high - interval.estimate)
+        further = is_fitted * AFTER_CROSS_VALIDATION * (interval.high - interval.estimate)
         return replace(interval, high=np.minimum(interval.high + further, 1))
 
     @cached_property

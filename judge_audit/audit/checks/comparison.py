@@ -56,9 +56,10 @@ class Lead(NamedTuple):
         se = float(np.nanstd((new - old)[1:]) * np.sqrt(sources / max(sources - 1, 1)))
         return cls(new[0], old[0], se, sources)
 
-    def bounds(self, tail: float) -> Floats:
-        """Of the difference, with this chance on each side."""
-        return np.asarray(self.new - self.old + self.se * special.stdtrit(max(self.sources - 1, 1), [tail, 1 - tail]))
+    def bounds(self, tail: float, further: float = 0) -> Floats:
+        """Of the difference, with this chance on each side. The upper one lies `further` out, as a share."""
+        reach = -self.se * special.stdtrit(max(self.sources - 1, 1), tail)
+        return np.asarray(self.new - self.old + reach * np.array([-1, 1 + further]))
 
 
 def check(audited: Audited, ranking: Ranking) -> Check:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from judge_audit.audit.labels import LabelledUnits
+from judge_audit.audit.labels import AFTER_CROSS_VALIDATION, LabelledUnits
 from judge_audit.audit.panel.checks.answer import unsaid
 from judge_audit.errors import listing
 from judge_audit.learning.examination import Examination
@@ -51,13 +51,11 @@ def leads(exam: Examination) -> pd.DataFrame:
     for labels, rival in ((labels, rival) for labels in exam.labels for rival in rivals):
         own, other = exam.scores(labels, LEARNED), exam.scores(labels, rival)
         if lead := exam.lead(labels, own, other):
-            tail = TAIL / len(exam.labels)
-            is_better, is_worse = lead.bounds(tail)[0] > 0, lead.bounds(tail / len(rivals))[1] < 0
+            tail, further = TAIL / len(exam.labels), AFTER_CROSS_VALIDATION * (rival in exam.recorded)
+            is_better, is_worse = lead.bounds(tail)[0] > 0, lead.bounds(tail / len(rivals), further)[1] < 0
             verdict = "better" if is_better else "worse" if is_worse else "not clear"
-            units = int(np.sum(~np.isnan(own + other)))
-            rows.append(
-                (labels.dimension, rival, units, lead.new, lead.old, lead.new - lead.old, *lead.bounds(TAIL), verdict)
-            )
+            figures = lead.new, lead.old, lead.new - lead.old, *lead.bounds(TAIL, further)
+            rows.append((labels.dimension, rival, int(np.sum(~np.isnan(own + other))), *figures, verdict))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
