@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from judge_audit.judges.conversation import turns
 from judge_audit.judges.messages import text_of
 from judge_audit.service.monitor import Monitor
+from judge_audit.tables.schemas import UNANSWERED
 
 Name = Annotated[
     str,
@@ -38,7 +39,7 @@ Turns = Annotated[
     Field(description="Earlier turns: role and content or, for a pair, prompt, response_a and response_b."),
     AfterValidator(_with_turns),
 ]
-ABOUT_LABELS = frozenset({"label", "human_votes", "human_voters", "weight", "unanswered_weight", "draw"})
+ABOUT_LABELS = frozenset({"label", "human_votes", "human_voters", "weight", UNANSWERED, "draw"})
 """Columns of a labelled table that no judge is ever shown. A request may keep them."""
 
 

@@ -117,19 +117,15 @@ def _on_bias(scores: Scores, judgments: Judgments) -> Iterator[Finding]:
         yield Finding("No bias in the judges' own figures is clear so far.", detail)
         return
     worst = next(records(off.loc[[(off["bias"].abs() / off["se"]).idxmax()]]))
-    system = "the whole pool" if worst.system == ALL_SYSTEMS else worst.system
-    detail = (
-        f"The clearest case is {system}{in_dimension(pool, worst.dimension)}: the judges say "
-        f"{_plain(pool, worst.dimension, worst.judges)}, and the humans {score_in_words(pool, worst)}."
-    )
+    figures = f"say {_plain(pool, worst.dimension, worst.judges)}, and the humans {score_in_words(pool, worst)}."
     if len(rows) == 1:
-        detail = (
-            f"They say {_plain(pool, worst.dimension, worst.judges)}, and the humans {score_in_words(pool, worst)}."
-        )
-    where = f" for {len(off):,} of {len(rows):,} scores" * (len(rows) > 1)
-    yield Finding(
-        f"The judges alone are clearly off{where}.", detail + _each_judge(pool, judgments, worst.dimension), "warning"
-    )
+        where, detail = "", f"They {figures}"
+    else:
+        system = "the whole pool" if worst.system == ALL_SYSTEMS else worst.system
+        where = f" for {len(off):,} of {len(rows):,} scores"
+        detail = f"The clearest case is {system}{in_dimension(pool, worst.dimension)}: the judges {figures}"
+    detail += _each_judge(pool, judgments, worst.dimension)
+    yield Finding(f"The judges alone are clearly off{where}.", detail, "warning")
 
 
 def _each_judge(pool: Pool, judgments: Judgments, dimension: str) -> str:

@@ -24,12 +24,11 @@ def agreement_table(labels: HumanLabels, in_full: bool = True) -> pd.DataFrame:
         alpha = np.stack([each.alpha() for each in by_judge], axis=-1)
 
     named = {"agreement": draws, "alpha": alpha, "kappa": kappa}
-    if moments and in_full:
-        named["spearman"] = rank_correlation(labels.boot, scores, labels.truth, labels.weight, labels.level)
     intervals = {name: labels.judges_interval(each, sources) for name, each in named.items()}
-    if "spearman" in intervals:
+    if moments and in_full:
+        spearman = rank_correlation(labels.boot, scores, labels.truth, labels.weight, labels.level)
         pull = pull_on_correlation(labels.truth, labels.weight, labels.level)[:, None]
-        intervals["spearman"] = intervals["spearman"].allowing_for(pull).within(-1, 1)
+        intervals["spearman"] = labels.judges_interval(spearman, sources).allowing_for(pull).within(-1, 1)
     if moments:
         pull = ratio(outcome.least_error, sizes["worth"]).reshape(sources.shape)
         intervals["offset"] = labels.boot.interval(moments.offset, clusters=sources).allowing_for(pull)
