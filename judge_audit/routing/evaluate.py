@@ -54,7 +54,7 @@ def evaluate_router(
 ) -> RouterEvaluation:
     """Score a router and its baselines on labelled units, which may not include any that it was fitted on.
 
-    Intervals resample whole sources, and differences are paired.
+    Intervals allow for units that share a source, and differences are paired.
 
     Args:
         router: A router, or its file.

@@ -80,7 +80,7 @@ class RouterEvaluation(Analysis):
         reports, unit = self._reports, self._unit
         table = pd.concat({each.trial.route.dimension: each.table() for each in reports}, names=["dimension"])
         table = table.reset_index(level=0, drop=len(reports) == 1).reset_index(drop=True)
-        caption = "Intervals are 95%, paired, and resample whole sources."
+        caption = "Intervals are 95%, paired for leads, and allow for shared sources."
         if "decides" in table:
             caption = f"As served, accuracy is on the {unit}s decided. Leads are with the bound lifted. {caption}"
         else:

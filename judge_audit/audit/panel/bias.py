@@ -16,7 +16,7 @@ _CLEAR = 3.0
 """Standard errors. Many judges and dimensions are tested, so two would raise false alarms."""
 _MATERIAL = 0.02
 """The least bias that matters, as a share of the scale's length."""
-_RULE = f"A bias takes an excess of over {_CLEAR:g} standard errors, which is more than the interval shows."
+_RULE = f"A bias takes an excess of over {_CLEAR:g} standard errors, so an interval above zero may not be enough."
 NEEDS_LABELS = "It needs enough units with both a judge's score and a human label"
 
 
