@@ -158,7 +158,7 @@ def _evidence(panel: Panel, contrast: Contrast) -> Iterator[Block]:
         "is its correlation with the share of raters who agree, and should be negative."
     )
     if not np.isnan(contrast.noise_correlation):
-        caption += f" Noise alone makes the two panels' unit hardness correlate {contrast.noise_correlation:.2f}."
+        caption += f" Noise alone makes the two panels' unit hardness correlate {contrast.noise_correlation:z.2f}."
     sample = " These checks use a random sample of sources." * contrast.sampled
     yield Grid(readable(contrast.noise), caption + sample)
     if len(contrast.sensitivity):
