@@ -116,6 +116,15 @@ def pull_on_correlation(labels: Floats, weight: Floats, by: Ints | None = None) 
     return ratio(ratio(sums_by(level, weight**2), total), 2 * (total - commonest).round(9))
 
 
+def pull_on_pooled(labels: Floats, weight: Floats, by: Ints) -> float:
+    """The same for one correlation over all the levels, each with a commonest label of its own.
+
+    >>> pull_on_pooled(np.repeat([1.0, 0.0, 3.0, 4.0], [95, 5, 80, 20]), np.ones(200), np.arange(200) // 100)
+    0.02
+    """
+    return float(ratio(1, np.nansum(1 / pull_on_correlation(labels, weight, by))))
+
+
 def ranks(values: Floats, weight: Floats) -> Floats:
     """Weighted mid-ranks between 0 and 1. NaN stays NaN.
 

@@ -186,6 +186,7 @@ CASES = [
     Case(faultless, {}, quick=2),
     Case(faultless, {"labels": 50}),
     Case(faultless, {"labels": 300, "failures": 0.05}),
+    Case(faultless, {"labels": 60, "failures": 0.02, "humans": 2}),
     Case(faultless, {"labels": 300, "per_source": 10, "judges": 2}, quick=1),
     Case(faultless, {"labels": 200, "weighted": True, "failed": 0.1}),
     Case(faultless, {"labels": 5000, "humans": 2}, cost=4),

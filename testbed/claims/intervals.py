@@ -92,6 +92,33 @@ def of_an_audit(rng, **design):
     yield from _covered(audited, World(**design), rng)
 
 
+def of_a_subset(rng, **design):
+    """The truth is what the very subset that the report names loses on new items."""
+    world = World(**design)
+    sizes = panel_of(world, rng).measured(panel_checks.CHECKS["redundancy"]).figures["panel_size"]
+    scores = _scores_by_rater(replace(world, labels=_HUGE, criteria=1, weighted=False))
+    humans, judges = scores.filter(like="human").mean(axis=1), scores.filter(like="judge")
+    for row in sizes.itertuples():
+        if row.subset_size < row.judges:
+            named = judges[row.subset.split(", ")]
+            difference = named.mean(axis=1).corr(humans) - judges.mean(axis=1).corr(humans)
+            yield Covered("redundancy", "difference", row.difference_low <= difference <= row.difference_high)
+
+
+@cache
+def _scores_by_rater(world):
+    return world.ratings(np.random.default_rng(0))[0].pivot(index="item", columns="rater", values="score")
+
+
+def between_groups(rng, **design):
+    yield from _covered(_of_groups, World(**design), rng)
+
+
+def _of_groups(world, rng):
+    table = panel_of(world, rng).groups
+    yield ("groups", "groups"), table.rename(columns={"low": "between_low", "high": "between_high"})
+
+
 def of_an_evaluation(rng, **design):
     yield from _covered(evaluated, World(**design), rng)
 
@@ -106,6 +133,18 @@ CASES = [
     Case(of_an_audit, SCALE | {"labels": 300, "judges": 3, "humans": 3, "criteria": 2, "noise": 0.6}, cost=4),
     Case(of_an_audit, PAIRS | {"labels": 100, "judges": 2}, cost=2),
     Case(of_an_audit, PAIRS | {"labels": 300, "per_source": 10, "noise": 1.0, "fault": "position"}, cost=2),
+    Case(of_a_subset, {"labels": 100, "failures": 0.08, "judges": 4}),
+    Case(of_a_subset, {"labels": 300, "per_source": 10, "weighted": True, "judges": 6, "noise": 0.5}),
+    Case(of_a_subset, {"labels": 100, "failures": 0.04, "criteria": 3, "judges": 4}, cost=2),
+    Case(of_a_subset, SCALE | {"labels": 50, "judges": 8, "noise": 0.6}),
+    Case(of_a_subset, SCALE | {"labels": 100, "judges": 3, "noise": 0.6, "fault": "erratic"}, quick=5),
+    Case(of_a_subset, SCALE | {"labels": 1000, "judges": 12, "humans": 3, "noise": 0.4}, cost=2),
+    Case(between_groups, {"labels": 50, "humans": 2}, quick=5),
+    Case(between_groups, {"labels": 100, "failures": 0.05, "humans": 2}),
+    Case(between_groups, {"labels": 100, "failures": 0.08, "humans": 2, "fault": "split"}),
+    Case(between_groups, {"labels": 300, "per_source": 10, "weighted": True, "humans": 4}),
+    Case(between_groups, CLASSES | {"labels": 50, "failures": 0.05, "humans": 2}),
+    Case(between_groups, SCALE | {"labels": 50, "failures": 0.002, "humans": 3, "criteria": 2}),
     Case(of_an_evaluation, {"labels": 60, "failures": 0.05, "judges": 3}, quick=20),
     Case(of_an_evaluation, {"labels": 300, "per_source": 10, "weighted": True, "judges": 2, "noise": 0.8}),
     Case(of_an_evaluation, CLASSES | {"labels": 100, "judges": 2, "noise": 0.5}),

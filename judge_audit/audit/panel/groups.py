@@ -8,9 +8,9 @@ import pandas as pd
 
 from judge_audit.audit.rule import LEAST_UNITS
 from judge_audit.judgments import RatingJudgments
-from judge_audit.measure.agreement import Moments
-from judge_audit.measure.arrays import Floats, combine, ratio
-from judge_audit.measure.bootstrap import ClusterBootstrap
+from judge_audit.measure.agreement import Moments, pull_on_pooled
+from judge_audit.measure.arrays import combine, ratio
+from judge_audit.measure.bootstrap import ClusterBootstrap, Interval
 
 MOST_GROUPS = 12
 _COLUMNS = ["group", "other", "units", "between", "low", "high", "within", "disagree"]
@@ -37,7 +37,7 @@ def compare_groups(
         if (units := shared["unit"].nunique()) < LEAST_UNITS:
             continue
         boot = ClusterBootstrap(judgments.source[shared["unit"]], seed=seed)
-        between = boot.interval(_between(boot, shared))
+        between = _between(boot, shared)
         if np.isnan(between.estimate):
             continue
         within = max([*_within(cells[first]), *_within(cells[second])], default=np.nan)
@@ -63,7 +63,7 @@ def _cells(judgments: RatingJudgments, ratings: pd.DataFrame) -> pd.DataFrame:
     return cells.assign(column=cells["dimension"] + len(judgments.outcomes) * cells["option"])
 
 
-def _between(boot: ClusterBootstrap, shared: pd.DataFrame) -> Floats:
+def _between(boot: ClusterBootstrap, shared: pd.DataFrame) -> Interval:
     """The agreement of one human from each group, with each column's offset removed."""
     column = combine(shared["column"].to_numpy())[0]
     mean, other, weight, scatter, other_scatter = (
@@ -71,7 +71,12 @@ def _between(boot: ClusterBootstrap, shared: pd.DataFrame) -> Floats:
     )
     moments = Moments.of(boot, mean, other, weight, y_scatter=other_scatter, by=column)
     spread = moments.var_x + moments.var_y + boot.means(scatter, weight, column)
-    return ratio(2 * np.nansum(moments.cov, 1), np.nansum(spread, 1))
+    found = boot.interval(ratio(2 * np.nansum(moments.cov, 1), np.nansum(spread, 1)))
+    per_answer = pull_on_pooled(np.r_[mean, other], np.r_[weight, weight], np.r_[2 * column, 2 * column + 1])
+    columns_per_unit = 2 if shared["option"].any() else 1  # an answer leaves one class as it joins another
+    # A unit with a rare answer counts twice where the groups agree well, and up to four times where they do not.
+    pull = 2 * (2 - found.estimate) * columns_per_unit * per_answer
+    return found.allowing_for(pull).within(-1, 1)
 
 
 def _within(cells: pd.DataFrame) -> Iterator[float]:

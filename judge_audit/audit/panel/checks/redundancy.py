@@ -1,6 +1,7 @@
 """How many independent judges does the panel amount to, what does each add, and which are enough?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from judge_audit.audit.panel.bias import NEEDS_LABELS
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.panel.panel import MOST_ROWS, Panel
 from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS
-from judge_audit.measure.agreement import Moments, correlations, effective_count, pull_on_correlation
+from judge_audit.measure.agreement import Moments, correlations, effective_count, pull_on_pooled
 from judge_audit.measure.arrays import Bools, Floats, combine
 from judge_audit.measure.multiplicity import surest_of
 from judge_audit.report import Block, Check, Finding, Grid, readable
@@ -19,6 +20,8 @@ from judge_audit.scoring import CheapestSubset
 
 _NEARLY = 0.05
 """A subset does nearly as well where its correlation is surely no further than this below the panel's."""
+_CHOICES = 50
+"""A subset is named because its held-out figures looked good, so they get the bounds of the best of so many."""
 
 
 def check(panel: Panel) -> Check:
@@ -54,9 +57,8 @@ def _panel_size(labels: HumanLabels, costs: Floats) -> pd.DataFrame:
         np.nan_to_num(scores), truth, labels.weight, labels.cluster
     )
     members, held_out = subset.weights_ > 0, subset.held_out_
-    # Resampling cannot draw an error that the sample lacks. One would cost up to half of its label's leverage.
-    pull = labels.weight * truth**2
-    with_one_more_error = held_out.estimate[2] - pull.max() / pull.sum() / 2
+    low, high = (surest_of(held_out.estimate, end, _CHOICES) for end in (held_out.low, held_out.high))
+    held_out = replace(held_out, low=low, high=high).allowing_for(0 if members.all() else _pull(labels))
     row = {
         "judges": int(present.sum()),
         "effective_judges": effective,
@@ -67,7 +69,7 @@ def _panel_size(labels: HumanLabels, costs: Floats) -> pd.DataFrame:
         "subset_r": held_out.estimate[0],
         "panel_r": held_out.estimate[1],
         "difference": held_out.estimate[2],
-        "difference_low": min(held_out.low[2], with_one_more_error),
+        "difference_low": held_out.low[2],
         "difference_high": held_out.high[2],
     }
     return pd.DataFrame([row])
@@ -80,8 +82,12 @@ def _contributions(labels: HumanLabels) -> pd.DataFrame:
     scores, truth, present = centred
     total = np.nansum(scores, 1, keepdims=True)
     draws = Moments.of(labels.boot, np.c_[total, total - np.nan_to_num(scores)], truth, labels.weight).correlation
-    adds = labels.boot.interval(draws[:, :1] - draws[:, 1:]).allowing_for(pull_on_correlation(truth, labels.weight))
+    adds = labels.boot.interval(draws[:, :1] - draws[:, 1:]).allowing_for(_pull(labels))
     return pd.DataFrame({"judge": np.array(labels.judgments.judges)[present], **adds.columns("adds")})
+
+
+def _pull(labels: HumanLabels) -> float:
+    return pull_on_pooled(labels.truth, labels.weight, combine(labels.judgments.dimension[labels.unit])[0])
 
 
 def _centred(labels: HumanLabels) -> tuple[Floats, Floats, Bools] | None:
@@ -101,8 +107,7 @@ def _findings(panel: Panel, sizes: pd.DataFrame) -> Iterator[Finding]:
             continue
         against = f" (against {row.reference})" if panel.humans_are_split else ""
         detail = f"Their errors correlate at {row.error_correlation:.2f}. "
-        # Its margin was chosen on the same held-out figures, so the bound is a strict one.
-        if row.subset_size < row.judges and surest_of(row.difference, row.difference_low, 50) > -_NEARLY:
+        if row.subset_size < row.judges and row.difference_low > -_NEARLY:
             detail += (
                 f"A subset does nearly as well ({row.subset}): on held-out sources one chosen this way correlates "
                 f"{row.subset_r:.2f} with the humans, and the whole panel {row.panel_r:.2f}."
