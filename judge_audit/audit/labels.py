@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from judge_audit.judgments import Judgments, Outcome
-from judge_audit.measure.agreement import Moments
+from judge_audit.measure.agreement import Moments, pull_on_correlation
 from judge_audit.measure.arrays import Floats, Ints, combine, ratio
 from judge_audit.measure.bootstrap import ClusterBootstrap, Interval
 from judge_audit.measure.confusion import ClassAgreement
@@ -52,6 +52,11 @@ class LabelledUnits:
         """The variance of a unit's labels around their mean."""
         return np.zeros(len(self.unit))
 
+    @cached_property
+    def pull(self) -> Floats:
+        """Levels × 1: about how far one error moves a judge's agreement. NaN where the labels are all the same."""
+        return pull_on_correlation(self.truth, self.weight, self.level)[:, None]
+
     def against(self, scores: Floats) -> Moments:
         """Resamples × levels × columns: the moments of each column of scores against one human."""
         return Moments.of(self.boot, scores, self.truth, self.weight, y_scatter=self.scatter, by=self.level)
@@ -71,10 +76,18 @@ class LabelledUnits:
         """Levels × columns: how many sources of equal weight the scored units are worth."""
         return self.boot.effective_clusters(~np.isnan(scores) * self.weight[:, None], self.level)
 
-    def agreement_interval(self, draws: Floats, sources: Floats) -> Interval:
-        """Resampling cannot doubt a flawless record, so no bound claims more than so many flawless sources could."""
+    def agreement_interval(self, draws: Floats, sources: Floats, pull: Floats | None = None) -> Interval:
+        """Resampling cannot doubt a flawless record, so no bound claims more than so many flawless sources could.
+
+        Nor can it doubt a record of following none of a scale's few rarer labels. Give their `pull` on a correlation
+        where the figure rests on only some of the units.
+        """
         interval = self.boot.interval(draws, clusters=sources).around_estimate()
-        return Interval(interval.estimate, np.minimum(interval.low, TAIL ** (1 / sources)), interval.high, interval.se)
+        low, high = np.minimum(interval.low, TAIL ** (1 / sources)), interval.high
+        if self.outcome.is_graded:  # on classes, the resamples get imagined rows
+            pull = self.pull if pull is None else pull
+            high = np.maximum(high, 1 - TAIL ** np.nan_to_num(2 * pull, nan=np.inf))
+        return replace(interval, low=low, high=high)
 
     def judges_interval(self, draws: Floats, sources: Floats) -> Interval:
         """The same with the judges on the last axis. A fit to all labels may do better than its parts seemed to."""

@@ -87,16 +87,16 @@ def ruling_of(row: Any, bar: float, constant_labels: str = _CONSTANT_LABELS) -> 
         return Ruling("not checked", f"{worth} Label a random sample too.", needs="random labels")
     if row.labels_are_constant:
         return Ruling("not checked", constant_labels, needs="labels")
-    if row.is_constant:
+    is_below = row.agreement_high < bar
+    if row.is_constant and is_below:
         return Ruling("fail", "It gave every labelled unit the same score.")
     if row.agreement_low > bar:
         if row.failed > MOST_FAILED:
             return Ruling("inconclusive", f"It agrees where it answers, but {row.failed:.0%} of its calls failed.")
         return Ruling("pass", f"Agreement is above {bar:g}.")
-    is_below = row.agreement_high < bar
     if is_below and (row.is_worse_than_a_human or not row.ceiling_low < bar):
         return Ruling("fail", f"Agreement is below {bar:g}.")
-    if is_below or (row.ceiling < bar and row.agreement < bar):
+    if is_below or (row.ceiling_high < bar and row.agreement < bar):
         reach = f"even a judge that knew the truth, at about {row.ceiling:.2f}, might not pass"
         return Ruling(
             "not checked",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from judge_audit.measure.arrays import Bools, Floats, Ints, codes_of, combine, ratio, sums_by
-from judge_audit.measure.bootstrap import ClusterBootstrap, expanded
+from judge_audit.measure.bootstrap import ClusterBootstrap, Interval, expanded
 
 _NO_VARIANCE = 1e-10
 
@@ -146,10 +146,11 @@ def others(unit: Ints, score: Floats) -> tuple[Floats, Floats]:
     return mean, np.nan_to_num(ratio(sums_by(unit, score**2)[unit] - score**2, count) - mean**2)
 
 
-def tied_for_best(draws: Floats, clusters: int, tail: float = 0.025) -> Bools:
+def tied_for_best(draws: Floats, clusters: int, tail: float = 0.025, pull: float = 0) -> Bools:
     """The columns that no other column beats, allowing for all of its comparisons (Hsu 1996).
 
     `tail` is the chance that a best column is left out. Resamples understate it, so the default is half of 5%.
+    A lead must also outlast the errors that the sample may lack, each of which would move it by `pull`.
     """
     level = 1 - float(expanded(tail, clusters))
     tied: Bools = ~np.isnan(draws[0])
@@ -157,7 +158,10 @@ def tied_for_best(draws: Floats, clusters: int, tail: float = 0.025) -> Bools:
     for column, own in zip(np.flatnonzero(tied), rivals.T, strict=True):
         lead = rivals - own[:, None]
         se = np.maximum(lead[1:].std(0), 1e-12)
-        tied[column] = (lead[0] / se).max() <= np.quantile(((lead[1:] - lead[0]) / se).max(1), level) + 1e-9
+        swings = (lead[1:] - lead[0]) / se  # a lead that is as large as can be only swings down, so both ways count
+        reach = se * (np.quantile([swings.max(1), -swings.min(1)], level, axis=1).max() + 1e-9)
+        leads = Interval(lead[0], lead[0] - reach, lead[0] + reach, se).allowing_for(pull)
+        tied[column] = (leads.low <= 0).all()
     return tied
 
 

@@ -79,10 +79,11 @@ def on_the_rule(panel, world):
     for row in statuses.dropna(subset="agreement_low").itertuples():
         yield Covered("agreement", "agreement", row.agreement_low <= own <= row.agreement_high)
     if world.judges > 1:
-        yield from (
-            Said("agreement", "a judge is not tied for best", not each, False) for each in statuses["tied_for_best"]
-        )
+        are_compared = statuses.groupby("dimension")["tied_for_best"].transform("any")
+        for is_tied in statuses["tied_for_best"][are_compared]:
+            yield Said("agreement", "a judge is not tied for best", not is_tied, False)
     if world.humans > 1:
+        yield Said("agreement", "the humans agree too little", (statuses["needs"] == "agreeing humans").any(), False)
         yield Said(
             "human_agreement",
             "as good as a human",
@@ -101,13 +102,15 @@ def faultless(rng, **design):
     if world.judges == 2:
         yield Said("comparison", "one of two is better", says(panel, "comparison", "is better"), False)
     if world.judges > 2 and world.outcome != "classes":
-        yield Said("redundancy", "a subset does nearly as well", *_subset(panel, world))
+        yield from _subset(panel, world)
 
 
 def _subset(panel, world):
     """Equal judges with independent errors: the mean of more is better, by what the Spearman–Brown formula gives."""
-    row = panel.measured(checks.CHECKS["redundancy"]).figures["panel_size"].iloc[0]
-    findings = panel.measured(checks.CHECKS["redundancy"]).findings
+    redundancy = panel.measured(checks.CHECKS["redundancy"])
+    if redundancy.figures["panel_size"].empty:
+        return
+    row = redundancy.figures["panel_size"].iloc[0]
     large = replace(world, labels=20_000, criteria=1, humans=1, weighted=False, failed=0).ratings(
         np.random.default_rng(0)
     )[0]
@@ -116,7 +119,8 @@ def _subset(panel, world):
         scores.iloc[:, 1 : 1 + size].mean(axis=1).corr(scores.iloc[:, 0]) for size in (world.judges, row["subset_size"])
     )
     loss = np.subtract(*fits) if row["subset_size"] < world.judges else 1
-    return any("as well (" in each.detail for each in findings), loss < 0.05
+    is_made = any("as well (" in each.detail for each in redundancy.findings)
+    yield Said("redundancy", "a subset does nearly as well", is_made, loss < 0.05)
 
 
 def planted(rng, fault, **design):
@@ -127,6 +131,12 @@ def planted(rng, fault, **design):
 
 def at_the_bar(rng, **design):
     yield from on_the_rule(panel_of(world := World(**design), rng, min_recall=0), world)
+
+
+def unrelated_humans(rng, **design):
+    ratings, _ = World(humans=2, fault="split", noise=1.0, **design).ratings(rng)
+    statuses = Panel.of(RatingJudgments.read(ratings.drop(columns="rater_group"))).measured(pooled_statuses)
+    yield Said("agreement", "the humans agree too little", (statuses["needs"] == "agreeing humans").any(), True)
 
 
 def guessing(rng, **design):
@@ -195,6 +205,10 @@ CASES = [
     Case(faultless, {"labels": 30, "criteria": 100, "systems": 2}, cost=4),
     Case(faultless, {"labels": 10, "criteria": 1000, "systems": 2}, cost=10),
     Case(faultless, CLASSES | {"labels": 100, "failures": 0.05, "humans": 2}),
+    Case(faultless, CLASSES | {"labels": 40, "failures": 0.02, "judges": 4}),
+    Case(faultless, {"labels": 100, "failures": 0.02, "criteria": 5, "judges": 4}, cost=2),
+    Case(faultless, SCALE | {"labels": 40, "failures": 0.00001, "humans": 2}),
+    Case(faultless, SCALE | {"labels": 50, "failures": 0.00001, "criteria": 3, "judges": 4}, cost=2),
     Case(faultless, SCALE | {"labels": 50, "criteria": 2, "judges": 6}, quick=1, cost=2),
     Case(faultless, SCALE | {"labels": 100, "criteria": 4, "judges": 8, "humans": 3, "failures": 0.01}, cost=4),
     Case(faultless, SCALE | {"labels": 300, "per_source": 10, "systems": 30, "weighted": True}),
@@ -205,7 +219,12 @@ CASES = [
     Case(at_the_bar, SCALE | {"noise": 1.85, "per_source": 10, "labels": 300}),
     Case(at_the_bar, SCALE | {"noise": 0.4, "judges": 12, "humans": 2}, quick=1),
     Case(at_the_bar, SCALE | {"noise": 0.1, "humans": 2}, quick=1),
+    Case(at_the_bar, {"noise": 0.6, "labels": 100, "failures": 0.04, "judges": 8}),
     Case(at_the_bar, {"noise": 4}, quick=1),
+    Case(at_the_bar, {"noise": 4, "labels": 60, "humans": 2}),
+    Case(at_the_bar, {"noise": 4, "failures": 0.03, "humans": 2}),
+    Case(unrelated_humans, {"labels": 60}, cost=4),
+    Case(unrelated_humans, {"labels": 400}, quick=1, cost=4),
     Case(guessing, {"labels": 50, "judges": 4}),
     Case(guessing, SCALE | {"labels": 100, "per_source": 10}),
     *(

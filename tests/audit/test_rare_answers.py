@@ -1,4 +1,4 @@
-"""A handful of failures settles nothing about groups of humans or subsets of judges."""
+"""A handful of failures settles nothing about the humans, a judge, or which judges are best."""
 
 import numpy as np
 import pandas as pd
@@ -37,3 +37,38 @@ def test_one_of_three_like_judges_does_as_well_only_on_enough_failures(failed, d
     assert row["subset_size"] == 1
     assert row["difference_low"] <= -3.7 / (2 * failed * dimensions)
     assert any("A subset does nearly as well" in each.detail for each in audit.findings()) == is_said
+
+
+@pytest.mark.parametrize(("failed", "fails"), [(1, False), (2, False), (20, True)])
+def test_a_judge_that_passes_everything_fails_only_on_enough_failures(failed, fails):
+    audit = audit_of({"ana": range(failed), "judge": []}, 100)
+    assert (audit.statuses["status"].item() == "fail") == fails
+
+
+@pytest.mark.parametrize(("failed", "is_tied"), [(1, True), (2, True), (20, False)])
+def test_a_judge_is_beaten_only_on_enough_failures(failed, is_tied):
+    audit = audit_of({"ana": range(failed), "judge 1": range(failed), "judge 2": [99]}, 100)
+    assert audit.statuses.set_index("judge")["tied_for_best"].to_dict() == {"judge 1": True, "judge 2": is_tied}
+
+
+def on_a_scale(lower, units):
+    """Every rater gives a 5, but for a 3 on the items that `lower` gives them."""
+    item = np.arange(units)
+    tables = [
+        pd.DataFrame({"item": item, "rater": rater, "score": 5 - 2 * np.isin(item, low)})
+        for rater, low in lower.items()
+    ]
+    ratings = pd.concat(tables).assign(panel=lambda rows: np.where(rows["rater"].str.contains("judge"), "llm", "human"))
+    return ja.audit_panel(ratings, scale="1-5", predictor=False)
+
+
+@pytest.mark.parametrize(("each", "units", "is_said"), [(1, 40, False), (40, 400, True)])
+def test_humans_agree_too_little_only_on_enough_low_scores(each, units, is_said):
+    audit = on_a_scale({"ana": range(each), "ben": range(each, 2 * each), "judge": [units - 1]}, units)
+    assert ("Tighten the rubric" in audit.statuses["reason"].item()) == is_said
+
+
+@pytest.mark.parametrize(("low", "is_narrow"), [(2, False), (30, True)])
+def test_a_judge_uses_little_of_the_scale_only_where_others_often_leave_its_top(low, is_narrow):
+    audit = on_a_scale({"ana": range(low), "judge 1": range(low), "judge 2": []}, 100)
+    assert audit.raters.set_index("rater")["narrow"]["judge 2"] == is_narrow

@@ -5,7 +5,7 @@ import pandas as pd
 
 from judge_audit.audit.panel.labels import HumanLabels
 from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS, least_worth
-from judge_audit.measure.agreement import pull_on_correlation, rank_correlation, tied_for_best
+from judge_audit.measure.agreement import rank_correlation, tied_for_best
 from judge_audit.measure.alternative_annotator import alternative_annotator
 from judge_audit.measure.arrays import Floats, ratio
 from judge_audit.measure.bootstrap import Interval
@@ -27,8 +27,7 @@ def agreement_table(labels: HumanLabels, in_full: bool = True) -> pd.DataFrame:
     intervals = {name: labels.judges_interval(each, sources) for name, each in named.items()}
     if moments and in_full:
         spearman = rank_correlation(labels.boot, scores, labels.truth, labels.weight, labels.level)
-        pull = pull_on_correlation(labels.truth, labels.weight, labels.level)[:, None]
-        intervals["spearman"] = labels.judges_interval(spearman, sources).allowing_for(pull).within(-1, 1)
+        intervals["spearman"] = labels.judges_interval(spearman, sources).allowing_for(labels.pull).within(-1, 1)
     if moments:
         pull = ratio(outcome.least_error, sizes["worth"]).reshape(sources.shape)
         intervals["offset"] = labels.boot.interval(moments.offset, clusters=sources).allowing_for(pull)
@@ -39,8 +38,9 @@ def agreement_table(labels: HumanLabels, in_full: bool = True) -> pd.DataFrame:
     if in_full:
         enough = ((sizes["units"] >= LEAST_UNITS) & (sizes["sources"] >= LEAST_SOURCES)).to_numpy()
         rivals = np.where(enough.reshape(draws.shape[1:]), draws, np.nan).swapaxes(0, 1)
-        is_tied = np.ravel([tied_for_best(each, labels.boot.clusters) for each in rivals])
-        table["tied_for_best"] = is_tied & (table["agreement_low"] > 0)
+        by_level = zip(rivals, labels.pull.ravel().tolist(), strict=True)
+        ties = [tied_for_best(each, labels.boot.clusters, pull=pull) for each, pull in by_level]
+        table["tied_for_best"] = np.ravel(ties)
         table[["replaceable_humans", "advantage"]] = _as_an_annotator(labels).reshape(-1, 2)
     return table
 

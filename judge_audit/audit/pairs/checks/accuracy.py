@@ -52,6 +52,7 @@ def accuracy(compared: Comparisons) -> pd.DataFrame:
         "failed": compared.measured(failures)["failed"].sort_index(),
         "ceiling": np.nan,
         "ceiling_low": np.nan,
+        "ceiling_high": np.nan,
         "is_worse_than_a_human": False,
         "unseen": False,
     }

@@ -87,9 +87,10 @@ def _among_themselves(labels: HumanLabels) -> pd.DataFrame:
         spearman = rank_correlation(boot, labels.score, labels.rest[0], weight, level)
     sources = labels.effective_sources(np.where(labels.count > 1, 1, np.nan)[:, None])[:, 0]
     table = pd.DataFrame({"level": labels.level_names, "units": _overlap(labels).astype(int)})
+    pull = _pull(labels)
     for name, draws in (("alpha", alpha), ("kappa", kappa)):
-        table = table.assign(**labels.agreement_interval(draws, sources).columns(name))
-    ranked = labels.agreement_interval(spearman, sources).allowing_for(_pull(labels)).within(-1, 1)
+        table = table.assign(**labels.agreement_interval(draws, sources, pull).columns(name))
+    ranked = labels.agreement_interval(spearman, sources, pull).allowing_for(pull).within(-1, 1)
     return table.assign(**ranked.columns("spearman"))[enough]
 
 

@@ -53,7 +53,10 @@ def rater_table(panel: Panel) -> pd.DataFrame:
     # Where most units are easy, few ratings carry information, and infit is as unsure as the severity is.
     noise = np.fmax(np.sqrt(ratio(2, table["ratings"])), table["se"])
     table["misfit"] = table["infit"] > np.maximum(MISFIT, 1 + 4 * noise)
-    table["narrow"] = enough & (table["spread"] < NARROW)
+    # Near a ceiling, a spread rests on the few scores that are off it, and its ratio is as unsure as their counts.
+    compared = np.minimum(table["ratings"], table["ratings"][trusted].median())
+    telling = compared * table.pop("telling_share")[trusted].median()
+    table["narrow"] = enough & (table["spread"] < NARROW) & ((1 - table["spread"]) * np.sqrt(2 * telling) > 3)
     table["halo_effect"] = enough & (table["halo"] > max(table["halo"][trusted].median() + HALO, 2 * HALO))
     first = ["rater", "panel", "severity", "se", "infit", "outfit"]
     return table[[*first, *table.columns.drop(first)]].sort_values(["panel", "rater"], ignore_index=True)
@@ -99,9 +102,11 @@ def _styles(judgments: RatingJudgments) -> dict[str, Floats | Ints]:
     # Halo is the mean product of a rater's standardised scores on two dimensions of one item.
     sitting = np.where(np.isnan(z), len(z) + np.arange(len(z)), combine(rater, item)[0])
     peers = others(combine(unit, ratings["panel"].cat.codes.to_numpy(int))[0], share)[0]
+    squares = (share - average(share, cell)[cell]).round(12) ** 2
     return {
         "ratings": given,
-        "spread": np.sqrt(average((share - average(share, cell)[cell]) ** 2)),
+        "spread": np.sqrt(average(squares)),
+        "telling_share": ratio(average(squares) ** 2, average(squares**2)),
         "end_share": average(((share == 0) | (share == 1)).astype(float)),
         "halo": average(z * others(sitting, np.nan_to_num(z))[0]).clip(-1, 1),
         "peer_correlation": correlation(peers),
@@ -109,8 +114,8 @@ def _styles(judgments: RatingJudgments) -> dict[str, Floats | Ints]:
 
 
 def _findings(panel: Panel, raters: pd.DataFrame) -> Iterator[Finding]:
-    """A judge can misfit by being better than its peers, so those that are tied for best are left out."""
-    best = panel.measured(pooled_statuses).query("tied_for_best")["judge"]
+    """A judge can misfit by being better than its peers, so the best are left out, if they beat chance."""
+    best = panel.measured(pooled_statuses).query("tied_for_best and agreement_low > 0")["judge"]
     for kind, table in (
         raters[raters["misfit"] & ~raters["rater"].isin(best)].sort_values("infit", ascending=False).groupby("panel")
     ):

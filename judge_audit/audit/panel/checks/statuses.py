@@ -69,7 +69,7 @@ def statuses(panel: Panel) -> pd.DataFrame:
     for part in (agreement, *parts, _pass_fail_shares(panel), _ceilings(panel), _failed(panel)):
         if len(part):
             table = table.merge(part, how="left")
-    for_the_rule = ["is_constant", "labels_are_constant", "ceiling_low"]
+    for_the_rule = ["is_constant", "labels_are_constant", "ceiling_low", "ceiling_high"]
     table = table.reindex(columns=[*KEY, *_COLUMNS[7:], *for_the_rule]).fillna({"units": 0, "sources": 0})
     table = table.astype({"units": int, "sources": int, "failures": "Int64", "passes": "Int64", "lowest": "Int64"})
     flags = ["tied_for_best", "is_constant", "labels_are_constant"]
@@ -155,9 +155,9 @@ def _ceilings(panel: Panel) -> pd.DataFrame:
     humans = panel.measured(human_agreement)
     if humans.empty:
         return humans
-    rho = humans[["kappa", "kappa_low"]].to_numpy().clip(0)
-    ceiling, ceiling_low = (2 * rho / (1 + rho)).T
-    return humans[KEY[:2]].assign(ceiling=ceiling, ceiling_low=ceiling_low)
+    rho = humans[_bounded("kappa")].to_numpy().clip(0)
+    ceiling, low, high = (2 * rho / (1 + rho)).T
+    return humans[KEY[:2]].assign(ceiling=ceiling, ceiling_low=low, ceiling_high=high)
 
 
 def _failed(panel: Panel) -> pd.DataFrame:
