@@ -72,9 +72,23 @@ class Benchmark:
     """Models × items: what a model's luck with an item's source adds to the logit."""
     seen: np.ndarray
     ease: float
+    breadth: float
+    """The standard deviation of difficulty."""
 
     @classmethod
-    def draw(cls, rng, models=30, items=150, filled=1.0, per_source=1, ease=0.0, spread=1.0, abilities=1, alike=0.5):
+    def draw(
+        cls,
+        rng,
+        models=30,
+        items=150,
+        filled=1.0,
+        per_source=1,
+        ease=0.0,
+        spread=1.0,
+        abilities=1,
+        alike=0.5,
+        breadth=1.0,
+    ):
         """`spread` is that of the models, `ease` lifts every logit, and several abilities correlate `alike`."""
         points = np.column_stack([np.ones(models), rng.normal(size=(models, abilities))])
         standard = np.linalg.qr(points).Q[:, 1:] * np.sqrt(models) * rng.choice([-1, 1], abilities)
@@ -82,7 +96,8 @@ class Benchmark:
         source = np.arange(items) // per_source
         knack = rng.normal(0, per_source > 1, (models, source[-1] + 1))[:, source]
         seen = rng.random((models, items)) < filled
-        return cls(ability, rng.normal(size=items), rng.lognormal(0.3, 0.3, items), source, knack, seen, ease)
+        difficulty, sharpness = breadth * rng.normal(size=items), rng.lognormal(0.3, 0.3, items)
+        return cls(ability, difficulty, sharpness, source, knack, seen, ease, breadth)
 
     @property
     def logit(self):
@@ -93,7 +108,9 @@ class Benchmark:
     def true_scores(self):
         """Each model's mean over all items of this kind, by Gauss–Hermite quadrature."""
         nodes, weights = np.polynomial.hermite_e.hermegauss(15)
-        difficulty, sharpness, knack = np.meshgrid(nodes, np.exp(0.3 + 0.3 * nodes), nodes * self.knack.any())
+        difficulty, sharpness, knack = np.meshgrid(
+            self.breadth * nodes, np.exp(0.3 + 0.3 * nodes), nodes * self.knack.any()
+        )
         p = expit(sharpness.ravel() * (self.ability[..., None] - difficulty.ravel()) + knack.ravel() + self.ease)
         return (p @ np.einsum("i,j,k->ijk", *[weights / weights.sum()] * 3).ravel()).mean(axis=1)
 

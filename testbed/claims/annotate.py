@@ -84,6 +84,7 @@ CASES = [
     Case(_LOOKS, {"goal": "rank", "systems": 20, "prompts": 200, "batch": 200, "looks": 3}, cost=2),
     Case(_LOOKS, {"goal": "estimate", "rate": 0.96, "prompts": 1000, "batch": 40, "looks": 8}, cost=2),
     Case(_LOOKS, {"goal": "estimate", "rate": 0.6, "prompts": 1000, "batch": 80, "looks": 8}, cost=2),
+    Case(_LOOKS, {"goal": "estimate", "rate": 0.99, "batch": 30, "precision": 0.03}),
     Case(_LOOKS, {"goal": "errors"}),
     Case(exported, {"goal": "estimate", "skipped": 0.6}, quick=1, cost=2),
     *(Case(exported, {"goal": goal}, cost=2) for goal in ("estimate", "errors", "calibrate")),

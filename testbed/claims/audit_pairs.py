@@ -83,6 +83,7 @@ def each_with_its_own_protocol(rng):
 CASES = [
     Case(faultless, {}, quick=3),
     Case(faultless, {"labels": 50, "judges": 2}, quick=2),
+    Case(faultless, {"labels": 50, "noise": 0.01, "judges": 8}),
     Case(faultless, {"labels": 300, "per_source": 10, "failed": 0.1}),
     Case(faultless, {"labels": 150, "judges": 16, "systems": 2}, quick=1, cost=2),
     Case(faultless, {"labels": 200, "judges": 16, "noise": 1.62}, quick=1, cost=2),

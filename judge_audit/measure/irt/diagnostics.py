@@ -62,8 +62,20 @@ def misordered_share(estimate: Floats, truth: Floats) -> float:
 
 
 def backward_items(cells: Cells, ability: Floats) -> tuple[Floats, Floats]:
-    """Each item's correlation with ability, and the one-sided p-value of its being negative."""
-    x, y = (values - cells.mean_by_item(values)[cells.item] for values in (cells.scores, ability[cells.model]))
+    """Each item's correlation with ability, and the one-sided p-value of its being negative.
+
+    Among like models, an item's own answers can make much of that ability. So the plain score on the other items
+    must show it too.
+    """
+    lead = cells.scores - cells.mean_by_item(cells.scores)[cells.item]
+    others = np.maximum(cells.by_model(1) - 1, 1)[cells.model]
+    on_the_rest = (cells.by_model(lead)[cells.model] - lead) / others
+    r, p = _correlation_by_item(cells, ability[cells.model])
+    return r, np.maximum(p, np.nan_to_num(_correlation_by_item(cells, on_the_rest)[1], nan=1))
+
+
+def _correlation_by_item(cells: Cells, by_cell: Floats) -> tuple[Floats, Floats]:
+    x, y = (values - cells.mean_by_item(values)[cells.item] for values in (cells.scores, by_cell))
     spread = cells.by_item(x**2) * cells.by_item(y**2)
     r, freedom = ratio(cells.by_item(x * y), np.sqrt(spread) * (spread > 1e-18)), cells.by_item(1) - 2
     with np.errstate(divide="ignore", invalid="ignore"):

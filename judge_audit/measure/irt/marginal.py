@@ -9,19 +9,26 @@ Three things make it fast. The scores enter only through two matrix-vector produ
 likelihood is smooth in ability, so it is computed at a few knots and splined onto a grid as fine as a long
 test needs. And each step restandardises the abilities (Liu, Rubin and Wu 1998), EM's slowest direction.
 Where slopes are too steep for the knots, the fit carries on with more.
+
+Where nearly all models solve nearly all items, or none do, the estimated prior can wander for ever, or turn the
+scale over. Its spread is then held at the usual one.
 """
 
+import contextlib
 import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from judge_audit.measure.arrays import Floats, Ints
+from judge_audit.errors import ConvergenceError
+from judge_audit.measure.arrays import Floats, Ints, ratio
 from judge_audit.measure.irt.cells import Cells, all_products
 from judge_audit.measure.irt.numerics import PROBIT, Matrix, fixed_point, inverse_2x2, logistic, softplus, times_2x2
 
 TOLERANCE = 2e-3
 """A fit has converged when a step moves no parameter further than this."""
+_MOST_STEPS = 500  # with an estimated spread, where ten to thirty are usual
+_HELD_TOLERANCE = 2e-2  # such scores say so little that the parameters' errors are a hundred times this
 _RESOLUTIONS = (1, 3)
 _STEEPEST = 6  # the slope that a resolution of 1 can follow
 _USUAL_SPREAD = np.array([2.0**2, 0, 0.6**2])  # of (intercept, slope), as in `inverse_2x2`
@@ -67,10 +74,29 @@ def fit_marginal(
     successes: Matrix, trials: Matrix, *, common_slope: bool = False, tolerance: float = TOLERANCE
 ) -> MarginalFit:
     """Fit models × items counts. Successes may be fractional. `common_slope` gives the 1PL."""
+    with contextlib.suppress(ConvergenceError):
+        fit = _fit(successes, trials, common_slope, tolerance, holds_spread=False)
+        if _is_upright(fit, successes, trials):
+            return fit
+    fit = _fit(successes, trials, common_slope, _HELD_TOLERANCE, holds_spread=True)
+    if _is_upright(fit, successes, trials):
+        return fit
+    return replace(fit, slope=-fit.slope, ability=-fit.ability, item_covariance=fit.item_covariance * [[1], [-1], [1]])
+
+
+def _is_upright(fit: MarginalFit, successes: Matrix, trials: Matrix) -> bool:
+    """Whether the abler models score more. Negated abilities and slopes fit as well, and like models can lead there."""
+    everyone = np.ones(len(fit.ability))
+    share = ratio(everyone @ successes, everyone @ trials)
+    lean = np.nansum(fit.ability @ successes - share * (fit.ability @ trials))
+    return bool(lean > -1e-6)
+
+
+def _fit(successes: Matrix, trials: Matrix, common_slope: bool, tolerance: float, holds_spread: bool) -> MarginalFit:
     state, iterations = None, 0
     for resolution in _RESOLUTIONS:
-        em = _Em(successes, trials, common_slope, resolution)
-        state, steps = fixed_point(em.step, em.start() if state is None else state, tolerance)
+        em = _Em(successes, trials, common_slope, resolution, holds_spread)
+        state, steps = fixed_point(em.step, em.start() if state is None else state, tolerance, _MOST_STEPS)
         items, covariance, _ = _unpack(state)
         iterations += steps
         if np.abs(items[1]).max() < 0.999 * em.steepest:
@@ -97,8 +123,10 @@ def _with_doubt_of_spread(ability: Floats, variance: Floats) -> Floats:
 class _Em:
     """The EM step. Its state is each item's mean and covariance, and the spread of all items."""
 
-    def __init__(self, successes: Matrix, trials: Matrix, common_slope: bool, resolution: int) -> None:
-        self.successes, self.common_slope = successes, common_slope
+    def __init__(
+        self, successes: Matrix, trials: Matrix, common_slope: bool, resolution: int, holds_spread: bool
+    ) -> None:
+        self.successes, self.common_slope, self.holds_spread = successes, common_slope, holds_spread
         self.solved: Floats = np.ones(trials.shape[0]) @ successes
         self.asked: Floats = np.ones(trials.shape[0]) @ trials
         self.complete = bool(trials.min() == trials.max())
@@ -191,6 +219,8 @@ class _Em:
             pull = gradient - times_2x2(inverse_2x2(spread)[:, None], items - centre[:, None])
             move = times_2x2(covariance, pull)
             items = items + move / np.maximum(np.abs(move).max(axis=0), 1)
+        if self.holds_spread:
+            return items, covariance, _USUAL_SPREAD
         apart = items - items.mean(axis=1, keepdims=True)
         scatter = (apart @ apart.T)[[0, 0, 1], [0, 1, 1]] + covariance.sum(axis=1)
         spread = (scatter + _USUAL_WEIGHT * _USUAL_SPREAD) / (count + _USUAL_WEIGHT)
