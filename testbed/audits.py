@@ -141,15 +141,15 @@ def in_classes(rng, labels, shares=(0.7, 0.2, 0.07, 0.03), copied=0.7):
     return {"kappa": covers(row, "kappa", copied)}
 
 
-def changed_judge(rng, labels, caught=(0.8, 0.8), per_source=1):
-    """Two judges whose errors are mostly the same."""
+def changed_judge(rng, labels, caught=(0.8, 0.8), per_source=1, failures=0.2, alike=0.7):
+    """Two judges, whose luck is the same on the share `alike` of the units."""
     source = np.arange(labels) // per_source
-    truth = rng.random(labels) >= 0.2
-    luck = np.where(rng.random((2, labels)) < 0.7, rng.random(labels), rng.random((2, labels))[:, source])
+    truth = rng.random(labels) >= failures
+    luck = np.where(rng.random((2, labels)) < alike, rng.random(labels), rng.random((2, labels))[:, source])
     new, old = np.where(luck < np.where(truth, 0.95, np.array(caught)[:, None]), truth, ~truth) * 1.0
     panel = panel_of(table({"new": new, "old": old}, {"ana": truth * 1.0}, source_id=source), compare={0: 1})
     found = comparisons(panel, lambda labels: [])
-    true = np.subtract(*(true_figures(0.2, each, 0.95)["kappa"] for each in caught))
+    true = np.subtract(*(true_figures(failures, each, 0.95)["kappa"] for each in caught))
     return {"change": covers(found.iloc[0], "change", true), "flagged": (found["verdict"] != "no clear change").any()}
 
 

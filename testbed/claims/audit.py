@@ -255,6 +255,8 @@ CASES = [
     Case(intervals, {"trial": "with_a_threshold", "labels": 300, "per_source": 10}, cost=2),
     Case(intervals, {"trial": "in_classes", "labels": 50}),
     Case(intervals, {"trial": "changed_judge", "labels": 100}, quick=1),
+    Case(intervals, {"trial": "changed_judge", "labels": 200, "failures": 0.04, "alike": 0}),
+    Case(intervals, {"trial": "changed_judge", "labels": 200, "failures": 0.04, "alike": 0, "caught": (0.3, 0.9)}),
     Case(intervals, {"trial": "changed_judge", "labels": 500, "per_source": 10}),
     Case(intervals, {"trial": "changed_judge", "labels": 1000, "caught": (0.65, 0.8)}, quick=2, cost=4),
     Case(intervals, {"trial": "two_panels", "humans": 2, "judges": 2}, quick=1, cost=2),

@@ -146,6 +146,7 @@ CASES = [
     Case(against_a_judge, {"judge": 0.85}),
     Case(against_a_judge, {"items": 50, "judge": 0.75}, cost=2),
     Case(against_a_judge, {"items": 300, "failures": 0.08, "judge": 0.8, "per_source": 10}, cost=4),
+    *(Case(against_a_judge, {"failures": 0.04, "judge": judge}, cost=2) for judge in (0.5, 0.85)),
     *(Case(against_a_judge, {"visible": visible, "judge": 0.1}, cost=2) for visible in (0, 0.4)),
     Case(against_a_judge, {"items": 120, "judge": 0.1, "by_length": True}, quick=1, cost=4),
     Case(against_a_judge, {"items": 120, "judge": 0.97, "visible": 0.5}, quick=1, cost=4),

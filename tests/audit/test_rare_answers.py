@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import judge_audit as ja
 
@@ -72,3 +73,11 @@ def test_humans_agree_too_little_only_on_enough_low_scores(each, units, is_said)
 def test_a_judge_uses_little_of_the_scale_only_where_others_often_leave_its_top(low, is_narrow):
     audit = on_a_scale({"ana": range(low), "judge 1": range(low), "judge 2": []}, 100)
     assert audit.raters.set_index("rater")["narrow"]["judge 2"] == is_narrow
+
+
+@pytest.mark.parametrize("failed", [4, 8, 40])
+def test_a_change_in_agreement_rests_on_the_failures(failed):
+    audit = audit_of({"ana": range(failed), "judge 1": range(2, failed), "judge 2": range(1, failed + 3)}, 200)
+    row = audit.comparisons.query("measure == 'agreement'").iloc[0]
+    expected = stats.t.interval(0.95, failed - 1, row["change"], row["se"])
+    assert (row["change_low"], row["change_high"]) == pytest.approx(expected)

@@ -13,6 +13,7 @@ from judge_audit.audit.checking import Audited, Ranking
 from judge_audit.audit.labels import LabelledUnits
 from judge_audit.audit.rule import LEAST_SOURCES, LEAST_UNITS
 from judge_audit.errors import listing
+from judge_audit.measure.agreement import pull_on_correlation
 from judge_audit.measure.arrays import Floats
 from judge_audit.measure.shares import TAIL, signed_share
 from judge_audit.report import Block, Check, Finding, Grid, Tone, count, readable, with_interval
@@ -46,7 +47,8 @@ class Lead(NamedTuple):
     new: float
     old: float
     se: float
-    sources: float
+    evidence: float
+    """How many sources the error rests on, or units with a rarer label if those are fewer."""
 
     @classmethod
     def of(cls, labels: LabelledUnits, scores: Floats) -> Self:
@@ -54,11 +56,12 @@ class Lead(NamedTuple):
         new, old = (labels.agreement(scores[:, [side]], stream=side).ravel() for side in (0, 1))
         sources = float(labels.effective_sources(scores)[0, 0])
         se = float(np.nanstd((new - old)[1:]) * np.sqrt(sources / max(sources - 1, 1)))
-        return cls(new[0], old[0], se, sources)
+        pull = pull_on_correlation(np.where(np.isnan(scores[:, 0]), np.nan, labels.truth), labels.weight)
+        return cls(new[0], old[0], se, float(np.fmin(sources, 1 / (2 * pull[0]))))
 
     def bounds(self, tail: float, further: float = 0) -> Floats:
         """Of the difference, with this chance on each side. The upper one lies `further` out, as a share."""
-        reach = -self.se * special.stdtrit(max(self.sources - 1, 1), tail)
+        reach = -self.se * special.stdtrit(max(self.evidence - 1, 1), tail)
         return np.asarray(self.new - self.old + reach * np.array([-1, 1 + further]))
 
 
