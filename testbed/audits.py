@@ -153,9 +153,9 @@ def changed_judge(rng, labels, caught=(0.8, 0.8), per_source=1, failures=0.2, al
     return {"change": covers(found.iloc[0], "change", true), "flagged": (found["verdict"] != "no clear change").any()}
 
 
-def two_panels(rng, humans, judges, items=200, apart=0.0):
+def two_panels(rng, humans, judges, items=200, apart=0.0, mean=0.0):
     """Every rater is noisier on hard units. The share `apart` of that hardness is each panel's own."""
-    quality, shared = rng.normal(size=(items, 3)), rng.normal(size=(items, 3))
+    quality, shared = rng.normal(mean, size=(items, 3)), rng.normal(size=(items, 3))
     panels = []
     for name, size in (("judge", judges), ("human", humans)):
         noise = 0.7 * np.exp(0.5 * (np.sqrt(1 - apart) * shared + np.sqrt(apart) * rng.normal(size=(items, 3))))

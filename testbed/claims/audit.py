@@ -260,5 +260,6 @@ CASES = [
     Case(intervals, {"trial": "changed_judge", "labels": 500, "per_source": 10}),
     Case(intervals, {"trial": "changed_judge", "labels": 1000, "caught": (0.65, 0.8)}, quick=2, cost=4),
     Case(intervals, {"trial": "two_panels", "humans": 2, "judges": 2}, quick=1, cost=2),
+    Case(intervals, {"trial": "two_panels", "humans": 3, "judges": 3, "mean": 4}, cost=2),
     Case(intervals, {"trial": "two_panels", "humans": 3, "judges": 6, "apart": 1.0}, quick=1, cost=4),
 ]

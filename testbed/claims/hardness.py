@@ -7,9 +7,9 @@ from testbed.audits import panel_of, stars, table
 from testbed.claims.ledger import Case, Said
 
 
-def noisy_criteria(rng, criteria, items, humans=3, judges=3, pass_fail=False, harder=0):
+def noisy_criteria(rng, criteria, items, humans=3, judges=3, pass_fail=False, harder=0, mean=0.0):
     """Each panel has its own hard units. Criteria are all alike, but that judges are noisier on the first `harder`."""
-    quality = rng.normal(size=(items, 1)) + rng.normal(0, 0.5, (items, criteria))
+    quality = rng.normal(mean, size=(items, 1)) + rng.normal(0, 0.5, (items, criteria))
     panels = []
     for name, size, extra in (("judge", judges, 2.0), ("human", humans, 0.0)):
         noise = 0.7 * rng.lognormal(0, 0.7, quality.shape) * (1 + extra * (np.arange(criteria) < harder))
@@ -31,6 +31,11 @@ CASES = [
     Case(noisy_criteria, {"criteria": 200, "items": 8}, quick=2, cost=4),
     Case(noisy_criteria, {"criteria": 200, "items": 60, "judges": 5}, cost=10),
     Case(noisy_criteria, {"criteria": 4, "items": 500, "pass_fail": True}, cost=4),
+    *(
+        Case(noisy_criteria, {"criteria": 4, "items": 100, "humans": humans, "pass_fail": pass_fail, "mean": 3}, cost=4)
+        for humans in (1, 3)
+        for pass_fail in (False, True)
+    ),
     Case(noisy_criteria, {"criteria": 4, "items": 300, "harder": 1}, quick=1, cost=10),
     Case(noisy_criteria, {"criteria": 200, "items": 30, "humans": 1}, quick=2, cost=4),
     Case(noisy_criteria, {"criteria": 20, "items": 100, "humans": 1, "pass_fail": True}, cost=4),

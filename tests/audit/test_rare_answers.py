@@ -6,6 +6,9 @@ import pytest
 from scipy import stats
 
 import judge_audit as ja
+from judge_audit.audit.hardness.residual import residual_hardness
+from judge_audit.judgments import RatingJudgments
+from testbed.audits import table
 
 
 def audit_of(failures, units, dimensions=1):
@@ -81,3 +84,14 @@ def test_a_change_in_agreement_rests_on_the_failures(failed):
     row = audit.comparisons.query("measure == 'agreement'").iloc[0]
     expected = stats.t.interval(0.95, failed - 1, row["change"], row["se"])
     assert (row["change_low"], row["change_high"]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("failures", [0.02, 0.5])
+def test_influence_gives_the_spread_of_hardness_between_samples(failures):
+    rng, means, errors = np.random.default_rng(0), [], []
+    for _ in range(100):
+        judges = {f"judge {number}": 1.0 * (rng.random(200) > failures) for number in range(3)}
+        panel = residual_hardness(RatingJudgments.read(table(judges, {}))).fitted["llm"]
+        means.append(panel.by_unit.mean())
+        errors.append(stats.sem(panel.influence))
+    assert np.mean(errors) == pytest.approx(np.std(means), rel=0.25)

@@ -69,11 +69,17 @@ def standing_out(llm: PanelHardness, human: PanelHardness | None = None) -> pd.S
     judgments, panels = llm.judgments, [llm] if human is None else [llm, human]
     unit = np.flatnonzero(np.isfinite(sum(panel.by_unit for panel in panels)))
     weight, dimension = panels[-1].weight[unit], judgments.units["dimension"].iloc[unit]
-    relative = [np.nan_to_num(ratio(p.by_unit[unit], np.average(p.by_unit[unit], weights=weight))) for p in panels]
-    excess, level = relative[0] - (1 if human is None else relative[1]), codes_of(dimension)
-    mean, variance, sources = clustered_means(level, judgments.source[unit], excess, weight)
+    overall = [np.average(panel.by_unit[unit], weights=weight) for panel in panels]
+
+    def excess(by_panel: list[Floats]) -> Floats:
+        relative = [np.nan_to_num(ratio(own[unit], usual)) for own, usual in zip(by_panel, overall, strict=True)]
+        return relative[0] - (1 if human is None else relative[1])
+
+    level, source, influence = codes_of(dimension), judgments.source[unit], excess([p.influence for p in panels])
+    mean = clustered_means(level, source, excess([p.by_unit for p in panels]), weight).mean
+    centre, variance, sources = clustered_means(level, source, influence, weight)
     # A few units that happen to be alike count as typical ones.
-    se = np.sqrt(np.maximum(variance, (excess - mean[level]).var() / np.bincount(level)))
+    se = np.sqrt(np.maximum(variance, (influence - centre[level]).var() / np.bincount(level)))
     clear = -special.stdtrit(np.maximum(sources - 1, 1), 0.025 / len(mean))
     return pd.Series(np.sign(mean) * (np.abs(mean) > clear * se + 1e-9), sorted(dimension.unique()))
 

@@ -115,7 +115,7 @@ class Refits:
         unit = panel.ratings["unit"].to_numpy()
         side = np.empty(len(unit), int)
         side[np.argsort(unit + self.rng.random(len(unit)))] = np.arange(len(unit)) % 2
-        first, second = means_by(2 * unit + side, panel.residual, 2 * len(panel.weight)).reshape(-1, 2).T
+        first, second = means_by(2 * unit + side, np.abs(panel.residual), 2 * len(panel.weight)).reshape(-1, 2).T
         half = correlation(first, second, panel.weight)
         return float(ratio(2 * half, 1 + half))
 

@@ -31,7 +31,7 @@ class PanelHardness:
     ratings: pd.DataFrame
     fit: RaschFit
     residual: Floats
-    """For each rating: its absolute residual, in points of the longest scale."""
+    """For each rating: its score less the expected one, in points of the longest scale."""
 
     @classmethod
     def of(
@@ -60,15 +60,24 @@ class PanelHardness:
     def under(cls, judgments: RatingJudgments, ratings: pd.DataFrame, fit: RaschFit) -> "PanelHardness":
         arrays = fit.coded.ratings
         steps = fit.coded.steps[arrays.scale][arrays.context]
-        return cls(
-            judgments, ratings, fit, np.abs(arrays.score - fit.estimates.expected) / steps * judgments.span.max()
-        )
+        return cls(judgments, ratings, fit, (arrays.score - fit.estimates.expected) / steps * judgments.span.max())
 
     @cached_property
     def by_unit(self) -> Floats:
         unit, size = self.ratings["unit"].to_numpy(), len(self.judgments.units)
-        hardness = means_by(unit, self.residual, size).round(9)
+        hardness = means_by(unit, np.abs(self.residual), size).round(9)
         return np.where(np.bincount(unit, minlength=size) > 1, hardness, np.nan)
+
+    @property
+    def influence(self) -> Floats:
+        """What each unit adds to its dimension's hardness: its own, and the others' by moving what the fit expects.
+
+        The second part is nothing where scores lie evenly around the fit, and as large as the first for a rare failure.
+        """
+        unit = self.ratings["unit"].to_numpy()
+        dimension = self.judgments.dimension[unit]
+        lean = means_by(dimension, np.sign(self.residual))[dimension]
+        return self.by_unit - means_by(unit, lean * self.residual, len(self.by_unit))
 
     @cached_property
     def weight(self) -> Floats:
