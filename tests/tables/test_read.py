@@ -15,6 +15,11 @@ HEADER = "item,rater,score\n"
 PAIR = {"pair": "p", "prompt": "q", "response_a": "x", "response_b": "y"}
 
 
+def case_name(value):
+    """Bytes name no case: a workbook holds the time it was saved, and parallel workers must collect the same names."""
+    return value[-30:] if isinstance(value, str) else "bytes"
+
+
 @pytest.fixture
 def file(tmp_path):
     def write(content, name="t.csv"):
@@ -132,7 +137,7 @@ def test_scores_are_read_as_people_type_them(file, cells, scores):
         (b"\x1f\x8b\x08broken", "cannot be read"),
         (workbook([["item"]]), "is a workbook"),
     ],
-    ids=lambda value: str(value)[-30:],
+    ids=case_name,
 )
 def test_errors_name_the_place_and_the_cause(file, content, message):
     with pytest.raises(InputError, match=message):
@@ -150,7 +155,7 @@ def test_errors_name_the_place_and_the_cause(file, content, message):
         ("t.parquet", "item,rater", "cannot be read"),
         ("t.doc", "item,rater", "must end in"),
     ],
-    ids=lambda value: str(value)[-30:],
+    ids=case_name,
 )
 def test_errors_in_other_formats(file, name, content, message):
     with pytest.raises(InputError, match=message):
